@@ -1,0 +1,73 @@
+# src/engine/setup/build.ts configures this through cmake-js. Without TORCH_LIBRARY_DIRS, only the image addon is built.
+cmake_minimum_required(VERSION 3.18)
+project(gelato_eval CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-strict-aliasing)
+include_directories(native)
+
+function(add_addon name)
+  add_library(${name} MODULE ${ARGN})
+  set_target_properties(${name} PROPERTIES PREFIX "" SUFFIX ".node")
+  target_include_directories(${name} SYSTEM PRIVATE ${CMAKE_JS_INC} ${NODE_ADDON_API_DIR})
+  target_compile_definitions(${name} PRIVATE NAPI_VERSION=8 NAPI_CPP_EXCEPTIONS NODE_ADDON_API_CPP_EXCEPTIONS_ALL)
+endfunction()
+
+if(NOT TORCH_LIBRARY_DIRS)
+  file(GLOB image_sources CONFIGURE_DEPENDS native/image/*.cpp)
+  add_addon(gelato_image native/binding/image_addon.cpp ${image_sources})
+  # A fused multiply-add would change the last bit of Pillow's weights.
+  target_compile_options(gelato_image PRIVATE -ffp-contract=off)
+  return()
+endif()
+
+# The libraries are named directly, because find_package(Torch) demands a whole CUDA toolkit.
+add_library(libtorch INTERFACE)
+target_include_directories(libtorch SYSTEM INTERFACE ${TORCH_INCLUDE_DIRS} native/parallel/gloo_names)
+target_link_directories(libtorch INTERFACE ${TORCH_LIBRARY_DIRS})
+target_compile_definitions(libtorch INTERFACE AT_PER_OPERATOR_HEADERS USE_DISTRIBUTED)
+# at::parallel_for is inline OpenMP. Its runtime must be libtorch's own, so none is linked here.
+target_compile_options(libtorch INTERFACE -fopenmp)
+target_link_libraries(libtorch INTERFACE -Wl,--no-as-needed torch_cpu c10 pthread)
+if(CUDA_LIBRARIES)
+  target_compile_definitions(libtorch INTERFACE GELATO_CUDA)
+  target_link_libraries(libtorch INTERFACE torch_cuda c10_cuda ${CUDA_LIBRARIES} ${CMAKE_DL_LIBS})
+endif()
+
+file(GLOB ops_sources CONFIGURE_DEPENDS native/ops/*.cpp native/ops/cpu/*.cpp)
+add_library(ops OBJECT ${ops_sources})
+target_link_libraries(ops PUBLIC libtorch)
+
+if(CUDA_LIBRARIES)
+  file(GLOB cuda_sources CONFIGURE_DEPENDS native/ops/cuda/*.cpp)
+  target_sources(ops PRIVATE ${cuda_sources})
+  set_source_files_properties(native/parallel/nccl.cpp ${cuda_sources} PROPERTIES COMPILE_OPTIONS
+                              -idirafter${PROJECT_SOURCE_DIR}/native/parallel/cccl_names)
+  # The kernels go in as text, for NVRTC to compile for the card at hand.
+  file(GLOB kernel_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/native native/ops/kernels/*)
+  foreach(name ${kernel_files})
+    file(READ native/${name} text)
+    string(APPEND kernel_sources "{\"${name}\", R\"source(${text})source\"},\n")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS native/${name})
+  endforeach()
+  file(CONFIGURE OUTPUT generated/kernel_sources.h @ONLY CONTENT
+       "#include <utility>\nconstexpr std::pair<const char*, const char*> kKernelSources[] = {\n@kernel_sources@};\n")
+  target_include_directories(ops SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)
+endif()
+
+file(GLOB engine_sources CONFIGURE_DEPENDS native/binding/*.cpp native/checkpoint/*.cpp native/engine/*.cpp
+     native/layers/*.cpp native/models/*.cpp native/parallel/*.cpp native/scheduler/*.cpp)
+list(FILTER engine_sources EXCLUDE REGEX "image_addon")
+add_addon(gelato_engine ${engine_sources})
+target_link_libraries(gelato_engine PRIVATE ops)
+
+# Built by `npm test` only, and absent from the package.
+file(GLOB test_sources CONFIGURE_DEPENDS test/native/*.cpp)
+if(test_sources)
+  add_addon(kernel_tests EXCLUDE_FROM_ALL ${test_sources})
+  target_link_libraries(kernel_tests PRIVATE ops)
+endif()

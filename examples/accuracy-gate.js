@@ -1,0 +1,19 @@
+// A gate for a training pipeline: exits with 1 if the candidate is significantly worse than the baseline.
+// Usage: node examples/accuracy-gate.js [CANDIDATE] [BASELINE] [BENCHMARK]
+import { compare, evaluate } from "gelato-eval";
+
+const [candidate = "toy/checkpoints/qwen3-moe", baseline = "toy/checkpoints/qwen3", jsonFile = "toy/benchmark"] =
+  process.argv.slice(2);
+
+const logs = [];
+for (const model of [baseline, candidate]) {
+  const [log] = await evaluate({ model, jsonFile, promptMode: "gelato" });
+  if (log.failed.length > 0) throw new Error(`${model}: ${log.failed[0].cause}`);
+  console.log(`${model}: ${log.correct} of ${log.total}`);
+  logs.push(log);
+}
+
+const { interval } = await compare(logs[0], logs[1]);
+const isWorse = interval[1] < 0;
+console.log(isWorse ? "Rejected: worse beyond noise" : "Passed");
+process.exitCode = isWorse ? 1 : 0;

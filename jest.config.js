@@ -1,0 +1,16 @@
+export default {
+  roots: ["test"],
+  testMatch: ["**/*.test.ts"],
+  extensionsToTreatAsEsm: [".ts"],
+  // Tests name the sources, and run what tsc made of them, as rank processes and users do.
+  moduleNameMapper: { "^(?:\\.\\./)+src/(.*)$": "<rootDir>/dist/$1" },
+  transform: {
+    "\\.ts$": [
+      "ts-jest",
+      { useESM: true, tsconfig: { target: "ES2023", module: "ESNext", isolatedModules: true, esModuleInterop: true } },
+    ],
+  },
+  testTimeout: 300_000,
+  globalSetup: "./test/helpers/scratch-setup.js",
+  globalTeardown: "./test/helpers/scratch-teardown.js",
+};

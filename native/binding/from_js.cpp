@@ -1,0 +1,96 @@
+#include "binding/from_js.h"
+
+#include <map>
+#include <string>
+
+namespace gelato::binding {
+namespace {
+
+at::ScalarType dtype_named(const std::string& name) {
+  static const std::map<std::string, at::ScalarType> kTypes = {
+      {"float32", at::kFloat}, {"bfloat16", at::kBFloat16}, {"float16", at::kHalf}};
+  return kTypes.at(name);
+}
+
+ops::OpSet op_set_named(const std::string& name) {
+  using enum ops::OpSet;
+  static const std::map<std::string, ops::OpSet> kSets = {
+      {"fast", kFast}, {"eager", kEager}, {"plain", kPlain}, {"rehearsal", kRehearsal}};
+  return kSets.at(name);
+}
+
+Question question_from(const Fields& question) {
+  return {.id = question.integer("id"), .tokens = question.numbers("tokens")};
+}
+
+}  // namespace
+
+RankOptions rank_options_from(const Fields& options) {
+  return {.device = options.text("device"),
+          .dtype = dtype_named(options.text("dtype")),
+          .threads = static_cast<int>(options.integer("threads")),
+          .ops = op_set_named(options.text("ops")),
+          .membership = {.rank = static_cast<int>(options.integer("rank")),
+                         .size = static_cast<int>(options.integer("ranks")),
+                         .meeting_file = options.text("meetingFile")}};
+}
+
+StoreAddress store_address_from(const Fields& address) {
+  return {.host = address.text("host"),
+          .port = static_cast<int>(address.integer("port")),
+          .serve = address.flag("serve"),
+          .timeout_seconds = static_cast<int>(address.integer("timeoutSeconds"))};
+}
+
+ModelConfig model_config_from(const Fields& model) {
+  const Fields config = model.object("config");
+  const Fields text = config.object("text");
+  const Fields vision = config.object("vision");
+  const Fields scale = model.object("pixelScale");
+  return {.family = config.text("family") == "qwen3" ? Family::kQwen3 : Family::kQwen25,
+          .text = {.layers = text.integer("layers"),
+                   .head_size = text.integer("headSize"),
+                   .epsilon = text.number("epsilon"),
+                   .rope_theta = text.number("ropeTheta"),
+                   .rope_sections = text.numbers("ropeSections"),
+                   .experts_per_token = text.integer("expertsPerToken")},
+          .vision = {.layers = vision.integer("layers"),
+                     .hidden_size = vision.integer("hiddenSize"),
+                     .heads = vision.integer("heads"),
+                     .patch_size = vision.integer("patchSize"),
+                     .merge_size = vision.integer("mergeSize"),
+                     .deepstack_layers = vision.numbers("deepstackLayers"),
+                     .full_attention_layers = vision.numbers("fullAttentionLayers"),
+                     .window_size = vision.integer("windowSize")},
+          .pixel_scale = {.mean = scale.numbers<float>("mean"), .deviation = scale.numbers<float>("deviation")}};
+}
+
+StoredTensor stored_tensor_from(const Fields& tensor) {
+  return {.name = tensor.text("name"),
+          .file = tensor.text("file"),
+          .offset = tensor.integer("offset"),
+          .dtype = dtype_named(tensor.text("dtype")),
+          .shape = tensor.numbers("shape"),
+          .transposed = tensor.flag("transposed")};
+}
+
+EngineOptions engine_options_from(const Fields& options) {
+  return {.scheduler = {.cache_tokens = options.integer("cacheTokens"),
+                        .batch_tokens = options.integer("batchTokens"),
+                        .new_tokens = options.integer("newTokens"),
+                        .image_token = options.integer("imageToken"),
+                        .end_tokens = options.numbers("endTokens")},
+          .repetition_penalty = options.number("repetitionPenalty")};
+}
+
+Screenshot screenshot_from(const Fields& screenshot) {
+  return {.request = {.id = screenshot.integer("id"),
+                      .head = screenshot.numbers("head"),
+                      .rows = screenshot.integer("rows"),
+                      .columns = screenshot.integer("columns"),
+                      .questions = screenshot.objects("questions", question_from)},
+          .owner = screenshot.integer("owner"),
+          .rgb = screenshot.has("rgb") ? screenshot.bytes("rgb") : std::span<uint8_t>()};
+}
+
+}  // namespace gelato::binding

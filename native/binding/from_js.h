@@ -1,0 +1,17 @@
+#pragma once
+
+#include "binding/fields.h"
+#include "engine/rank.h"
+#include "parallel/shared_store.h"
+
+// The arguments of the engine addon, as src/engine/addons.ts declares them.
+namespace gelato::binding {
+
+RankOptions rank_options_from(const Fields& options);
+StoreAddress store_address_from(const Fields& address);
+ModelConfig model_config_from(const Fields& model);
+StoredTensor stored_tensor_from(const Fields& tensor);
+EngineOptions engine_options_from(const Fields& options);
+Screenshot screenshot_from(const Fields& screenshot);
+
+}  // namespace gelato::binding

@@ -1,0 +1,83 @@
+#include "engine/decode_graphs.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+#include <utility>
+
+#include "engine/upload_batch.h"
+#include "ops/self_check.h"
+
+namespace gelato {
+namespace {
+
+// The second replay is the first on other inputs than were recorded.
+constexpr int kCheckedReplays = 2;
+
+// Flash attention divides keys among its blocks by this bound, so it must hold at every replay, and should be close.
+int64_t key_bound(const ops::Segments& segments) {
+  return static_cast<int64_t>(std::bit_ceil(std::max<uint64_t>(segments.most_keys, 128)));
+}
+
+void overwrite(ops::Segments& fixed, const ops::Segments& next) {
+  fixed.list = next.list;
+  fixed.key_starts.copy_(next.key_starts);
+  fixed.key_counts.copy_(next.key_counts);
+}
+
+}  // namespace
+
+DecodeGraphs::DecodeGraphs(const Runtime& runtime, Forward forward, int64_t spare_slot)
+    : runtime_(&runtime), forward_(std::move(forward)), spare_slot_(spare_slot) {}
+
+// Every row gets a shared range of its own, since the number of ranges is part of the shape.
+StepPlan DecodeGraphs::padded(const StepPlan& plan, size_t rows) const {
+  StepPlan result{.tokens = plan.tokens, .positions = plan.positions, .slots = plan.slots};
+  result.tokens.resize(rows, 0);
+  result.positions.resize(3 * rows, 0);
+  result.slots.resize(rows, spare_slot_);
+  result.attention.own = plan.attention.own;
+  for (const KeyRange& range : plan.attention.shared) {
+    result.attention.shared.insert(result.attention.shared.end(), range.queries,
+                                   {.queries = 1, .first_key = range.first_key, .keys = range.keys});
+  }
+  const KeyRange spare{.queries = 1, .first_key = spare_slot_, .keys = 1};
+  result.attention.own.resize(rows, spare);
+  result.attention.shared.resize(rows, spare);
+  result.output_rows.resize(rows);
+  std::iota(result.output_rows.begin(), result.output_rows.end(), 0);
+  return result;
+}
+
+at::Tensor DecodeGraphs::run(const StepPlan& plan) {
+  const size_t rows = std::bit_ceil(plan.tokens.size());
+  const Batch next = upload_batch(padded(plan, rows), runtime_->options.device());
+  const int64_t own_bound = key_bound(next.attention.own);
+  const int64_t shared_bound = key_bound(next.attention.shared);
+  Recording& recording = recordings_[{static_cast<int64_t>(rows), own_bound, shared_bound}];
+  Batch& batch = recording.batch;
+  if (recording.replay) {
+    batch.tokens.copy_(next.tokens);
+    batch.positions.copy_(next.positions);
+    batch.slots.copy_(next.slots);
+    overwrite(batch.attention.own, next.attention.own);
+    overwrite(batch.attention.shared, next.attention.shared);
+  } else {
+    batch = next;
+    batch.attention.own.most_keys = own_bound;
+    batch.attention.shared.most_keys = shared_bound;
+  }
+  batch.output_attention = batch.attention;
+  if (!recording.replay) recording.replay = runtime_->ops.record([this, &batch] { return forward_(batch); });
+
+  const int64_t outputs = std::ssize(plan.tokens);
+  const at::Tensor logits = recording.replay().narrow(0, 0, outputs);
+  if (recording.replays < kCheckedReplays) {  // running a step again writes the same keys and values
+    ++recording.replays;
+    const std::string fault = ops::disagreement(logits, forward_(batch).narrow(0, 0, outputs));
+    TORCH_CHECK(fault.empty(), "a replayed step ", fault);
+  }
+  return logits;
+}
+
+}  // namespace gelato

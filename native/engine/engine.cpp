@@ -1,0 +1,104 @@
+#include "engine/engine.h"
+
+#include <ATen/ops/empty.h>
+
+#include "engine/sampler.h"
+#include "engine/upload_batch.h"
+#include "ops/device.h"
+#include "ops/moment.h"
+
+namespace gelato {
+namespace {
+
+template <typename Value>
+std::vector<Value> download(const at::Tensor& tensor) {
+  if (!tensor.defined()) return {};
+  const at::Tensor host = tensor.cpu().contiguous();
+  return {host.const_data_ptr<Value>(), host.const_data_ptr<Value>() + host.numel()};
+}
+
+}  // namespace
+
+Engine::Engine(const Runtime& runtime, const ModelConfig& config, Checkpoint& checkpoint)
+    : runtime_(&runtime),
+      vision_config_(config.vision),
+      tower_((config.family == Family::kQwen3 ? make_qwen3_tower : make_qwen25_tower)(
+          Scope(runtime, checkpoint) / "visual", config)),
+      decoder_(Scope(runtime, checkpoint), config) {}
+
+void Engine::start(const EngineOptions& options) {
+  features_.clear();
+  graphs_.reset();
+  cache_.clear();
+  const int64_t spare_slot = options.scheduler.cache_tokens;
+  cache_ = decoder_.make_cache(spare_slot + 1);
+  // Collectives stay out of graphs: a capture that failed on one rank would leave the others waiting.
+  if (runtime_->ops.record && runtime_->group->size() == 1) {
+    graphs_.emplace(*runtime_, [this](const Batch& batch) { return decoder_.forward(batch, cache_); }, spare_slot);
+  }
+  scheduler_ = std::make_unique<Scheduler>(options.scheduler);
+  repetition_penalty_ = options.repetition_penalty;
+}
+
+StepResult Engine::step(std::span<const Screenshot> screenshots) {
+  TORCH_CHECK(scheduler_, "the engine has not been started");
+  const at::Device device = runtime_->options.device();
+  std::vector<ops::Moment> encoded;
+  encoded.emplace_back(device);
+  for (const Screenshot& screenshot : screenshots) {
+    scheduler_->add(screenshot.request);
+    if (screenshot.owner == runtime_->group->rank()) encode(screenshot);
+    encoded.emplace_back(device);
+  }
+  // Only now, so that the ranks encode at the same time.
+  for (const Screenshot& screenshot : screenshots) share_features(screenshot);
+
+  StepResult result;
+  if (scheduler_->idle()) return result;
+  const ops::Moment started(device);
+  const StepPlan plan = scheduler_->schedule();
+  Choice choice;
+  if (const at::Tensor logits = forward(plan); logits.defined()) {
+    choice = choose_greedily(logits, plan.seen, repetition_penalty_);
+    runtime_->group->broadcast(choice.tokens, 0);  // ranks must not part over a tie
+  }
+  result.decoder_ms = ops::Moment(device).ms_since(started);
+  result.collected =
+      scheduler_->collect(download<int64_t>(choice.tokens), download<float>(choice.logprobs), result.decoder_ms);
+  result.backlog = scheduler_->backlog();
+  for (size_t i = 0; i < screenshots.size(); ++i) {
+    result.vision_ms.push_back(screenshots[i].owner == runtime_->group->rank() ? encoded[i + 1].ms_since(encoded[i])
+                                                                               : 0);
+  }
+  return result;
+}
+
+void Engine::encode(const Screenshot& screenshot) {
+  const Request& request = screenshot.request;
+  const int64_t cell = vision_config_.patch_size * vision_config_.merge_size;
+  const at::Tensor bytes = ops::upload(screenshot.rgb, runtime_->options.device());
+  features_[request.id] = tower_->encode(bytes.view({request.rows * cell, request.columns * cell, 3}));
+}
+
+void Engine::share_features(const Screenshot& screenshot) {
+  at::Tensor& features = features_[screenshot.request.id];
+  if (!features.defined()) {
+    const int64_t levels = 1 + std::ssize(vision_config_.deepstack_layers);
+    features = at::empty({levels, screenshot.request.image_tokens(), decoder_.width()}, runtime_->options);
+  }
+  runtime_->group->broadcast(features, screenshot.owner);
+}
+
+at::Tensor Engine::forward(const StepPlan& plan) {
+  if (graphs_ && DecodeGraphs::can_run(plan)) return graphs_->run(plan);
+  Batch batch = upload_batch(plan, runtime_->options.device());
+  for (const ImageRows& rows : plan.images) {
+    const at::Tensor features = features_.at(rows.request);
+    batch.images.push_back(
+        {.first_row = rows.first_row, .features = features.narrow(1, rows.first_feature, rows.count)});
+    if (rows.first_feature + rows.count == features.size(1)) features_.erase(rows.request);
+  }
+  return decoder_.forward(batch, cache_);
+}
+
+}  // namespace gelato

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "engine/decode_graphs.h"
+#include "models/decoder.h"
+#include "models/vision_tower.h"
+#include "scheduler/scheduler.h"
+
+namespace gelato {
+
+struct Screenshot {
+  Request request;
+  int64_t owner = 0;             // the rank that encodes it
+  std::span<const uint8_t> rgb;  // on that rank only
+};
+
+struct EngineOptions {
+  SchedulerOptions scheduler;
+  double repetition_penalty = 1;
+};
+
+struct StepResult {
+  Collected collected;
+  std::vector<double> vision_ms;  // for each screenshot given; zero where another rank encoded it
+  double decoder_ms = 0;
+  int64_t backlog = 0;
+};
+
+// One rank's part of a model, with its cache and its queue. All ranks of a group must get the same calls.
+class Engine {
+ public:
+  Engine(const Runtime& runtime, const ModelConfig& config, Checkpoint& checkpoint);
+
+  // Allocates the cache, and forgets any work in hand.
+  void start(const EngineOptions& options);
+  // Encodes and queues `screenshots`, then runs one batch.
+  StepResult step(std::span<const Screenshot> screenshots);
+
+ private:
+  void encode(const Screenshot& screenshot);
+  void share_features(const Screenshot& screenshot);
+  at::Tensor forward(const StepPlan& plan);
+
+  const Runtime* runtime_;
+  VisionConfig vision_config_;
+  std::unique_ptr<VisionTower> tower_;
+  Decoder decoder_;
+  Cache cache_;
+  std::optional<DecodeGraphs> graphs_;
+  double repetition_penalty_ = 1;
+  std::unique_ptr<Scheduler> scheduler_;
+  std::map<int64_t, at::Tensor> features_;  // by request, until its last image token has run
+};
+
+}  // namespace gelato

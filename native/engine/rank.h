@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/engine.h"
+#include "ops/device.h"
+#include "ops/selection.h"
+
+namespace gelato {
+
+struct RankOptions {
+  std::string device;
+  at::ScalarType dtype = at::kFloat;
+  int threads = 1;
+  ops::OpSet ops = ops::OpSet::kFast;
+  Membership membership;
+};
+
+struct LoadReport {
+  int64_t weight_bytes = 0;
+  std::optional<int64_t> free_gpu_bytes;
+};
+
+struct Measurements {
+  double matrix_product_rate = 0;
+  std::optional<int64_t> peak_gpu_bytes;
+};
+
+// What a rank process holds for its whole life: its device and its group. Models come and go.
+class Rank {
+ public:
+  explicit Rank(const RankOptions& options);
+
+  LoadReport load(const ModelConfig& config, const std::vector<StoredTensor>& tensors);
+  Engine& engine();
+  [[nodiscard]] const std::vector<ops::OpChoice>& op_choices() const { return op_choices_; }
+  [[nodiscard]] Measurements measure() const;
+
+ private:
+  std::unique_ptr<Group> group_;
+  Runtime runtime_;
+  std::vector<ops::OpChoice> op_choices_;
+  std::unique_ptr<Engine> engine_;
+};
+
+}  // namespace gelato

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+#include <ATen/ops/empty.h>
+
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "checkpoint/checkpoint.h"
+#include "ops/ops.h"
+#include "parallel/group.h"
+
+namespace gelato {
+
+// Where and how a rank computes. It outlives every layer.
+struct Runtime {
+  at::TensorOptions options;  // device and type
+  const Group* group = nullptr;
+  ops::Ops ops;
+};
+
+// What a layer is built from: the runtime, and its own part of the checkpoint.
+class Scope {
+ public:
+  Scope(const Runtime& runtime, Checkpoint& checkpoint, std::string prefix = "")
+      : runtime_(&runtime), checkpoint_(&checkpoint), prefix_(std::move(prefix)) {}
+
+  Scope operator/(const std::string& name) const { return {*runtime_, *checkpoint_, prefix_ + name + "."}; }
+  Scope operator/(int64_t index) const { return *this / std::to_string(index); }
+
+  [[nodiscard]] const Runtime& runtime() const { return *runtime_; }
+  [[nodiscard]] const Group& group() const { return *runtime_->group; }
+  [[nodiscard]] bool has(const std::string& name) const { return checkpoint_->has(prefix_ + name); }
+  [[nodiscard]] at::Tensor view(const std::string& name) const { return checkpoint_->view(prefix_ + name); }
+  [[nodiscard]] at::Tensor allocate(at::IntArrayRef shape) const { return at::empty(shape, runtime_->options); }
+
+  // Values arrive when the checkpoint finishes loading, not before.
+  void fill(const at::Tensor& target, const at::Tensor& view) const { checkpoint_->copy_later(target, view); }
+  [[nodiscard]] at::Tensor load(const at::Tensor& view) const {
+    const at::Tensor target = allocate(view.sizes());
+    fill(target, view);
+    return target;
+  }
+  [[nodiscard]] at::Tensor load(const std::string& name) const { return load(view(name)); }
+  void arrange(const at::Tensor& weight) const {
+    checkpoint_->after_copies([ops = &runtime_->ops, weight] { ops->arrange(weight); });
+  }
+
+ private:
+  const Runtime* runtime_;
+  Checkpoint* checkpoint_;
+  std::string prefix_;
+};
+
+}  // namespace gelato

@@ -1,0 +1,81 @@
+// The files of this folder compile for the host and, through NVRTC, for the GPU, so they use no standard header.
+#pragma once
+
+#ifdef __CUDACC_RTC__
+#define GELATO_DEVICE __device__ __forceinline__
+#define GELATO_UNROLL _Pragma("unroll")
+#else
+#define GELATO_DEVICE inline
+#define GELATO_UNROLL
+#endif
+
+namespace gelato::kernels {
+
+using Index = long;  // NOLINT(google-runtime-int): int64_t on Linux, on both sides
+
+struct Bfloat16 {
+  unsigned short bits;
+};
+
+#ifdef __CUDACC_RTC__
+GELATO_DEVICE unsigned bits_of(float value) { return __float_as_uint(value); }
+GELATO_DEVICE float float_of(unsigned bits) { return __uint_as_float(bits); }
+GELATO_DEVICE float exponential(float value) { return expf(value); }
+GELATO_DEVICE float inverse_root(float value) { return rsqrtf(value); }
+#else
+inline unsigned bits_of(float value) { return __builtin_bit_cast(unsigned, value); }
+inline float float_of(unsigned bits) { return __builtin_bit_cast(float, bits); }
+inline float exponential(float value) { return __builtin_expf(value); }
+inline float inverse_root(float value) { return 1 / __builtin_sqrtf(value); }
+#endif
+
+GELATO_DEVICE float widen(float value) { return value; }
+GELATO_DEVICE float widen(Bfloat16 value) { return float_of(static_cast<unsigned>(value.bits) << 16); }
+
+GELATO_DEVICE void narrow(float value, float& out) { out = value; }
+// To the nearest, and halves to even. A NaN stays one.
+GELATO_DEVICE void narrow(float value, Bfloat16& out) {
+  const unsigned bits = bits_of(value);
+  const bool is_nan = (bits & 0x7fffffffU) > 0x7f800000U;
+  out.bits = static_cast<unsigned short>(is_nan ? 0x7fc0U : (bits + 0x7fffU + ((bits >> 16) & 1U)) >> 16);
+}
+
+// As it would be if stored as T. Kernels round where transformers' separate operations do.
+template <typename T>
+GELATO_DEVICE float rounded(float value) {
+  T stored;
+  narrow(value, stored);
+  return widen(stored);
+}
+
+// Four neighbours move as one load or store. Half a head of 72 divides by four, and not by eight.
+constexpr int kPack = 4;
+
+// NOLINTBEGIN(modernize-avoid-c-arrays)
+struct Pack {
+  float at[kPack];
+};
+
+template <typename T>
+struct alignas(kPack * sizeof(T)) Stored {
+  T at[kPack];
+};
+// NOLINTEND(modernize-avoid-c-arrays)
+
+// `index` counts values, and is a multiple of kPack.
+template <typename T>
+GELATO_DEVICE Pack load(const void* base, Index index) {
+  const Stored<T> stored = *reinterpret_cast<const Stored<T>*>(static_cast<const T*>(base) + index);
+  Pack pack{};
+  for (int i = 0; i < kPack; ++i) pack.at[i] = widen(stored.at[i]);
+  return pack;
+}
+
+template <typename T>
+GELATO_DEVICE void store(void* base, Index index, const Pack& pack) {
+  Stored<T> stored{};
+  for (int i = 0; i < kPack; ++i) narrow(pack.at[i], stored.at[i]);
+  *reinterpret_cast<Stored<T>*>(static_cast<T*>(base) + index) = stored;
+}
+
+}  // namespace gelato::kernels

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <c10/core/Device.h>
+#include <c10/core/Event.h>
+#include <c10/core/impl/VirtualGuardImpl.h>
+
+#include <chrono>
+#include <optional>
+
+namespace gelato::ops {
+
+// A moment in a device's queue of work. On a GPU it is an event, so that marking it does not wait.
+class Moment {
+ public:
+  explicit Moment(at::Device device) {
+    if (device.is_cpu()) return;
+    event_.emplace(device.type(), c10::EventFlag::BACKEND_DEFAULT);
+    event_->record(c10::impl::VirtualGuardImpl(device.type()).getStream(device));
+  }
+
+  // Waits until the device has reached this moment.
+  [[nodiscard]] double ms_since(const Moment& earlier) const {
+    if (!event_ || !earlier.event_) return std::chrono::duration<double, std::milli>(time_ - earlier.time_).count();
+    event_->synchronize();
+    return earlier.event_->elapsedTime(*event_);
+  }
+
+ private:
+  std::chrono::steady_clock::time_point time_ = std::chrono::steady_clock::now();
+  std::optional<c10::Event> event_;
+};
+
+}  // namespace gelato::ops

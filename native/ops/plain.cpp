@@ -1,0 +1,94 @@
+#include "ops/plain.h"
+
+#include <ATen/ops/cat.h>
+#include <ATen/ops/linear.h>
+#include <ATen/ops/silu.h>
+#include <ATen/ops/zeros.h>
+
+#include <vector>
+
+#include "ops/device.h"
+
+namespace gelato::ops::plain {
+namespace {
+
+// Rounds to the model's type before the weight is applied, as transformers does.
+at::Tensor rms_norm(const at::Tensor& input, const at::Tensor& weight, double epsilon) {
+  const at::Tensor exact = input.to(at::kFloat);
+  return exact.mul(exact.square().mean(-1, true).add_(epsilon).rsqrt_()).to(input.scalar_type()).mul_(weight);
+}
+
+at::Tensor rotate(const at::Tensor& heads, const Rotation& rotation) {
+  const std::vector<at::Tensor> halves = heads.to(at::kFloat).chunk(2, -1);
+  const at::Tensor cos = rotation.cos.unsqueeze(1);
+  const at::Tensor sin = rotation.sin.unsqueeze(1);
+  return at::cat({halves[0].mul(cos).addcmul_(halves[1], sin, -1), halves[1].mul(cos).addcmul_(halves[0], sin)}, -1)
+      .to(heads.scalar_type());
+}
+
+at::Tensor linear(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias) {
+  return at::linear(input, weight, bias);
+}
+
+}  // namespace
+
+at::Tensor add_rms_norm(const at::Tensor& hidden, const at::Tensor& delta, const at::Tensor& weight, double epsilon) {
+  if (delta.defined()) hidden.add_(delta);
+  return rms_norm(hidden, weight, epsilon);
+}
+
+void place_heads(const at::Tensor& heads, const HeadTransform& transform, const at::Tensor& target) {
+  at::Tensor placed = heads;
+  if (transform.norm_weight.defined()) placed = rms_norm(placed, transform.norm_weight, transform.epsilon);
+  if (transform.rotation.cos.defined()) placed = rotate(placed, transform.rotation);
+  if (transform.slots.defined()) {
+    target.index_copy_(0, transform.slots, placed);
+  } else {
+    target.copy_(placed);
+  }
+}
+
+at::Tensor swiglu(const at::Tensor& gate_up) {
+  const std::vector<at::Tensor> halves = gate_up.chunk(2, -1);
+  return at::silu(halves[0]).mul_(halves[1]);
+}
+
+// An expert at a time, on its own tokens. It reads the routing on the host.
+at::Tensor mix_experts_by(const decltype(Ops::linear)& linear, const at::Tensor& tokens, const Routing& routing,
+                          const Experts& experts) {
+  const at::Tensor chosen = routing.experts.cpu().contiguous();
+  std::vector<std::vector<int64_t>> choices(experts.down.size(0));
+  for (int64_t choice = 0; choice < chosen.numel(); ++choice) {
+    const int64_t expert = chosen.const_data_ptr<int64_t>()[choice] - experts.first;
+    if (expert >= 0 && expert < std::ssize(choices)) choices[expert].push_back(choice);
+  }
+  const at::Tensor weights = routing.weights.reshape({-1, 1});
+  const at::Tensor mixed = at::zeros(tokens.sizes(), tokens.options().dtype(at::kFloat));
+  for (int64_t expert = 0; expert < std::ssize(choices); ++expert) {
+    if (choices[expert].empty()) continue;
+    const at::Tensor choice = upload(choices[expert], tokens.device());
+    const at::Tensor rows = choice.floor_divide(chosen.size(1));
+    const at::Tensor inner = swiglu(linear(tokens.index_select(0, rows), experts.gate_up[expert].t(), {}));
+    const at::Tensor output = linear(inner, experts.down[expert].t(), {});
+    mixed.index_add_(0, rows, output.mul_(weights.index_select(0, choice)).to(at::kFloat));
+  }
+  return mixed.to(tokens.scalar_type());
+}
+
+at::Tensor mix_experts(const at::Tensor& tokens, const Routing& routing, const Experts& experts) {
+  return mix_experts_by(linear, tokens, routing, experts);
+}
+
+Ops all() {
+  return {.arrange = [](const at::Tensor& /*weight*/) {},
+          .linear = linear,
+          .add_rms_norm = add_rms_norm,
+          .place_heads = place_heads,
+          .swiglu = swiglu,
+          .attend = attend,
+          .attend_patches = attend_patches,
+          .merge_attention = merge_attention,
+          .mix_experts = mix_experts};
+}
+
+}  // namespace gelato::ops::plain

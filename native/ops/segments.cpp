@@ -1,0 +1,28 @@
+#include "ops/segments.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "ops/device.h"
+
+namespace gelato::ops {
+
+Segments::Segments(std::vector<Segment> segments, at::Device device) : list(std::move(segments)) {
+  const int64_t count = std::ssize(list);
+  std::vector<int64_t> table(3 * (count + 1));
+  for (int64_t i = 0; i < count; ++i) {
+    total_queries += list[i].queries;
+    most_queries = std::max(most_queries, list[i].queries);
+    most_keys = std::max(most_keys, list[i].keys);
+    table[i + 1] = total_queries;
+    table[count + 1 + i] = list[i].first_key;
+    table[count + 2 + i] = list[i].first_key + list[i].keys;  // stays only for the last
+    table[(2 * (count + 1)) + i] = list[i].keys;
+  }
+  const at::Tensor rows = upload(table, device, at::kInt).view({3, -1});
+  query_starts = rows[0];
+  key_starts = rows[1];
+  key_counts = rows[2].narrow(0, 0, count);
+}
+
+}  // namespace gelato::ops

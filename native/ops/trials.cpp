@@ -1,0 +1,162 @@
+#include "ops/trials.h"
+
+#include <ATen/CPUGeneratorImpl.h>
+#include <ATen/ops/rand.h>
+#include <ATen/ops/randperm.h>
+
+#include <cmath>
+
+namespace gelato::ops::trials {
+namespace {
+
+// The same values at every use, whatever the device.
+class Inputs {
+ public:
+  explicit Inputs(const at::TensorOptions& options) : options_(options) {}
+
+  at::Tensor exact(at::IntArrayRef shape, double size = 1) {
+    return at::rand(shape, generator_).sub_(0.5).mul_(size * std::sqrt(12)).to(options_.device());
+  }
+  at::Tensor operator()(at::IntArrayRef shape, double size = 1) { return exact(shape, size).to(options_); }
+  at::Tensor shuffled(int64_t count) { return at::randperm(count, generator_).to(options_.device()); }
+
+ private:
+  at::TensorOptions options_;
+  at::Generator generator_ = at::detail::createCPUGenerator(1);
+};
+
+// Small enough that every rank can afford them on a CPU. On a GPU, long enough to span many of a kernel's blocks.
+int64_t length(const at::TensorOptions& options, int64_t on_cpu, int64_t on_gpu) {
+  return options.device().is_cpu() ? on_cpu : on_gpu;
+}
+
+}  // namespace
+
+Outputs add_rms_norm(const Ops& ops, const at::TensorOptions& options) {
+  Inputs random(options);
+  Outputs outputs;
+  for (const int64_t width : {68, 2048}) {
+    const at::Tensor hidden = random({7, width}, 3);
+    outputs.push_back(ops.add_rms_norm(hidden, random({7, width}), random({width}), 1e-6));
+    outputs.push_back(ops.add_rms_norm(hidden, {}, random({width}), 2));
+    outputs.push_back(hidden);
+  }
+  return outputs;
+}
+
+Outputs place_heads(const Ops& ops, const at::TensorOptions& options) {
+  Inputs random(options);
+  Outputs outputs;
+  for (const int64_t size : {72, 80, 128, 272}) {
+    const at::Tensor projected = random({5, 3, 3, size}, 2);
+    const at::Tensor cache = random({2, 11, 3, size});
+    const at::Tensor angles = random.exact({5, size / 2}, 3);
+    const Rotation rotation{.cos = angles.cos(), .sin = angles.sin()};
+    const HeadTransform whole{.norm_weight = random({size}), .epsilon = 0.5, .rotation = rotation};
+    HeadTransform cached = whole;
+    cached.slots = random.shuffled(11).narrow(0, 0, 5);
+    ops.place_heads(projected.select(1, 1), cached, cache[0]);
+    ops.place_heads(projected.select(1, 2), {.slots = cached.slots}, cache[1]);
+    ops.place_heads(projected.select(1, 0), whole, projected.select(1, 0));
+    ops.place_heads(projected.select(1, 1), {.rotation = rotation}, projected.select(1, 1));
+    outputs.insert(outputs.end(), {projected, cache});
+  }
+  return outputs;
+}
+
+Outputs swiglu(const Ops& ops, const at::TensorOptions& options) {
+  Inputs random(options);
+  return {ops.swiglu(random({9, 1536}, 3)), ops.swiglu(random({1, 40}, 60)), ops.swiglu(random({3, 14}))};
+}
+
+Outputs attend(const Ops& ops, const at::TensorOptions& options) {
+  Inputs random(options);
+  const int64_t many = length(options, 45, 2501);
+  const std::vector<std::vector<Segment>> batches = {
+      // A prefix, a chunk after others, a question and a single token, with their keys out of order.
+      {{131, many + 40, 131}, {19, 9, many}, {7, 0, 7}, {1, many + 200, 30}},
+      // Decoding, where kernels may split long keys and fold the heads.
+      {{1, 70, many}, {1, 3, 1}, {1, 5, 33}},
+      {{1, 40, 9}, {1, 3, 17}},
+      {{1, 11, many}}};
+  Outputs outputs;
+  for (const auto& [heads, key_heads] : {std::pair{8, 2}, std::pair{7, 1}}) {
+    const at::Tensor cache = random({2, many + 256, key_heads, 128});
+    for (const std::vector<Segment>& batch : batches) {
+      const Segments segments(batch, options.device());
+      const at::Tensor queries = random({segments.total_queries, heads, 128}, 2);
+      for (const bool causal : {true, false}) {
+        const Attended attended = ops.attend(queries, cache[0], cache[1], segments, causal);
+        outputs.insert(outputs.end(), {attended.values, attended.log_sum_exp});
+      }
+    }
+  }
+  return outputs;
+}
+
+Outputs attend_patches(const Ops& ops, const at::TensorOptions& options) {
+  Inputs random(options);
+  Outputs outputs;
+  // Some versions of cuDNN take only the second length.
+  for (const int64_t patches : {length(options, 100, 8100), length(options, 128, 8192)}) {
+    const Segments whole({{patches, 0, patches}}, options.device());
+    const Segments windows({{64, 0, 64}, {4, 64, 4}, {patches - 68, 68, patches - 68}}, options.device());
+    const std::vector<at::Tensor> heads = random({patches, 3, 2, patches % 128 == 0 ? 80 : 72}, 1.5).unbind(1);
+    outputs.push_back(ops.attend_patches(heads[0], heads[1], heads[2], whole));
+    outputs.push_back(ops.attend_patches(heads[0], heads[1], heads[2], windows));
+  }
+  return outputs;
+}
+
+Outputs merge_attention(const Ops& ops, const at::TensorOptions& options) {
+  Inputs random(options);
+  Outputs outputs;
+  for (const double spread : {1, 200}) {
+    const at::Tensor values = random({9, 3, 128});
+    ops.merge_attention({.values = values.slice(0, 2), .log_sum_exp = random.exact({3, 9}, spread).t().slice(0, 2)},
+                        {.values = random({7, 3, 128}), .log_sum_exp = random.exact({7, 3}, spread)});
+    outputs.push_back(values);
+  }
+  return outputs;
+}
+
+Outputs mix_experts(const Ops& ops, const at::TensorOptions& options) {
+  constexpr int64_t kHidden = 264;
+  constexpr int64_t kInner = 56;
+  Inputs random(options);
+  // This rank holds experts 2 to 7 of 10. Experts 2, 5 and 7 get no token, and 3 gets every one.
+  const Experts experts{
+      .gate_up = random({6, kHidden, 2 * kInner}, 0.1), .down = random({6, kInner, kHidden}, 0.1), .first = 2};
+  for (int64_t expert = 0; expert < 6; ++expert) {
+    ops.arrange(experts.gate_up[expert].t());
+    ops.arrange(experts.down[expert].t());
+  }
+  Outputs outputs;
+  for (const int64_t tokens : {int64_t{1}, length(options, 131, 1031)}) {
+    const at::Tensor scores = random.exact({tokens, 10});
+    for (const int64_t expert : {2, 5, 7}) scores.select(1, expert).fill_(-9);
+    scores.select(1, 3).fill_(9);
+    const Routing routing{.experts = std::get<1>(scores.topk(3)), .weights = random({tokens, 3})};
+    outputs.push_back(ops.mix_experts(random({tokens, kHidden}), routing, experts));
+  }
+  // No token for this rank at all.
+  const Routing elsewhere{.experts = random.shuffled(2).view({1, 2}), .weights = random({1, 2})};
+  outputs.push_back(ops.mix_experts(random({1, kHidden}), elsewhere, experts));
+  return outputs;
+}
+
+Outputs products(const Ops& ops, const at::TensorOptions& options) {
+  Inputs random(options);
+  Outputs outputs = mix_experts(ops, options);
+  for (const int64_t width : {48, 20}) {
+    const at::Tensor weight = random({width, 601});
+    const at::Tensor bias = random({width});
+    ops.arrange(weight);
+    for (const int64_t rows : {1, 8, 131}) {
+      outputs.push_back(ops.linear(random({rows, 601}), weight, rows == 8 ? at::Tensor() : bias));
+    }
+  }
+  return outputs;
+}
+
+}  // namespace gelato::ops::trials

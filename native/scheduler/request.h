@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace gelato {
+
+using Tokens = std::vector<int64_t>;
+
+struct Question {
+  int64_t id = 0;
+  Tokens tokens;  // all that follows the image; never empty
+};
+
+// A screenshot with all its instructions. `head` and the image are the prefix that they share.
+struct Request {
+  int64_t id = 0;
+  Tokens head;
+  int64_t rows = 0;  // of image tokens
+  int64_t columns = 0;
+  std::vector<Question> questions;
+
+  [[nodiscard]] int64_t image_tokens() const { return rows * columns; }
+  [[nodiscard]] int64_t prefix_length() const { return std::ssize(head) + image_tokens(); }
+};
+
+struct Answer {
+  int64_t id = 0;
+  Tokens tokens;
+  std::vector<float> logprobs;
+  std::vector<double> token_ms;  // the first is all the steps that worked on the prompt
+};
+
+}  // namespace gelato

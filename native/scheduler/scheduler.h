@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <span>
+#include <vector>
+
+#include "scheduler/request.h"
+#include "scheduler/slot_pool.h"
+#include "scheduler/step_plan.h"
+
+namespace gelato {
+
+struct SchedulerOptions {
+  int64_t cache_tokens = 0;
+  int64_t batch_tokens = 0;
+  int64_t new_tokens = 0;
+  int64_t image_token = 0;
+  Tokens end_tokens;
+};
+
+struct Collected {
+  std::vector<int64_t> begun;  // the questions that got their first token
+  std::vector<Answer> complete;
+};
+
+// Continuous batching by a token budget. It is deterministic, so ranks that get the same calls stay in step.
+// A sequence reserves its worst case before it starts, and so is never preempted.
+class Scheduler {
+ public:
+  // Bounds the logits, which take a row of the whole vocabulary for each.
+  static constexpr int64_t kMostSequences = 256;
+
+  explicit Scheduler(SchedulerOptions options);
+
+  void add(Request request);
+  StepPlan schedule();
+  // Takes the token chosen for each output row of the last plan.
+  Collected collect(std::span<const int64_t> tokens, std::span<const float> logprobs, double step_ms);
+
+  [[nodiscard]] bool idle() const { return screenshots_.empty(); }
+  // Prompt tokens that have not run yet.
+  [[nodiscard]] int64_t backlog() const;
+
+ private:
+  struct Progress {
+    Slots slots;
+    int64_t done = 0;     // tokens in the cache
+    int64_t planned = 0;  // tokens in the current step
+  };
+  struct Sequence : Progress {
+    Tokens tokens;  // the question, then the answer so far
+    Answer answer;
+    double waited_ms = 0;
+
+    [[nodiscard]] int64_t remaining() const { return std::ssize(tokens) - done; }
+  };
+  struct Screenshot : Progress {
+    Request request;
+    std::list<Sequence> sequences;
+  };
+
+  void share_budget();
+  bool plan_prompt(Progress& progress, int64_t length, int64_t reserve, int64_t& budget);
+  void pack_prefix(const Screenshot& screenshot, StepPlan& plan) const;
+  void pack_questions(const Screenshot& screenshot, StepPlan& plan) const;
+  [[nodiscard]] bool is_complete(const Answer& answer) const;
+
+  SchedulerOptions options_;
+  SlotPool pool_;
+  std::list<Screenshot> screenshots_;
+};
+
+}  // namespace gelato

@@ -1,0 +1,47 @@
+// Builds against the PyTorch at hand, checks the fast ops and the toy checkpoints on every card, times the full 30B
+// shape beside transformers, and writes one report. Without a GPU it does the same on the CPU, with a small shape.
+//
+//   npm run gpu-check -- [REPORT_FILE]
+import { appendFileSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { diagnose } from "../../dist/engine/setup/diagnose.js";
+import { openHost } from "../../dist/eval/responders/host.js";
+import { causeOf } from "../../dist/support/errors.js";
+import { benchmark, checkOps, checkToys, timeTransformers } from "./checks.js";
+
+const report = resolve(process.env.INIT_CWD ?? ".", process.argv[2] ?? "gpu-check-report.md");
+const scratch = mkdtempSync(join(tmpdir(), "gelato-check-"));
+const started = performance.now();
+/** @type {import("./checks.js").Context | undefined} */
+let context;
+
+/** Each section is written as it ends, so that a run which is cut off still leaves a report. @type {(title: string, check: () => Promise<import("./checks.js").Section>) => Promise<void>} */
+async function section(title, check) {
+  const { passed, text } = await check().catch((error) => ({ passed: false, text: causeOf(error) }));
+  const seconds = Math.round((performance.now() - started) / 1000);
+  const part = `\n## ${title}: ${passed ? "ok" : "FAILED"} (at ${seconds} s)\n\n~~~\n${text}\n~~~\n`;
+  appendFileSync(report, part);
+  process.stdout.write(part);
+  if (!passed) process.exitCode = 1;
+}
+
+writeFileSync(report, `# gpu-check, ${new Date().toISOString()}\n`);
+await section("Build", async () => {
+  context = { host: await openHost({ device: "auto", dtype: "auto" }, console.error), scratch };
+  const findings = await diagnose();
+  const text = findings.map(({ subject, detail }) => `${subject}: ${detail}`).join("\n");
+  return { passed: findings.every(({ state }) => state === "ok"), text };
+});
+const checks = {
+  "Fast ops against their twins": checkOps,
+  "Toy checkpoints against the reference": checkToys,
+  "Speed, with random weights": benchmark,
+  "The same under transformers": timeTransformers,
+};
+for (const [title, check] of Object.entries(checks)) {
+  const built = context;
+  if (built) await section(title, () => check(built));
+}
+rmSync(scratch, { recursive: true });
+console.log(`\nReport: ${report}`);

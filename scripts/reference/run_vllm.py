@@ -1,0 +1,53 @@
+"""Answer a benchmark with vLLM, all samples at once, as a peer for speed.
+
+    python run_vllm.py MODEL ANNOTATIONS IMAGES --out answers.jsonl
+
+It takes run_reference.py's flags. The time includes decoding and resizing, on a thread per core, and is shared out
+evenly among the rows.
+"""
+
+import json
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from PIL import Image
+from transformers import AutoProcessor, GenerationConfig
+from vllm import LLM, SamplingParams
+
+from protocol import chat, model_image
+from run_reference import parse_flags
+
+
+def main() -> None:
+    args = parse_flags(__doc__)
+    processor = AutoProcessor.from_pretrained(args.model)
+    generation = GenerationConfig.from_pretrained(args.model)
+    factor = processor.image_processor.patch_size * processor.image_processor.merge_size
+    llm = LLM(args.model, dtype=args.dtype, max_model_len=args.max_pixels // factor**2 + 1024,
+              limit_mm_per_prompt={"image": 1, "video": 0}, enable_prefix_caching=True,
+              mm_processor_kwargs={"min_pixels": 4 * factor**2, "max_pixels": args.max_pixels})
+    greedy = SamplingParams(temperature=0, max_tokens=args.max_new_tokens,
+                            repetition_penalty=generation.repetition_penalty or 1.0)
+
+    def request(instruction: str, image: Image.Image) -> dict[str, Any]:
+        messages = chat(args.prompt_mode, instruction, image.size)
+        text = processor.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
+        return {"prompt": text, "multi_modal_data": {"image": image}}
+
+    llm.generate([request("warm-up", Image.new("RGB", (4 * factor, 4 * factor)))], greedy)
+    rows = json.loads(args.annotations.read_text())
+    started = time.perf_counter()
+    names = sorted({row["image_path"] for row in rows})
+    with ThreadPoolExecutor() as pool:
+        fitted = pool.map(lambda name: model_image(Image.open(args.images / name), factor, args.max_pixels), names)
+        images = dict(zip(names, fitted, strict=True))
+    outputs = llm.generate([request(row["instruction"], images[row["image_path"]]) for row in rows], greedy)
+    seconds = (time.perf_counter() - started) / len(rows)
+    lines = [{"id": row["id"], "tokens": list(output.outputs[0].token_ids), "seconds": seconds}
+             for row, output in zip(rows, outputs, strict=True)]
+    args.out.write_text("".join(json.dumps(line) + "\n" for line in lines))
+
+
+if __name__ == "__main__":
+    main()

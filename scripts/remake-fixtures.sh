@@ -1,0 +1,64 @@
+#!/usr/bin/env bash
+# Remakes the toy checkpoints and every expected result, all from the Python reference.
+#
+#   PYTHON=/path/to/python scripts/remake-fixtures.sh [train] [toy] [wide] [images] [tokens] [statistics]
+#
+# PYTHON needs scripts/reference/requirements.txt. With no step named, all run; "train" takes about 25 minutes a
+# checkpoint. ARCHITECTURES narrows the first three. GELATO_DATA is the folder of outside data (docs/development.md).
+set -euo pipefail
+cd "$(dirname "$0")/.."
+python=${PYTHON:-python3}
+screenshots=${GELATO_DATA:-../shared/data}/screenshots
+architectures=${ARCHITECTURES:-qwen3-moe qwen3 qwen2.5}
+export PYTHONDONTWRITEBYTECODE=1 TRANSFORMERS_VERBOSITY=error
+
+answer() { "$python" scripts/reference/run_reference.py "$@"; }
+
+step_train() {
+  for name in $architectures; do
+    rm -rf "toy/checkpoints/$name"
+    OMP_NUM_THREADS=1 "$python" scripts/reference/train_toy.py "$name" "toy/checkpoints/$name"
+  done
+}
+
+step_toy() {
+  for name in $architectures; do
+    for mode in gta1 gelato gelato-refusal; do
+      answer "toy/checkpoints/$name" toy/benchmark/toy-eval.json toy/benchmark/images \
+        --prompt-mode "$mode" --out "toy/expected/$name.$mode.toy-eval.jsonl"
+      answer "toy/checkpoints/$name" "$screenshots/real-eval.json" "$screenshots" \
+        --prompt-mode "$mode" --out "toy/expected/$name.$mode.real-eval.jsonl"
+    done
+    if grep -q '"smallest_margin": 0.0,' "toy/expected/$name".*; then
+      "$python" scripts/reference/break_ties.py "toy/checkpoints/$name"
+      architectures=$name step_toy
+    fi
+  done
+}
+
+step_wide() {
+  local folder
+  folder=$(mktemp -d)
+  node scripts/bootstrap.js
+  "$python" scripts/reference/make_large_screens.py test/fixtures/wide
+  for name in $architectures; do
+    node test/helpers/wide-checkpoint.js "$name" "$folder/$name"
+    answer "$folder/$name" test/fixtures/wide/large-eval.json test/fixtures/wide \
+      --max-new-tokens 8 --out "test/fixtures/wide/$name.jsonl"
+  done
+  rm -r "$folder"
+}
+
+step_images() {
+  "$python" scripts/reference/make_rare_image_cases.py test/fixtures/rare-image-cases
+}
+
+step_tokens() {
+  "$python" scripts/reference/make_token_cases.py toy/checkpoints/qwen3-moe test/fixtures/token-cases.json
+}
+
+step_statistics() {
+  "$python" scripts/reference/make_statistics_cases.py test/fixtures/statistics-cases.json
+}
+
+for step in ${*:-train toy wide images tokens statistics}; do "step_$step"; done

@@ -1,0 +1,16 @@
+import { bench as measure } from "../eval/bench/bench.js";
+import { benchOptions } from "../eval/options.js";
+import { benchText } from "../report/bench-text.js";
+import { type Command, optionsFrom, show, withFlags, withJson } from "./flags.js";
+import { terminalWatcher } from "./progress.js";
+
+export const bench: Command = {
+  usage: "bench",
+  summary: "Measure latency per sample, stage by stage",
+  define: (parser) => withJson(withFlags(parser, benchOptions), "Print JSON, with a row per sample"),
+  async run(argv) {
+    const result = await measure(optionsFrom(argv, benchOptions), terminalWatcher());
+    show(argv, result, benchText);
+    return 0;
+  },
+};

@@ -1,0 +1,13 @@
+import { diagnose } from "../engine/setup/diagnose.js";
+import type { Command } from "./flags.js";
+
+export const doctor: Command = {
+  usage: "doctor",
+  summary: "Show what this machine has, and how to mend what it lacks",
+  define: (parser) => parser,
+  async run() {
+    const findings = await diagnose();
+    for (const { state, subject, detail } of findings) console.log(`${state.padEnd(7)} ${subject.padEnd(9)} ${detail}`);
+    return findings.some(({ state }) => state === "broken") ? 1 : 0;
+  },
+};

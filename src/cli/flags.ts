@@ -1,0 +1,94 @@
+import type { Argv, Options } from "yargs";
+import { z } from "zod";
+import { flagName } from "../eval/settings.js";
+
+/** A subcommand. `run` gets the options in camel case, and resolves to the exit status. */
+export interface Command {
+  usage: string | string[];
+  summary: string;
+  define(parser: Argv): Argv;
+  run(argv: Record<string, unknown>): Promise<number>;
+}
+
+/** `offered` is for completion only: the schema does the checking. */
+export type Flag = Options & { offered?: readonly string[] };
+
+interface Property {
+  type?: string;
+  enum?: string[];
+  anyOf?: Property[];
+  default?: unknown;
+  description?: string;
+  alias?: string;
+}
+
+function propertiesOf(schema: z.ZodObject): [string, Property, boolean][] {
+  const { properties = {}, required = [] } = z.toJSONSchema(schema, { io: "input" });
+  return Object.entries(properties).map(([name, property]) => [name, property as Property, required.includes(name)]);
+}
+
+/** Declares a flag for each option. Checks and defaults stay with the schema, so the library has the same. */
+export function withFlags(parser: Argv, schema: z.ZodObject): Argv {
+  for (const [name, property, required] of propertiesOf(schema)) {
+    const isSwitch = property.type === "boolean";
+    const choices = property.enum ?? property.anyOf?.[0]?.enum;
+    const notes = [choices && `One of: ${choices.join(", ")}`, required && "Required"];
+    const fallback = !isSwitch && String(property.default ?? "") !== "" && `Default: ${property.default}`;
+    const flag: Flag = {
+      offered: choices,
+      alias: property.alias ?? [],
+      describe: [property.description, ...notes, fallback].filter(Boolean).join(". "),
+      type: isSwitch ? "boolean" : "string",
+      requiresArg: !isSwitch,
+    };
+    parser.option(flagName(name), flag);
+  }
+  return parser;
+}
+
+/** The schema's options among the parsed flags. Of a repeated flag the last counts, unless it takes a list. */
+export function optionsFrom<Schema extends z.ZodObject>(
+  argv: Record<string, unknown>,
+  schema: Schema,
+): z.input<Schema> {
+  const given = propertiesOf(schema).flatMap(([name, { type, anyOf }]) => {
+    const values = [argv[flagName(name)]].flat();
+    const last = values.at(-1);
+    if (last === undefined) return [];
+    if (anyOf?.some((choice) => choice.type === "array")) return [[name, values]];
+    const isNumber =
+      (type === "integer" || type === "number") && String(last).trim() !== "" && !Number.isNaN(Number(last));
+    return [[name, isNumber ? Number(last) : last]];
+  });
+  return Object.fromEntries(given);
+}
+
+export function withJson(parser: Argv, describe = "Print JSON"): Argv {
+  return parser.option("json", { type: "boolean", describe });
+}
+
+/** Prints a command's result, as JSON if that was asked for. */
+export function show<T>(argv: Record<string, unknown>, result: T, asText: (result: T) => string): void {
+  console.log(argv.json ? JSON.stringify(result, null, 2) : asText(result));
+}
+
+/** Of a flag that may have been repeated. */
+export function lastOf(value: unknown): string | undefined {
+  return [value].flat().at(-1)?.toString();
+}
+
+function quoted(word: string): string {
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+}
+
+/** The shell command that has these options, spelt as this one was started. */
+export function commandLine(options: object): string {
+  const words = Object.entries(options).flatMap(([name, value]) => {
+    const flag = `--${flagName(name)}`;
+    if (typeof value === "boolean") return value ? flag : [];
+    return [value].flat().flatMap((item) => (String(item).startsWith("-") ? `${flag}=${item}` : [flag, String(item)]));
+  });
+  const { npm_lifecycle_event: script, npm_package_name: owner } = process.env;
+  const program = script === "start" && owner === "gelato-eval" ? "npm start --" : "gelato-eval";
+  return [program, ...words.map(quoted)].join(" ");
+}

@@ -1,0 +1,48 @@
+#!/usr/bin/env node
+import yargs from "yargs";
+import { GelatoError } from "../support/errors.js";
+import { VERSION } from "../support/package.js";
+import { bench } from "./bench.js";
+import { check } from "./check.js";
+import { compare } from "./compare.js";
+import { completionOf } from "./completion.js";
+import { readConfig, withConfigOrigins } from "./config.js";
+import { demo } from "./demo.js";
+import { doctor } from "./doctor.js";
+import { plan } from "./plan.js";
+import { report } from "./report.js";
+import { run } from "./run.js";
+import { score } from "./score.js";
+import { setup } from "./setup.js";
+import { sweep } from "./sweep.js";
+import { table } from "./table.js";
+
+const parser = yargs(process.argv.slice(2))
+  .scriptName("gelato-eval")
+  .locale("en")
+  // Without groups, -bs is one flag rather than -b -s.
+  .parserConfiguration({ "short-option-groups": false, "camel-case-expansion": false, "dot-notation": false })
+  .strict()
+  .config("config", "A JSON file of flags. Those on the command line win", readConfig)
+  .epilogue("Short flags take one dash: -bs, -mpx, -dm, -ng.")
+  .version(VERSION)
+  .alias("help", "h")
+  .wrap(Math.min(process.stdout.columns || 120, 120))
+  .fail((message, error) => {
+    throw message ? new GelatoError("INVALID_OPTION", `${withConfigOrigins(message)}. See: gelato-eval --help`) : error;
+  });
+
+const commands = [run, demo, check, sweep, table, score, compare, report, bench, plan, setup, doctor];
+for (const command of [...commands, completionOf(commands)]) {
+  parser.command(command.usage, command.summary, command.define, async (argv) => {
+    process.exitCode = await command.run(argv);
+  });
+}
+
+try {
+  await parser.parseAsync();
+} catch (error) {
+  if (!(error instanceof GelatoError)) throw error;
+  console.error(`gelato-eval: ${error.message}`);
+  process.exitCode = error.code === "INVALID_OPTION" ? 2 : 1;
+}

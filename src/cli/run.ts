@@ -1,0 +1,61 @@
+import { type NodePlace, placeFromEnvironment } from "../engine/cluster/launcher.js";
+import { type RunOptions, runEvaluation } from "../eval/evaluate.js";
+import { runOptions } from "../eval/options.js";
+import { failureList, summaryText } from "../report/summary.js";
+import { GelatoError } from "../support/errors.js";
+import { type Command, commandLine, optionsFrom, withFlags } from "./flags.js";
+import { Progress } from "./progress.js";
+import { watchSignals } from "./signals.js";
+
+export const run: Command = {
+  usage: ["run", "$0"],
+  summary: "Evaluate a model on one or more benchmarks",
+  define: (parser) =>
+    withFlags(parser, runOptions)
+      .option("verbose", { alias: "v", type: "boolean", describe: "A line per sample" })
+      .option("alone", {
+        type: "boolean",
+        describe: "Ignore the variables of srun and torchrun, and use this node only",
+      }),
+  run(argv) {
+    if (Array.isArray(argv.model)) console.error("Only the last --model is run. For several, use: gelato-eval sweep");
+    return runAndShow(
+      optionsFrom(argv, runOptions),
+      argv.verbose === true,
+      argv.alone ? undefined : placeFromEnvironment(),
+    );
+  },
+};
+
+export async function runAndShow(options: RunOptions, verbose: boolean, place?: NodePlace): Promise<number> {
+  const progress = new Progress(verbose);
+  const howToResume = `Finished samples are kept. To go on, run:\n  ${commandLine({ ...options, resume: true })}`;
+  const sayStopped = (): void => {
+    progress.stop();
+    console.error(`Stopped. ${howToResume}`);
+  };
+  const { signal, status } = watchSignals(sayStopped);
+  const paths: string[] = [];
+  try {
+    const logs = await runEvaluation(
+      {
+        outputDir: runOptions.shape.outputDir.parse(undefined),
+        ...options,
+        signal,
+        onEvent: (event) => (event.type === "log" ? paths.push(event.path) : progress.show(event)),
+      },
+      { place },
+    ).finally(() => progress.stop());
+    if (logs.length > 0) console.log([summaryText(logs), "", ...paths.map((path) => `Log: ${path}`)].join("\n"));
+    const failures = failureList(logs);
+    if (failures) console.error(`${failures}\n${howToResume}`);
+    return failures ? 1 : 0;
+  } catch (error) {
+    if (signal.aborted) {
+      sayStopped();
+      return status() ?? 1;
+    }
+    const resumable = error instanceof GelatoError && progress.started;
+    throw resumable ? new GelatoError(error.code, `${error.message}\n${howToResume}`) : error;
+  }
+}

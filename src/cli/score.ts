@@ -1,0 +1,36 @@
+import { scoreOptions } from "../eval/options.js";
+import { score as scoreFile } from "../eval/score/score.js";
+import { scoreText } from "../report/score-text.js";
+import { printable } from "../support/text.js";
+import { type Command, optionsFrom, show, withFlags, withJson } from "./flags.js";
+import { terminalWatcher } from "./progress.js";
+
+const MOST_IDS = 10;
+
+function listed(what: string, ids: readonly string[]): string[] {
+  const more = ids.length > MOST_IDS ? ", … (--json lists them all)" : "";
+  return ids.length > 0 ? [`${what} (${ids.length}): ${ids.slice(0, MOST_IDS).map(printable).join(", ")}${more}`] : [];
+}
+
+export const score: Command = {
+  usage: "score <file>",
+  summary: "Judge the responses of a log, or of a JSONL of id and response, without a model",
+  define: (parser) => withJson(withFlags(parser, scoreOptions), "Print a log").positional("file", { type: "string" }),
+  async run(argv) {
+    const log = await scoreFile(String(argv.file), {
+      ...optionsFrom(argv, scoreOptions),
+      onEvent: terminalWatcher().onEvent,
+    });
+    show(argv, log, ({ statistics }) => scoreText(statistics));
+    const mismatches = [
+      ...listed(
+        "Samples with no response, so there is no official figure",
+        log.failed.map(({ id }) => id),
+      ),
+      ...listed("Repeated ids, of which the first response was scored", log.unmatched.repeated),
+      ...listed("Unknown ids, which the annotations lack", log.unmatched.unknown),
+    ];
+    for (const line of [...mismatches, ...log.warnings.map((warning) => `Warning: ${warning}`)]) console.error(line);
+    return mismatches.length > 0 ? 1 : 0;
+  },
+};

@@ -1,0 +1,38 @@
+import { sweepOptions } from "../eval/options.js";
+import { sweep as runSweep } from "../eval/sweep/sweep.js";
+import { tableMarkdown } from "../report/table-text.js";
+import { type Command, optionsFrom, withFlags } from "./flags.js";
+import { Progress } from "./progress.js";
+import { watchSignals } from "./signals.js";
+import { showTable, withTableFlags } from "./table.js";
+
+export const sweep: Command = {
+  usage: "sweep [checkpoints..]",
+  summary: "Evaluate many checkpoints on several benchmarks, and print their table",
+  define: (parser) =>
+    withTableFlags(withFlags(parser, sweepOptions))
+      .positional("checkpoints", { type: "string", describe: "More checkpoints, like --model" })
+      .option("verbose", { alias: "v", type: "boolean", describe: "A line per sample" }),
+  async run(argv) {
+    const progress = new Progress(argv.verbose === true);
+    const sayStopped = (): void =>
+      console.error("Stopped. Finished samples are kept, and the same command goes on from there.");
+    const { signal, status } = watchSignals(sayStopped);
+    const models = [argv.model ?? [], argv.checkpoints ?? []].flat();
+    try {
+      const result = await runSweep({
+        ...optionsFrom({ ...argv, model: models }, sweepOptions),
+        signal,
+        onEvent: (event) => (event.type === "table" ? console.error(tableMarkdown(event.table)) : progress.show(event)),
+      }).finally(() => progress.stop());
+      await showTable(argv, result.table, result);
+      for (const { model, cause } of result.failures)
+        console.error(`Failed: ${cause.includes(model) ? "" : `${model}: `}${cause}`);
+      return result.failures.length > 0 ? 1 : 0;
+    } catch (error) {
+      if (!signal.aborted) throw error;
+      sayStopped();
+      return status() ?? 1;
+    }
+  },
+};

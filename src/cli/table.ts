@@ -1,0 +1,35 @@
+import type { Argv } from "yargs";
+import { sweepPlot } from "../report/plots.js";
+import { tableCsv, tableMarkdown } from "../report/table-text.js";
+import { table as makeTable, type Table } from "../runs/table.js";
+import { writeOutput } from "../support/output.js";
+import { type Command, lastOf, withJson } from "./flags.js";
+
+export function withTableFlags(parser: Argv): Argv {
+  return withJson(parser)
+    .option("format", { choices: ["markdown", "csv", "json"], describe: "How to print the table. Default: markdown" })
+    .option("plot", {
+      type: "string",
+      requiresArg: true,
+      describe: "Write an SVG plot of accuracy by step to this file",
+    })
+    .check(({ plot }) => /\.svg$/i.test(lastOf(plot) ?? ".svg") || "--plot writes SVG, so its name must end in .svg");
+}
+
+/** As JSON, it prints `whole`. */
+export async function showTable(argv: Record<string, unknown>, made: Table, whole: object = made): Promise<void> {
+  const [format, plot] = [argv.json ? "json" : lastOf(argv.format), lastOf(argv.plot)];
+  if (plot) await writeOutput(plot, await sweepPlot(made), [argv.logs ?? []].flat().map(String));
+  if (format === "json") console.log(JSON.stringify(whole, null, 2));
+  else if (made.rows.length > 0) console.log(format === "csv" ? tableCsv(made) : tableMarkdown(made));
+}
+
+export const table: Command = {
+  usage: "table <logs..>",
+  summary: "A row per checkpoint and a column per benchmark, from logs",
+  define: (parser) => withTableFlags(parser).positional("logs", { type: "string" }),
+  async run(argv) {
+    await showTable(argv, await makeTable(argv.logs as string[]));
+    return 0;
+  },
+};

@@ -1,0 +1,125 @@
+/** Tells how a file's boxes are meant. A wrong guess is a silently wrong score, so where there is doubt it stops. */
+import { type Box, cornersOf, type Size, type Target } from "../geometry/shapes.js";
+import type { Format } from "./formats.js";
+import type { Outline } from "./outline.js";
+
+export const BOX_FORMATS = [
+  "auto",
+  "xyxy",
+  "xywh",
+  "xyxy-1",
+  "xywh-1",
+  "xyxy-100",
+  "xywh-100",
+  "xyxy-1000",
+  "xywh-1000",
+] as const;
+export type BoxFormat = (typeof BOX_FORMATS)[number];
+export type Order = "xyxy" | "xywh";
+
+export interface Convention {
+  /** Unset where each row's field tells it. */
+  order?: Order;
+  /** The number that stands for a whole side. Unset for pixels. */
+  side?: number;
+}
+
+export interface Marked {
+  outline: Outline;
+  size?: Size;
+}
+
+/** Real annotations have a few boxes that run off the screen. */
+const MOST_MISFITS = 0.05;
+const MARGIN = 1.02;
+/** This many boxes within 1000, on screens well beyond it, are no accident. */
+const TELLING_COUNT = 12;
+
+export function conventionNamed(format: Exclude<BoxFormat, "auto">): Convention {
+  const [order, side] = format.split("-");
+  return { order: order as Order, side: side ? Number(side) : undefined };
+}
+
+const isSmall = ({ outline }: Marked): boolean => outline.numbers.every((value) => Math.abs(value) <= 1.5);
+const hasFraction = ({ outline }: Marked): boolean => !outline.numbers.every(Number.isInteger);
+
+function isFractional(marks: readonly Marked[]): boolean {
+  const targets = marks.filter(({ outline }) => outline.kind !== "refusal");
+  return targets.every(isSmall) && targets.some(hasFraction);
+}
+
+/** Whether the images' sizes have a part in reading these boxes. */
+export function needsSizes(marks: readonly Marked[], format: BoxFormat): boolean {
+  if (format !== "auto") return conventionNamed(format).side !== undefined;
+  return isFractional(marks) || marks.some(({ outline, size }) => outline.kind === "box" && !outline.order && !size);
+}
+
+function cornersIn([left = 0, top = 0, third = 0, fourth = 0]: readonly number[], order: Order): Box {
+  return order === "xywh" ? [left, top, left + third, top + fourth] : [left, top, third, fourth];
+}
+
+/** Throws if the numbers allow several readings, or none. */
+export function tellConvention(marks: readonly Marked[], format: Format): Convention {
+  const side = isFractional(marks) ? 1 : undefined;
+  const stray = side
+    ? undefined
+    : marks.find((mark) => mark.outline.kind !== "refusal" && isSmall(mark) && hasFraction(mark));
+  if (stray) {
+    const fault = `some boxes, such as [${stray.outline.numbers.join(", ")}], are fractions and others pixels`;
+    throw new Error(`${fault}. Write them all one way, or pass --box-format if they are all pixels`);
+  }
+  const unnamed = marks.filter(({ outline }) => outline.kind === "box" && !outline.order);
+  if (unnamed.length === 0) return { side };
+
+  const suits = (order: Order): boolean => {
+    const misfits = unnamed.filter(({ outline, size }) => {
+      const [left, top, right, bottom] = cornersIn(outline.numbers, order);
+      const { width = Infinity, height = Infinity } = side ? { width: side, height: side } : (size ?? {});
+      const inverted = (right < left || bottom < top) && !format.swapsCorners;
+      return inverted || right > MARGIN * width || bottom > MARGIN * height;
+    });
+    return misfits.length <= MOST_MISFITS * unnamed.length;
+  };
+  const suited = (["xyxy", "xywh"] as const).filter(suits);
+  // The copies in fractions hold corners, whatever the original does.
+  const customary = format.order && (side ? "xyxy" : format.order);
+  if (customary && (suited.includes(customary) || suited.length === 0)) return { order: customary, side };
+
+  const [only, other] = suited;
+  const inThousandths = !side && couldBeThousandths(unnamed);
+  if (only && !other && !inThousandths && (!customary || side)) return { order: only, side };
+  const suffix = side ? "-1" : "";
+  throw new Error(
+    `its boxes, such as [${unnamed[0]?.outline.numbers.join(", ")}], ${doubtOf(suited, customary, inThousandths)}. ` +
+      `Pass --box-format xyxy${suffix} for two corners or xywh${suffix} for a corner and a size` +
+      (side ? "" : ", with -1000 added if they are thousandths of a side"),
+  );
+}
+
+function doubtOf(suited: readonly Order[], customary: Order | undefined, inThousandths: boolean): string {
+  if (customary) return `do not fit their images as ${customary}, which this format uses`;
+  if (suited.length === 0) return "do not fit their images in pixels";
+  return inThousandths ? "could be pixels or thousandths" : "could be two corners, or a corner and a size";
+}
+
+function couldBeThousandths(marks: readonly Marked[]): boolean {
+  const isLarge = ({ size }: Marked): boolean => size !== undefined && Math.max(size.width, size.height) >= 1250;
+  return (
+    marks.every(({ outline }) => outline.numbers.every((value) => value <= 1000)) &&
+    marks.filter(isLarge).length >= Math.min(TELLING_COUNT, marks.length)
+  );
+}
+
+/** The target in the image's pixels, or what is wrong with it. */
+export function targetOf({ outline, size }: Marked, { order, side }: Convention, format: Format): Target | string {
+  if (outline.kind === "refusal") return { kind: "refusal" };
+  if (side && !size) return "its box is a share of the image, whose size is not known. Check --images-dir";
+  const inPixels = (numbers: number[]): number[] =>
+    side && size ? numbers.map((value, index) => (value / side) * (index % 2 ? size.height : size.width)) : numbers;
+  if (outline.kind !== "box") return { kind: "polygon", corners: cornersOf(inPixels(outline.numbers)) };
+  const [x1, y1, x2, y2] = inPixels(cornersIn(outline.numbers, order ?? outline.order ?? "xyxy")) as Box;
+  if (format.swapsCorners || (x2 >= x1 && y2 >= y1))
+    return { kind: "box", box: [Math.min(x1, x2), Math.min(y1, y2), Math.max(x1, x2), Math.max(y1, y2)] };
+  const fault = `"${outline.field}" [${outline.numbers.join(", ")}] ends before it starts`;
+  return `${fault}. If it holds a width and height, pass --box-format xywh${side ? `-${side}` : ""}`;
+}

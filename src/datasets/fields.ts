@@ -1,0 +1,135 @@
+import { printable } from "../support/text.js";
+
+/** The names that a field goes by, the most telling first. */
+export const IMAGE_FIELDS = [
+  "image_path",
+  "img_filename",
+  "file_name",
+  "image_file",
+  "img_path",
+  "image",
+  "screenshot",
+  "img",
+];
+export const INSTRUCTION_FIELDS = [
+  "instruction",
+  "prompt_to_evaluate",
+  "instructions",
+  "query",
+  "prompt",
+  "description",
+];
+
+const IMAGE_CELLS = [...IMAGE_FIELDS, "image.bytes"];
+const NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
+// 1,234 could be either a fraction or a thousand, and so is not here.
+const DECIMAL_COMMA = /^-?(0,\d+|\d+,(\d{1,2}|\d{4,}))$/;
+const MOST_REMEMBERED = 10_000;
+const folded = new Map<string, string>();
+
+/** Makes `image_path`, `imagePath` and `Image Path` one name. */
+export function foldName(name: string): string {
+  let result = folded.get(name);
+  if (result === undefined) {
+    result = name.toLowerCase().replace(/[^\p{L}\p{N}]/gu, "");
+    if (folded.size < MOST_REMEMBERED) folded.set(name, result);
+  }
+  return result;
+}
+
+/** A row's fields, however their names are spelt and their numbers written. What is unreadable goes to `faults`. */
+export class Fields {
+  readonly faults: string[] = [];
+  /** By folded name. An object's fields come under its name and theirs, as `metadata.ui_type` would in a CSV. */
+  readonly values = new Map<string, unknown>();
+
+  constructor(readonly row: object) {
+    for (const name of Object.keys(row)) {
+      const value = Reflect.get(row, name);
+      if (name === "images" && Array.isArray(value) && value.length === 1) {
+        for (const [key, cell] of new Fields({ image: value[0] }).values) this.values.set(key, cell); // as verl stores one
+      }
+      if (value === null || value === undefined) continue;
+      const isObject = typeof value === "object" && !Array.isArray(value) && !ArrayBuffer.isView(value);
+      if (!isObject) this.values.set(foldName(name), value);
+      else for (const inner of Object.keys(value)) this.values.set(foldName(name) + foldName(inner), value[inner]);
+    }
+  }
+
+  get isEmpty(): boolean {
+    for (const value of this.values.values()) if (value !== "") return false;
+    return true;
+  }
+
+  has(name: string): boolean {
+    return (this.get(name) ?? "") !== "";
+  }
+
+  /** The first of `names` that the row has. */
+  which(names: readonly string[]): string | undefined {
+    return names.find((name) => this.has(name));
+  }
+
+  /** As written, spaces and all. */
+  verbatim(name: string): string | undefined {
+    const value = this.get(name);
+    if (value === undefined || typeof value === "string") return value;
+    if (typeof value === "number" || typeof value === "bigint") return String(value);
+    this.faults.push(`"${name}": expected text`);
+    return "";
+  }
+
+  text(...names: string[]): string | undefined {
+    const name = this.which(names);
+    return (name && this.verbatim(name)?.trim()) || undefined;
+  }
+
+  /** A list, or text such as `[1, 2]`, `1 2` or `1920x1080`. */
+  numbers(name: string): number[] | undefined {
+    const value = this.get(name);
+    if (value === undefined || value === "") return undefined;
+    if (Array.isArray(value))
+      return (Array.isArray(value[0]) ? value.flat() : value).map((item) => this.toNumber(item, name));
+    const bare = String(value)
+      .replace(/[[\]()"']/g, " ")
+      .trim();
+    const items = bare ? bare.split(bare.includes(";") ? ";" : /\s*[,x×]\s*|\s+/) : [];
+    return items.map((item) => this.toNumber(item, name));
+  }
+
+  number(name: string): number | undefined {
+    return this.has(name) ? this.toNumber(this.get(name), name) : undefined;
+  }
+
+  /** A list, or text such as `['a', 'b']` or `a; b`. */
+  words(name: string): string[] {
+    const value = this.get(name) ?? [];
+    const items = Array.isArray(value)
+      ? value
+      : String(value)
+          .replace(/[[\]"']/g, "")
+          .split(/[,;]/);
+    return items.map((item) => String(item).trim()).filter(Boolean);
+  }
+
+  /** The image's name, with forward slashes, and its bytes where the row holds them. */
+  image(): { name?: string; bytes?: Uint8Array } {
+    const cells = IMAGE_CELLS.map((name) => this.get(name));
+    const name = cells.find((cell): cell is string => typeof cell === "string" && cell.trim() !== "");
+    const bytes = cells.find((cell) => ArrayBuffer.isView(cell)) as Uint8Array | undefined;
+    return { name: name?.trim().replace(/\\/g, "/"), bytes };
+  }
+
+  private get(name: string): unknown {
+    return this.values.get(foldName(name)) ?? undefined;
+  }
+
+  private toNumber(value: unknown, name: string): number {
+    if (Number.isFinite(value)) return value as number;
+    const text = String(value).trim();
+    const number = NUMBER.test(text) || DECIMAL_COMMA.test(text) ? Number(text.replace(",", ".")) : Number.NaN;
+    if (Number.isFinite(number)) return number;
+    this.faults.push(`"${name}": "${printable(text.slice(0, 40))}" is not a number. Write it like 1234.5`);
+    return 0;
+  }
+}

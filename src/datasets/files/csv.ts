@@ -1,0 +1,48 @@
+import { type Options, parse } from "csv-parse/sync";
+import type { Row } from "./rows.js";
+
+const SEPARATORS = [",", ";", "\t", "|"];
+const MOST_TITLE_LINES = 30;
+const SWALLOWED_ROW = /[\r\n].{0,500}(\.(png|jpe?g|webp)[,;\t|]|[,;\t|]\S+\.(png|jpe?g|webp)$)/im;
+const LINE = /[^\r\n]*(?:\r\n?|\n|$)/y;
+
+/** The rows below the first line that `isHeader` accepts, under any separator. Blank cells are left out. */
+export function csvRows(text: string, isHeader: (names: string[]) => boolean): Row[] | undefined {
+  for (let start = 0, line = 1; start < text.length && line <= MOST_TITLE_LINES; line += 1) {
+    LINE.lastIndex = start;
+    const candidate = LINE.exec(text)?.[0] ?? "";
+    const namesBy = (separator: string): string[] => candidate.split(separator, 1000);
+    const separator = SEPARATORS.find((one) => isHeader(namesBy(one)));
+    if (separator) {
+      // Spaces belong to the cells, unless the header is padded too.
+      const trim = namesBy(separator).some((name) => /^ | $/.test(name));
+      return rowsOf(text.slice(start), line, { delimiter: separator, trim });
+    }
+    start += candidate.length;
+  }
+  return undefined;
+}
+
+function rowsOf(text: string, headerLine: number, options: Options): Row[] {
+  const lenient = { relax_column_count: true, relax_quotes: true, record_delimiter: ["\r\n", "\n", "\r"] };
+  const [header = [], ...records] = parse(text, { ...options, ...lenient });
+  const repeated = header.find((name, index) => name.trim() && header.indexOf(name) !== index);
+  if (repeated) throw new Error(`it has two columns called "${repeated}". Remove one`);
+  return records.flatMap((cells, index): Row | [] => {
+    const number = headerLine + 1 + index;
+    if (cells.every((cell, column) => cell === header[column])) return []; // files were joined, headers and all
+    if (cells.slice(header.length).some((cell) => cell.trim())) {
+      const fault = `it has ${cells.length} cells, but the header has ${header.length}`;
+      return { number, fault: `${fault}. Put quotes around a cell that holds the separator` };
+    }
+    if (cells.some((cell) => SWALLOWED_ROW.test(cell)))
+      return {
+        number,
+        fault: "a cell that starts with a quote runs on into the next rows. Double that quote, and quote the cell",
+      };
+    const filled = cells.flatMap((cell, column) =>
+      cell.trim() ? [[header[column], cell.replace(/\r\n?/g, "\n")]] : [],
+    );
+    return { number, value: Object.fromEntries(filled) };
+  });
+}

@@ -1,0 +1,67 @@
+import { parseJson } from "../../support/json.js";
+import { foldName, INSTRUCTION_FIELDS } from "../fields.js";
+
+/** A record of a file, with the number that an editor shows for it. An unreadable one has a `fault` instead. */
+export interface Row {
+  number: number;
+  value?: unknown;
+  fault?: string;
+}
+
+export function numberRows(values: readonly unknown[]): Row[] {
+  return values.map((value, index) => ({ number: index + 1, value }));
+}
+
+export function looksLikeJson(text: string): boolean {
+  return /^\s*(\{|\[\s*($|[[\]{"\d]|null))/.test(text);
+}
+
+/** Python writes a missing number as NaN, which JSON lacks. */
+function parsePythonJson(text: string): unknown {
+  const mentionsOne = text.includes("NaN") || text.includes("Infinity"); // far quicker than the pattern
+  if (!mentionsOne || !/[:,[]\s*(NaN|-?Infinity)\b/.test(text)) return parseJson(text);
+  return parseJson(
+    text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|NaN|-?Infinity/g, (found) => (found[0] === '"' ? found : "null")),
+  );
+}
+
+/** A JSON document as it is, or the rows of JSON lines. */
+export function parseJsonOrLines(text: string): { whole: unknown } | { rows: Row[] } {
+  try {
+    return { whole: parsePythonJson(text) };
+  } catch (error) {
+    const lines = text.split(/\r\n?|\n/);
+    // A damaged document is one fault, not one for each of its lines.
+    if (!lines.slice(0, 100).some((line) => /^\{.*\}\s*$/.test(line)) || /^\s*\[/.test(text)) throw error;
+    return { rows: lines.flatMap((line, index) => (line.trim() ? parseLine(line, index + 1) : [])) };
+  }
+}
+
+function parseLine(line: string, number: number): Row {
+  try {
+    return { number, value: parsePythonJson(line) };
+  } catch (error) {
+    return { number, fault: (error as Error).message.replace(/ \(.*/, "") };
+  }
+}
+
+/** The rows of a list, of JSON lines, or of an object: the one list that it wraps, its columns, or its values by id. */
+export function jsonRows(text: string): Row[] {
+  const parsed = parseJsonOrLines(text);
+  if ("rows" in parsed) return parsed.rows;
+  const { whole } = parsed;
+  if (Array.isArray(whole)) return numberRows(whole);
+  if (typeof whole !== "object" || whole === null) throw new Error("it must hold a list with one object per sample");
+  if ("sample_results" in whole) throw new Error("it is a log. To judge it again, use: gelato-eval score");
+  const lists = Object.values(whole).filter((list) => Array.isArray(list) && list[0]?.constructor === Object);
+  if (lists.length === 1) return numberRows(lists[0]);
+  const entries = Object.entries(whole);
+  if (!entries.every(([, value]) => typeof value === "object" && value !== null)) return numberRows([whole]);
+  const instructions = entries.find(([name]) =>
+    INSTRUCTION_FIELDS.some((field) => foldName(field) === foldName(name)),
+  )?.[1];
+  if (!instructions) return numberRows(entries.map(([id, row]) => ({ id, ...row })));
+  return numberRows(
+    Object.keys(instructions).map((key) => Object.fromEntries(entries.map(([name, column]) => [name, column[key]]))),
+  );
+}

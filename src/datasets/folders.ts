@@ -1,0 +1,66 @@
+import { basename, dirname, join, parse, resolve } from "node:path";
+import { glob } from "tinyglobby";
+import { someOf } from "../support/text.js";
+
+/** The annotation files of one benchmark. */
+export interface FileSet {
+  /** Unset where only the folder can name it. */
+  name?: string;
+  files: string[];
+}
+
+const PUBLISHED: [name: string, file: RegExp][] = [
+  ["OSWorld-G", /(^|\/)OSWorld-G\.json$/i],
+  ["OSWorld-G_refined", /(^|\/)OSWorld-G_refined\.json$/i],
+  ["screenspot", /(^|\/)screenspot_(mobile|desktop|web)\.json$/i],
+  ["screenspot-v2", /(^|\/)screenspot_(mobile|desktop|web)_v2\.json$/i],
+  ["ui-vision", /(^|\/)element_grounding_(basic|functional|spatial)\.json$/i],
+  ["mmbench-gui-l2", /(^|\/)L2_annotations\.json$/i],
+];
+const NOT_ANNOTATIONS = /^(grounding_eval_|classification_result|dataset_info|dataset_dict|state\.json)/;
+
+/** The benchmarks that a folder holds, as they are downloaded. */
+export async function benchmarksIn(folder: string, split?: string): Promise<FileSet[]> {
+  const found = await glob("**/*.{json,jsonl,csv,tsv,parquet}", {
+    cwd: folder,
+    deep: 2,
+    caseSensitiveMatch: false,
+    ignore: ["**/node_modules/**"],
+  });
+  const names = found.filter((name) => !NOT_ANNOTATIONS.test(basename(name))).sort();
+  const setOf = (some: string[], name?: string): FileSet => ({ name, files: some.map((file) => join(folder, file)) });
+
+  const published = PUBLISHED.flatMap(([name, pattern]) => {
+    const matching = names.filter((file) => pattern.test(file));
+    const together = matching.filter((file) => dirname(file) === dirname(matching[0] ?? ""));
+    if (together.length < matching.length) throw several(matching);
+    return matching.length > 0 ? setOf(matching, name) : [];
+  });
+  if (published.length > 0) return published;
+
+  const annotations = names.filter((name) => basename(dirname(resolve(folder, name))) === "annotations");
+  if (annotations.length > 0) return [setOf(annotations)];
+  const shards = names.filter((name) => /\.parquet$/i.test(name));
+  if (shards.length > 0) return [setOf(oneSplit(shards, split))];
+  const top = names.filter((name) => !name.includes("/"));
+  if (top.length === 1) return [setOf(top, parse(top[0] ?? "").name)];
+  if (top.length > 1 && top.every((name) => /_(windows|macos|linux)\.json$/.test(name))) return [setOf(top)];
+  throw names.length > 0 ? several(names) : new Error("it holds no JSON, JSONL, CSV or parquet file");
+}
+
+/** The split that is `wanted`, or else the only one, or else the test split. */
+function oneSplit(shards: string[], wanted: string | undefined): string[] {
+  const splitOf = (name: string): string => name.replace(/(-?\d+(-of-\d+(-\w+)?)?)?\.parquet$/i, "").replace(/\/$/, "");
+  const splits = [...new Set(shards.map(splitOf))];
+  const isWanted = (split: string): boolean => `/${split}`.endsWith(`/${wanted ?? "test"}`);
+  const chosen = wanted || splits.length > 1 ? splits.filter(isWanted) : splits;
+  if (chosen.length !== 1) throw new Error(`its splits are ${someOf(splits)}. Choose one with --split`);
+  const files = shards.filter((name) => splitOf(name) === chosen[0]);
+  const expected = Number(/-of-(\d+)/.exec(files[0] ?? "")?.[1] ?? files.length);
+  if (files.length < expected) throw new Error(`it holds ${files.length} of ${expected} shards. Download the rest`);
+  return files;
+}
+
+function several(names: string[]): Error {
+  return new Error(`it is not clear which of its files are meant (${someOf(names, 6)}). Name one with --json-file`);
+}

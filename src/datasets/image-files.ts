@@ -1,0 +1,85 @@
+import { existsSync, readdirSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
+import { causeOf, GelatoError } from "../support/errors.js";
+import type { Notify } from "../support/watcher.js";
+import { unpackArchive } from "./files/archive.js";
+
+const USUAL_FOLDERS = ["images", "offline_images", "screenspotv2_image", "screenspot_imgs", "screenshots", "."];
+const PROBES = 20;
+
+const fold = (name: string): string => name.normalize().toLowerCase();
+
+function entriesOf(folder: string): string[] {
+  try {
+    return readdirSync(folder);
+  } catch {
+    return [];
+  }
+}
+
+/** Finds annotated paths as Windows and macOS would, where letter case and the spelling of accents do not count. */
+export class ImageFinder {
+  private readonly found = new Map<string, string>();
+  private readonly listings = new Map<string, Map<string, string | null>>();
+
+  constructor(private readonly folder: string | undefined) {}
+
+  /** Where the file is, or should be. Undefined without a folder. */
+  find(imagePath: string): string | undefined {
+    if (this.folder === undefined) return undefined;
+    const path = this.found.get(imagePath) ?? this.respell(resolve(this.folder, imagePath));
+    this.found.set(imagePath, path);
+    return path;
+  }
+
+  private respell(path: string): string {
+    if (existsSync(path)) return path;
+    const parent = this.respell(dirname(path));
+    return join(parent, this.listing(parent).get(fold(basename(path))) ?? basename(path));
+  }
+
+  /** By folded name. Null where two files share one. */
+  private listing(folder: string): Map<string, string | null> {
+    const known = this.listings.get(folder);
+    if (known) return known;
+    const listing = new Map<string, string | null>();
+    for (const name of entriesOf(folder)) listing.set(fold(name), listing.has(fold(name)) ? null : name);
+    this.listings.set(folder, listing);
+    return listing;
+  }
+}
+
+/** The folder near `annotations` that holds their images, which may first have to be unpacked. */
+export async function findImagesFolder(
+  annotations: string,
+  imagePaths: readonly string[],
+  notify: Notify,
+): Promise<string | undefined> {
+  const holdsThem = (folder: string): boolean => {
+    const finder = new ImageFinder(folder);
+    return existsSync(folder) && imagePaths.slice(0, PROBES).some((path) => existsSync(finder.find(path) ?? ""));
+  };
+  const here = dirname(annotations);
+  // Further up only from a folder of annotations: another benchmark's images may have the same names.
+  const depth = resolve(here).split("/").slice(-2).reverse().indexOf("annotations") + 1;
+  const roots = [here, join(here, ".."), join(here, "../..")].slice(0, depth + 1);
+  const usual = roots.flatMap((root) => USUAL_FOLDERS.map((name) => join(root, name))).find(holdsThem);
+  if (usual) return usual;
+
+  for (const name of entriesOf(here).filter((entry) => /(image|img|screen).*\.zip$/i.test(entry))) {
+    notify(`Taking the images from ${join(here, name)}`);
+    const root = await unpackArchive(join(here, name)).catch((error) => {
+      throw new GelatoError(
+        "INVALID_INPUT",
+        `Cannot unpack ${join(here, name)}: ${causeOf(error)}. Download it again.`,
+      );
+    });
+    const below = (folder: string): string[] =>
+      entriesOf(folder)
+        .slice(0, PROBES)
+        .map((entry) => join(folder, entry));
+    const unpacked = [root, ...below(root), ...below(root).flatMap(below)].find(holdsThem);
+    if (unpacked) return unpacked;
+  }
+  return undefined;
+}

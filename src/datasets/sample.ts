@@ -1,0 +1,57 @@
+import type { Size, Target } from "../geometry/shapes.js";
+import type { ImageSource } from "../images/decode.js";
+import type { BenchmarkFamily, Labels } from "../scoring/labels.js";
+
+export const LANGUAGES = ["en", "cn"] as const;
+
+/** A sample as a program gives it. It may have any field that a row of a file may. */
+export interface SampleRow {
+  id?: string | number;
+  /** A path, or the file's bytes. */
+  image?: string | Uint8Array;
+  instruction: string;
+  /** Left, top, right and bottom, in the image's pixels. */
+  bbox_xyxy?: readonly number[];
+  polygon_xy?: readonly number[];
+  box_type?: "bbox" | "polygon" | "refusal";
+  // biome-ignore lint/suspicious/noExplicitAny: with `unknown`, a row that is declared as an interface would not fit
+  [field: string]: any;
+}
+
+export interface Sample {
+  /** Unique within its benchmark. */
+  id: string;
+  /** Where it stands in its file, for messages. */
+  place: string;
+  /** As annotated, relative to the images folder. */
+  imagePath: string;
+  /** Unset where no images folder is known. */
+  image?: ImageSource;
+  /** As annotated. The file's own size is the one that counts. */
+  statedSize?: Size;
+  instruction: string;
+  target: Target;
+  /** What the log shows for the target. */
+  bbox: number[];
+  labels: Labels;
+  /** Categories that may overlap. */
+  tags: string[];
+  /** All of its row, by folded name, for filters. */
+  fields: ReadonlyMap<string, unknown>;
+}
+
+export interface Benchmark {
+  path: string;
+  /** The file's name without its extension, or the folder's. */
+  name: string;
+  sha256: string;
+  /** In words. */
+  format: string;
+  /** The published benchmark whose format it has. */
+  family?: BenchmarkFamily;
+  imagesDir?: string;
+  samples: Sample[];
+  warnings: string[];
+  /** The rows that could not be read. The rest can still be checked. */
+  problems: string[];
+}

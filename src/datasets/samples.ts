@@ -1,0 +1,196 @@
+/** From rows to samples, whatever kind of file they came in. */
+import { basename, parse } from "node:path";
+import type { Size } from "../geometry/shapes.js";
+import { type ImageSource, measureImages } from "../images/decode.js";
+import { screenSpotProGroup } from "../scoring/benchmarks.js";
+import type { Labels } from "../scoring/labels.js";
+import { leavesFolder, sha256 } from "../support/files.js";
+import { instructionFault } from "../support/limits.js";
+import { printable, someOf } from "../support/text.js";
+import { type BoxFormat, conventionNamed, type Marked, needsSizes, targetOf, tellConvention } from "./boxes.js";
+import { Fields, INSTRUCTION_FIELDS } from "./fields.js";
+import type { Row } from "./files/rows.js";
+import { detectFormat, type Format } from "./formats.js";
+import { ImageFinder } from "./image-files.js";
+import { outlineOf } from "./outline.js";
+import type { Benchmark, LANGUAGES, Sample } from "./sample.js";
+
+export interface Reading {
+  boxFormat?: BoxFormat;
+  language?: (typeof LANGUAGES)[number];
+  /** Image paths may not leave the images folder, as befits files that were downloaded. */
+  confined?: boolean;
+  /** The folder that holds these images. */
+  findImages(imagePaths: string[]): Promise<string | undefined>;
+}
+
+export interface RowFile {
+  path: string;
+  rows: readonly Row[];
+}
+
+type Draft = Omit<Sample, "target" | "bbox"> & Marked;
+type Origin = Pick<Sample, "id" | "place"> & { file: string };
+type Made = Omit<Benchmark, "path" | "name" | "sha256">;
+
+/** Throws an `Error` for a fault of the whole, and lists faulty rows as `problems`. */
+export async function makeSamples(files: readonly RowFile[], reading: Reading): Promise<Made> {
+  const problems: string[] = [];
+  const records = files.map(({ path, rows }) => ({ path, rows: recordsOf(path, rows, problems) }));
+  const all = records.flatMap(({ rows }) => rows.map(({ row }) => row));
+  if (all.length + problems.length === 0) throw new Error("it holds no samples");
+  checkColumns(all, reading);
+  const format = detectFormat(all);
+
+  const drafts: Draft[] = [];
+  for (const { path, rows } of records) {
+    const [file, stem] = [basename(path), files.length > 1 || format.family ? parse(path).name : "row"];
+    for (const [index, { row, place }] of rows.entries()) {
+      const draft = draftOf(
+        row,
+        { id: row.text("id", "index") ?? `${stem}-${index + 1}`, place, file },
+        format,
+        reading,
+      );
+      if (draft && row.faults.length === 0) drafts.push(draft);
+      else problems.push(`${place}: ${[...new Set(row.faults)].join("; ")}`);
+    }
+  }
+  const imagesDir = await reading.findImages(drafts.filter(({ image }) => !image).map(({ imagePath }) => imagePath));
+  const finder = new ImageFinder(imagesDir);
+  for (const draft of drafts) draft.image ??= finder.find(draft.imagePath);
+
+  const samples = await withTargets(drafts, format, reading.boxFormat ?? "auto", problems);
+  return {
+    format: format.title,
+    family: format.family,
+    imagesDir,
+    samples,
+    problems,
+    warnings: makeIdsUnique(samples),
+  };
+}
+
+function recordsOf(path: string, rows: readonly Row[], problems: string[]): { row: Fields; place: string }[] {
+  return rows.flatMap(({ number, value, fault }) => {
+    const place = `${path}, row ${number}`;
+    const isRecord = typeof (value ?? {}) === "object" && !Array.isArray(value);
+    if (fault || !isRecord) problems.push(`${place}: ${fault ?? "it must be an object with named fields"}`);
+    const row = new Fields(isRecord ? (value ?? {}) : {});
+    return row.isEmpty ? [] : { row, place };
+  });
+}
+
+/** A missing column is one fault, not one for each row. */
+function checkColumns(rows: readonly Fields[], { language }: Reading): void {
+  const [first] = rows;
+  if (!first) return;
+  const lacks = (what: string): Error =>
+    new Error(
+      `no row has ${what} filled in. Its fields are: ${someOf(Object.keys(first.row))}. See docs/benchmarks.md`,
+    );
+  if (!rows.some((row) => row.image().name ?? row.image().bytes)) throw lacks('an "image_path"');
+  if (!rows.some((row) => row.which(INSTRUCTION_FIELDS))) throw lacks('an "instruction"');
+  if (language === "cn" && !rows.some((row) => row.has("instruction_cn")))
+    throw lacks('the "instruction_cn" that --language cn takes');
+}
+
+function draftOf(row: Fields, { id, place, file }: Origin, format: Format, reading: Reading): Draft | undefined {
+  const { name, bytes } = row.image();
+  // Bytes go by their content, since two images may bear one name.
+  const imagePath = bytes ? `${sha256(bytes).slice(0, 16)}${name ? `/${name}` : ""}` : name;
+  const field = reading.language === "cn" ? "instruction_cn" : (row.which(INSTRUCTION_FIELDS) ?? "instruction");
+  const instruction = row.verbatim(field);
+  const outline = outlineOf(row);
+  const faults = [
+    imagePath === undefined && '"image_path": is missing',
+    reading.confined && leavesFolder(imagePath ?? "") && '"image_path" leaves the images folder',
+    instruction === undefined ? `"${field}": is missing` : instructionFault(instruction),
+    typeof outline === "string" && outline,
+  ];
+  for (const fault of faults) if (fault) row.faults.push(fault);
+  if (imagePath === undefined || instruction === undefined || typeof outline === "string") return undefined;
+  const size = statedSizeOf(row);
+  return {
+    id,
+    place,
+    imagePath: (!bytes && format.imagePath?.(row, imagePath)) || imagePath,
+    image: bytes,
+    statedSize: size,
+    size,
+    instruction: format.trims ? instruction.trim() : instruction,
+    outline,
+    labels: labelsOf(row, format.labels?.(row, file) ?? {}),
+    tags: row.words("GUI_types"),
+    fields: row.values,
+  };
+}
+
+function statedSizeOf(row: Fields): Size | undefined {
+  const pair = row.numbers("image_size") ?? row.numbers("img_size");
+  const [width, height] = pair ?? [row.number("image_width"), row.number("image_height")];
+  return width && height ? { width, height } : undefined;
+}
+
+function labelsOf(row: Fields, customary: Partial<Labels>): Labels {
+  const { platform, split } = customary;
+  const dataset_type = row.text("dataset_type") ?? customary.dataset_type ?? "unknown";
+  const application = row.text("metadata.application", "application", "app_name") ?? customary.application ?? "unknown";
+  const group = dataset_type === "screenspot-pro" && (row.text("group") ?? screenSpotProGroup(application));
+  const labels: Labels = {
+    dataset_type,
+    source_file: row.text("source_file") ?? customary.source_file ?? "unknown",
+    application,
+    ui_type: row.text("metadata.ui_type", "ui_type", "data_type", "element_type")?.toLowerCase() ?? "unknown",
+    data_source: row.text("metadata.data_source", "data_source") ?? "unknown",
+  };
+  if (group) labels.group = group;
+  if (platform) labels.platform = platform;
+  if (split) labels.split = split;
+  return labels;
+}
+
+async function withTargets(
+  drafts: Draft[],
+  format: Format,
+  boxFormat: BoxFormat,
+  problems: string[],
+): Promise<Sample[]> {
+  if (needsSizes(drafts, boxFormat)) {
+    const sizes = await measureImages(drafts.flatMap(({ image }): ImageSource[] => (image ? [image] : [])));
+    for (const draft of drafts) {
+      const size = draft.image && sizes.get(draft.image);
+      if (size && !(size instanceof Error)) draft.size = size;
+    }
+  }
+  const convention = boxFormat === "auto" ? tellConvention(drafts, format) : conventionNamed(boxFormat);
+  return drafts.flatMap((draft) => {
+    const { id, place, imagePath, image, statedSize, instruction, labels, tags, fields, outline } = draft;
+    const target = targetOf(draft, convention, format);
+    if (typeof target === "string") {
+      problems.push(`${place}: ${target}`);
+      return [];
+    }
+    const bbox =
+      target.kind === "box" ? target.box : target.kind === "polygon" ? target.corners.flat() : outline.numbers;
+    return { id, place, imagePath, image, statedSize, instruction, target, bbox, labels, tags, fields };
+  });
+}
+
+/** The Python script ignores ids and scores every row, so a repeated id is renamed rather than refused. */
+function makeIdsUnique(samples: Sample[]): string[] {
+  const taken = new Set(samples.map((sample) => sample.id));
+  const uses = new Map<string, number>();
+  const renamed: string[] = [];
+  for (const sample of samples) {
+    const { id } = sample;
+    let use = (uses.get(id) ?? 0) + 1;
+    if (use > 1) {
+      while (taken.has(`${id}#${use}`)) use += 1;
+      sample.id = `${id}#${use}`;
+      renamed.push(printable(`${sample.place}: the id "${id}" is repeated, and is logged as "${sample.id}"`));
+    }
+    uses.set(id, use);
+  }
+  return renamed.length > 1 ? [`${renamed[0]} (and ${renamed.length - 1} more like it)`] : renamed;
+}

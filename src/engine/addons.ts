@@ -1,0 +1,132 @@
+/** The two native addons, as native/binding defines them. */
+import { createRequire } from "node:module";
+import type { Size } from "../geometry/shapes.js";
+import type { PixelMode } from "../images/decode.js";
+import type { ModelConfig } from "./checkpoint/config.js";
+import type { StoredTensor } from "./checkpoint/safetensors.js";
+
+export interface ImageAddon {
+  /** Resizes and flattens `pixels` into `rgb` on another thread. Resolves to the milliseconds that it took. */
+  fit(job: { pixels: Uint8Array; mode: PixelMode; from: Size; to: Size; rgb: Uint8Array }): Promise<number>;
+}
+
+export type Dtype = "float32" | "bfloat16";
+
+export interface Gpu {
+  name: string;
+  hasBfloat16: boolean;
+  totalBytes: number;
+  freeBytes: number;
+}
+
+/** See native/ops/selection.h. */
+export const OP_SETS = ["fast", "eager", "plain", "rehearsal"] as const;
+export type OpSet = (typeof OP_SETS)[number];
+
+/** What the self-check made of an op. */
+export interface OpChoice {
+  op: string;
+  /** "plain" if no fast version passed. */
+  chosen: string;
+  rejected: string[];
+}
+
+export interface Measurements {
+  /** Operations a second. */
+  matrixProductRate: number;
+  peakGpuBytes?: number;
+}
+
+export interface RankOptions {
+  /** "cpu" or "cuda:N". */
+  device: string;
+  dtype: Dtype;
+  threads: number;
+  ops: OpSet;
+  rank: number;
+  ranks: number;
+  /** A new path, the same for all the ranks of a replica. */
+  meetingFile: string;
+}
+
+export interface StoreAddress {
+  host: string;
+  port: number;
+  serve: boolean;
+  timeoutSeconds: number;
+}
+
+export interface ModelFiles {
+  config: ModelConfig;
+  pixelScale: { mean: number[]; deviation: number[] };
+  tensors: StoredTensor[];
+}
+
+export interface LoadReport {
+  weightBytes: number;
+  freeGpuBytes?: number;
+}
+
+export interface EngineOptions {
+  cacheTokens: number;
+  batchTokens: number;
+  newTokens: number;
+  imageToken: number;
+  endTokens: number[];
+  repetitionPenalty: number;
+}
+
+export interface Screenshot {
+  id: number;
+  /** The tokens before the image. */
+  head: number[];
+  /** Of image tokens. */
+  rows: number;
+  columns: number;
+  /** Each with the tokens after the image. */
+  questions: { id: number; tokens: number[] }[];
+  /** The rank that encodes it, which alone is given `rgb`. */
+  owner: number;
+  rgb?: Uint8Array;
+}
+
+export interface Answer {
+  id: number;
+  tokens: number[];
+  logprobs: number[];
+  /** For each token. The first is all the steps that worked on the prompt. */
+  tokenMs: number[];
+}
+
+export interface StepResult {
+  /** The questions that got their first token. */
+  begun: number[];
+  answers: Answer[];
+  /** For each screenshot given; zero where another rank encoded it. */
+  visionMs: number[];
+  decoderMs: number;
+  /** Prompt tokens that have not run yet. */
+  backlog: number;
+}
+
+/** Calls run in order on the engine's own thread. A rejection has `outOfMemory` set if that was its cause. */
+export interface EngineAddon {
+  gpus(): Promise<Gpu[]>;
+  open(options: RankOptions): Promise<OpChoice[]>;
+  load(model: ModelFiles): Promise<LoadReport>;
+  start(options: EngineOptions): Promise<void>;
+  /** Encodes and queues the screenshots, then runs one batch. */
+  step(input: { screenshots: Screenshot[] }): Promise<StepResult>;
+  measure(): Promise<Measurements>;
+
+  /** c10d's key/value store; see native/parallel/shared_store.h. */
+  openStore(address: StoreAddress): Promise<void>;
+  set(entry: { key: string; value: string }): Promise<void>;
+  get(entry: { key: string }): Promise<string | undefined>;
+  take(entry: { key: string }): Promise<string | undefined>;
+  increment(entry: { key: string }): Promise<number>;
+}
+
+export function loadAddon<Addon>(path: string): Addon {
+  return createRequire(import.meta.url)(path);
+}

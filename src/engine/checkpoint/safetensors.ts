@@ -1,0 +1,130 @@
+import { existsSync } from "node:fs";
+import { type FileHandle, open } from "node:fs/promises";
+import { join } from "node:path";
+import { z } from "zod";
+import { causeOf, GelatoError, Problems } from "../../support/errors.js";
+import { leavesFolder } from "../../support/files.js";
+import { parseJson, readJson } from "../../support/json.js";
+import { LIMITS } from "../../support/limits.js";
+import { formatBytes } from "../../support/units.js";
+import { elementCount, type Shape } from "./shapes.js";
+
+export const BYTES_PER_VALUE = { float32: 4, bfloat16: 2, float16: 2 } as const;
+export type StoredType = keyof typeof BYTES_PER_VALUE;
+
+export interface StoredTensor {
+  name: string;
+  /** Empty for random values. */
+  file: string;
+  offset: number;
+  dtype: StoredType;
+  shape: Shape;
+  /** Its last two dimensions are stored exchanged. */
+  transposed: boolean;
+}
+
+const TYPE_NAMES: Record<string, StoredType> = { F32: "float32", BF16: "bfloat16", F16: "float16" };
+const AGAIN = "Download or copy it again.";
+
+const count = z.int().nonnegative();
+const header = z.record(
+  z.string(),
+  z.object({ dtype: z.string(), shape: z.array(count), data_offsets: z.tuple([count, count]) }),
+);
+
+/** Where every tensor of a folder lies. Reads only headers. */
+export async function listTensors(folder: string): Promise<StoredTensor[]> {
+  const problems = new Problems();
+  const files = await shardFiles(folder);
+  const shards = [];
+  for (const file of files) shards.push((await problems.attempt(() => readShard(file))) ?? []);
+  problems.throwIfAny();
+  return shards.flat();
+}
+
+async function shardFiles(folder: string): Promise<string[]> {
+  const single = join(folder, "model.safetensors");
+  if (existsSync(single)) return [single];
+  const indexPath = join(folder, "model.safetensors.index.json");
+  if (!existsSync(indexPath)) {
+    throw new GelatoError(
+      "INVALID_CHECKPOINT",
+      `${folder} has neither model.safetensors nor model.safetensors.index.json. ` +
+        "Save the whole model with save_pretrained, after merging any FSDP shards or LoRA adapter.",
+    );
+  }
+  const index = await readJson(
+    indexPath,
+    z.object({ weight_map: z.record(z.string(), z.string()) }),
+    "INVALID_CHECKPOINT",
+  );
+  const names = [...new Set(Object.values(index.weight_map))].sort();
+  const stray = names.find(leavesFolder);
+  if (stray !== undefined)
+    throw new GelatoError(
+      "INVALID_CHECKPOINT",
+      `${indexPath}: the shard ${JSON.stringify(stray)} leaves its folder. ${AGAIN}`,
+    );
+  return names.map((name) => join(folder, name));
+}
+
+async function readShard(file: string): Promise<StoredTensor[]> {
+  let handle: FileHandle | undefined;
+  try {
+    handle = await open(file);
+    return await readHeader(handle, file);
+  } catch (error) {
+    if (error instanceof GelatoError) throw error;
+    throw new GelatoError("INVALID_CHECKPOINT", `Cannot read the shard ${file}: ${causeOf(error)}. ${AGAIN}`);
+  } finally {
+    await handle?.close();
+  }
+}
+
+async function readHeader(handle: FileHandle, file: string): Promise<StoredTensor[]> {
+  const { size } = await handle.stat();
+  const read = async (position: number, length: number): Promise<Buffer> => {
+    if (position + length > size) throw new Error(`it is cut off after ${size} bytes`);
+    return (await handle.read(Buffer.alloc(length), 0, length, position)).buffer;
+  };
+  const prefix = await read(0, 8);
+  if (prefix.toString() === "version ") throw new Error("it is only a Git LFS pointer");
+  const length = Number(prefix.readBigUInt64LE());
+  if (length > LIMITS.safetensorsHeaderBytes)
+    throw new Error(
+      `it is no safetensors file, or its header is over the limit of ${formatBytes(LIMITS.safetensorsHeaderBytes)}`,
+    );
+  const entries = Object.entries(parseHeader(await read(8, length)));
+
+  const needed = entries.reduce((end, [, entry]) => Math.max(end, entry.data_offsets[1]), 0) + 8 + length;
+  if (needed > size) throw new Error(`it is cut off after ${size} of ${needed} bytes`);
+  return entries.map(
+    ([
+      name,
+      {
+        dtype: typeName,
+        shape,
+        data_offsets: [begin, end],
+      },
+    ]) => {
+      const dtype = TYPE_NAMES[typeName];
+      if (!dtype) {
+        throw new GelatoError(
+          "INVALID_CHECKPOINT",
+          `${file} stores ${name} as ${typeName}. Quantised weights are not supported: use the BF16, F16 or F32 checkpoint.`,
+        );
+      }
+      if (elementCount(shape) * BYTES_PER_VALUE[dtype] !== end - begin) throw new Error(`${name} has the wrong length`);
+      return { name, file, offset: 8 + length + begin, dtype, shape, transposed: false };
+    },
+  );
+}
+
+function parseHeader(bytes: Buffer): z.infer<typeof header> {
+  try {
+    const { __metadata__: _, ...tensors } = Object(parseJson(bytes.toString()));
+    return header.parse(tensors);
+  } catch {
+    throw new Error("its header is damaged");
+  }
+}

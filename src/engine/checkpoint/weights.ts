@@ -1,0 +1,75 @@
+import { createHash } from "node:crypto";
+import { open } from "node:fs/promises";
+import { isDeepStrictEqual } from "node:util";
+import { GelatoError } from "../../support/errors.js";
+import type { ModelConfig } from "./config.js";
+import { BYTES_PER_VALUE, listTensors, type StoredTensor } from "./safetensors.js";
+import { elementCount, type Shape, tensorShapes } from "./shapes.js";
+
+// Rotary frequencies follow from the configuration.
+const KNOWINGLY_SKIPPED = /\.inv_freq$/;
+const FINGERPRINT_TENSORS = 2048;
+const FINGERPRINT_BYTES = 8192;
+
+/** Finds the model's tensors in whichever layout the folder has, and checks that they are exactly those it needs. */
+export async function findWeights(folder: string, config: ModelConfig): Promise<StoredTensor[]> {
+  const stored = (await listTensors(folder)).filter(({ name }) => !KNOWINGLY_SKIPPED.test(name));
+  const tensors = new Map(stored.map((tensor) => [engineName(tensor.name), tensor]));
+  const expected = tensorShapes(config, {
+    separateExperts: stored.some(({ name }) => name.includes(".experts.0.")),
+    ownOutputHead: tensors.has("lm_head.weight") || !config.text.tiedEmbeddings,
+  });
+  markTransposedExperts(tensors, expected);
+
+  const misshapen = [...tensors].flatMap(([name, tensor]) => {
+    const shape = expected.get(name);
+    if (!shape || isDeepStrictEqual(logicalShape(tensor), shape)) return [];
+    return `${tensor.name} is [${tensor.shape.join(", ")}], not [${shape.join(", ")}]`;
+  });
+  const faults = Object.entries({
+    "lacks tensors that its config.json calls for": [...expected.keys()].filter((name) => !tensors.has(name)),
+    "has tensors that its config.json has no place for": stored
+      .map(({ name }) => name)
+      .filter((name) => !expected.has(engineName(name))),
+    "has tensors of other shapes than its config.json says": misshapen,
+  }).flatMap(([fault, names]) => {
+    const more = names.length > 1 ? ` and ${names.length - 1} more` : "";
+    return names.length === 0 ? [] : `${folder} ${fault}: ${names[0]}${more}. Check that both come from one model.`;
+  });
+  if (faults.length > 0) throw new GelatoError("INVALID_CHECKPOINT", faults);
+  return [...tensors].map(([name, tensor]) => ({ ...tensor, name }));
+}
+
+function engineName(stored: string): string {
+  return stored.replace(/^model\.visual\./, "visual.").replace(/^model\.(language_model\.)?/, "text.");
+}
+
+function logicalShape({ shape, transposed }: StoredTensor): Shape {
+  return transposed ? [...shape.slice(0, -2), ...shape.slice(-2).reverse()] : shape;
+}
+
+/** transformers 5 stores fused experts as [experts, out, in]. One of a layer's two may be square, but never both. */
+function markTransposedExperts(tensors: Map<string, StoredTensor>, expected: Map<string, Shape>): void {
+  const fused = [...tensors].filter(([name]) => /\.experts\.(gate_up|down)_proj$/.test(name));
+  const transposed = fused.some(
+    ([name, { shape }]) => expected.has(name) && !isDeepStrictEqual(shape, expected.get(name)),
+  );
+  for (const [, tensor] of fused) tensor.transposed = transposed;
+}
+
+/** Tells checkpoints apart without reading them whole: their settings, and a piece of each tensor. */
+export async function fingerprint(settings: unknown, tensors: readonly StoredTensor[]): Promise<string> {
+  const hash = createHash("sha256").update(JSON.stringify(settings));
+  const stride = Math.ceil(tensors.length / FINGERPRINT_TENSORS) | 1;
+  const byName = [...tensors].sort((a, b) => (a.name < b.name ? -1 : 1));
+  for (const { name, file, offset, shape, dtype } of byName.filter((_, index) => index % stride === 0)) {
+    const length = Math.min(FINGERPRINT_BYTES, elementCount(shape) * BYTES_PER_VALUE[dtype]);
+    const handle = await open(file);
+    try {
+      hash.update(name).update((await handle.read(Buffer.alloc(length), 0, length, offset)).buffer);
+    } finally {
+      await handle.close();
+    }
+  }
+  return hash.digest("hex");
+}

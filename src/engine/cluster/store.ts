@@ -1,0 +1,62 @@
+import { causeOf, GelatoError } from "../../support/errors.js";
+import { RankProcess } from "../ranks/process.js";
+import type { Installation } from "../setup/build.js";
+import type { NodePlace } from "./launcher.js";
+
+/** Node 0 may still be checking images or compiling the engine. */
+const CONNECT_SECONDS = 900;
+const CALL_SECONDS = 60;
+
+/** JSON values in c10d's store, which a process of its own holds, as it needs libtorch. */
+export class Store {
+  private readonly process: RankProcess;
+  private prefix = "gelato-eval/";
+
+  constructor(
+    installation: Installation,
+    readonly place: NodePlace,
+  ) {
+    this.process = new RankProcess(installation);
+  }
+
+  async connect(): Promise<void> {
+    const { host, port, serve, node, attempt } = this.place;
+    await this.explained(this.process.call("openStore", { host, port, serve, timeoutSeconds: CONNECT_SECONDS }));
+    // torchrun's store outlives a command. A node's nth command meets the nth of the others.
+    this.prefix += `${attempt}/`;
+    this.prefix += `${await this.increment(`commands/${node}`)}/`;
+  }
+
+  set(key: string, value: unknown): Promise<void> {
+    return this.explained(
+      this.process.call("set", { key: this.prefix + key, value: JSON.stringify(value) }, CALL_SECONDS),
+    );
+  }
+
+  /** Undefined if the key is not set. "take" also removes it. */
+  async read<T>(how: "get" | "take", key: string): Promise<T | undefined> {
+    const text = await this.explained(this.process.call(how, { key: this.prefix + key }, CALL_SECONDS));
+    return text === undefined ? undefined : JSON.parse(text);
+  }
+
+  increment(key: string): Promise<number> {
+    return this.explained(this.process.call("increment", { key: this.prefix + key }, CALL_SECONDS));
+  }
+
+  close(): Promise<void> {
+    return this.process.kill();
+  }
+
+  private async explained<T>(call: Promise<T>): Promise<T> {
+    try {
+      return await call;
+    } catch (error) {
+      const { host, port } = this.place;
+      throw new GelatoError(
+        "ENGINE_FAILED",
+        `The nodes' store at ${host}:${port} failed: ${causeOf(error).split("\n")[0]}\n` +
+          "Check that node 0 is running and that MASTER_ADDR and MASTER_PORT reach it.",
+      );
+    }
+  }
+}

@@ -1,0 +1,48 @@
+import { availableParallelism } from "node:os";
+import { GelatoError } from "../support/errors.js";
+import type { Notify } from "../support/watcher.js";
+import type { Dtype, Gpu } from "./addons.js";
+import { askOnce } from "./ranks/process.js";
+import type { Installation } from "./setup/build.js";
+import { hasNvidiaDriver } from "./setup/system.js";
+
+export type DeviceChoice = "auto" | "cpu" | "cuda";
+
+/** The GPUs to run on, in CUDA's order. None means the CPU. */
+export async function findGpus(installation: Installation, device: DeviceChoice, notify: Notify): Promise<Gpu[]> {
+  if (device === "cpu") return [];
+  const { cudaLibraries, root } = installation.libtorch;
+  const gpus = cudaLibraries.length > 0 ? await askOnce(installation, "gpus", undefined) : [];
+  if (gpus.length > 0) return gpus;
+  const why = !hasNvidiaDriver()
+    ? "there is no NVIDIA driver"
+    : cudaLibraries.length === 0
+      ? `the libtorch in ${root} has no CUDA`
+      : "CUDA sees no GPU (check CUDA_VISIBLE_DEVICES and the driver's version)";
+  if (device === "cuda") {
+    throw new GelatoError(
+      "INVALID_OPTION",
+      `--device cuda cannot work: ${why}. Use --device cpu, or run: gelato-eval doctor`,
+    );
+  }
+  if (hasNvidiaDriver()) notify(`Running on the CPU, because ${why}.`);
+  return [];
+}
+
+export function resolveDtype(choice: Dtype | "auto", gpus: readonly Gpu[]): Dtype {
+  const old = gpus.find(({ hasBfloat16 }) => !hasBfloat16);
+  if (choice === "auto") return gpus.length > 0 && !old ? "bfloat16" : "float32";
+  if (choice === "float32" || !old) return choice;
+  throw new GelatoError("INVALID_OPTION", `The ${old.name} has no bfloat16. Use --dtype float32.`);
+}
+
+/** For each rank. Beside a GPU they only load weights, and the cores are wanted for decoding images. */
+export function defaultThreads(ranks: number, onGpu: boolean): number {
+  const share = Math.max(1, Math.floor(availableParallelism() / ranks));
+  return onGpu ? Math.min(share, 8) : share;
+}
+
+/** A GPU needs large batches to fill its experts. On a CPU they only spill out of the caches. */
+export function defaultBatchTokens(gpus: readonly Gpu[]): number {
+  return gpus.length > 0 ? 8192 : 2048;
+}

@@ -1,0 +1,124 @@
+import { type ChildProcess, fork } from "node:child_process";
+import type { Socket } from "node:net";
+import { delimiter, join } from "node:path";
+import { causeOf, closedError, GelatoError } from "../../support/errors.js";
+import { PACKAGE_ROOT } from "../../support/package.js";
+import type { Installation } from "../setup/build.js";
+import { type Call, HEARTBEAT_MS, type Method, type RankCalls, type Reply } from "./protocol.js";
+
+const MOST_SILENT_BEATS = 30;
+const KEPT_OUTPUT = 4000;
+
+interface Pending {
+  resolve(result: unknown): void;
+  reject(error: GelatoError): void;
+  /** Counted in heartbeats rather than by the clock, so that a suspended machine does not look hung. */
+  beatsLeft: number;
+}
+
+/** The coordinator's handle on a rank process. It keeps the event loop alive only while a call is under way. */
+export class RankProcess {
+  /** Resolves, with the reason, once the process is gone. */
+  readonly ended: Promise<GelatoError>;
+  private readonly child: ChildProcess;
+  private readonly pending = new Map<number, Pending>();
+  private nextId = 0;
+  private output = "";
+  /** Undefined until the first reply: loading libtorch from a cold disk blocks the heartbeat. */
+  private silentBeats: number | undefined;
+  private reason: GelatoError | undefined;
+
+  constructor({ libtorch, engineAddon, imageAddon }: Installation) {
+    const libraries = [...libtorch.libraryFolders, process.env.LD_LIBRARY_PATH].filter(Boolean).join(delimiter);
+    this.child = fork(join(PACKAGE_ROOT, "dist/engine/ranks/main.js"), [engineAddon, imageAddon], {
+      // A replica never spans machines, so NCCL needs no interface but loopback.
+      // It connects at once, so that its buffers are taken before the cache is sized.
+      env: { NCCL_RUNTIME_CONNECT: "0", ...process.env, NCCL_SOCKET_IFNAME: "lo", LD_LIBRARY_PATH: libraries },
+      execArgv: [],
+      serialization: "advanced",
+      stdio: ["ignore", "pipe", "pipe", "ipc"],
+      detached: true, // Ctrl-C is for the coordinator to handle
+    });
+    for (const stream of [this.child.stdout, this.child.stderr]) {
+      stream?.on("data", (chunk) => {
+        this.output = (this.output + chunk).slice(-KEPT_OUTPUT);
+      });
+    }
+    this.child.on("message", (reply: Reply) => this.receive(reply));
+    const watch = setInterval(() => this.countBeat(), HEARTBEAT_MS).unref();
+    this.ended = new Promise((resolve) => {
+      const end = (how: string): void => {
+        clearInterval(watch);
+        const lastWords = this.output.trim().split("\n").slice(-5).join("\n");
+        this.reason ??= new GelatoError("ENGINE_CRASHED", `A rank process ${how}${lastWords && `:\n${lastWords}`}`);
+        for (const call of this.pending.values()) call.reject(this.reason);
+        this.pending.clear();
+        resolve(this.reason);
+      };
+      this.child.on("error", (error) => this.child.pid === undefined && end(`did not start (${causeOf(error)})`));
+      this.child.on("close", (status, signal) =>
+        end(signal ? `was ended by ${signal}` : `exited with status ${status}`),
+      );
+    });
+    this.holdEventLoop(false);
+  }
+
+  call<M extends Method>(
+    method: M,
+    argument: Parameters<RankCalls[M]>[0],
+    timeoutSeconds = Number.POSITIVE_INFINITY,
+  ): ReturnType<RankCalls[M]> {
+    return new Promise((resolve, reject) => {
+      if (this.reason) return reject(this.reason);
+      const call: Call = { id: this.nextId++, method, argument };
+      this.pending.set(call.id, { resolve, reject, beatsLeft: (timeoutSeconds * 1000) / HEARTBEAT_MS });
+      this.holdEventLoop(true);
+      this.child.send(call, () => {}); // a broken pipe shows as the process's end
+    }) as ReturnType<RankCalls[M]>;
+  }
+
+  async kill(reason = closedError()): Promise<void> {
+    this.reason ??= reason;
+    this.holdEventLoop(true);
+    this.child.kill("SIGKILL");
+    await this.ended;
+  }
+
+  private receive(reply: Reply): void {
+    if (reply !== "alive" || this.silentBeats !== undefined) this.silentBeats = 0;
+    if (reply === "alive") return;
+    const call = this.pending.get(reply.id);
+    this.pending.delete(reply.id);
+    if (this.pending.size === 0 && !this.reason) this.holdEventLoop(false);
+    if ("error" in reply) call?.reject(new GelatoError(reply.error.code, reply.error.message));
+    else call?.resolve(reply.result);
+  }
+
+  private countBeat(): void {
+    const silent = this.silentBeats !== undefined && ++this.silentBeats > MOST_SILENT_BEATS;
+    const late = [...this.pending.values()].filter((call) => --call.beatsLeft < 0).length > 0;
+    if (silent) void this.kill(new GelatoError("ENGINE_CRASHED", "A rank process stopped responding"));
+    else if (late) void this.kill(new GelatoError("ENGINE_CRASHED", "A rank process took longer than --step-timeout"));
+  }
+
+  private holdEventLoop(hold: boolean): void {
+    const { child } = this;
+    for (const handle of [child, child.channel, child.stdout as Socket | null, child.stderr as Socket | null]) {
+      handle?.[hold ? "ref" : "unref"]();
+    }
+  }
+}
+
+/** Asks a short-lived rank process, since only it may load libtorch. */
+export async function askOnce<M extends Method>(
+  installation: Installation,
+  method: M,
+  argument: Parameters<RankCalls[M]>[0],
+): Promise<Awaited<ReturnType<RankCalls[M]>>> {
+  const rank = new RankProcess(installation);
+  try {
+    return await rank.call(method, argument);
+  } finally {
+    await rank.kill();
+  }
+}

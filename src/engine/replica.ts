@@ -1,0 +1,244 @@
+import { GelatoError } from "../support/errors.js";
+import { sum } from "../support/units.js";
+import type { LoadReport, Measurements, ModelFiles, OpChoice, OpSet, Screenshot, StepResult } from "./addons.js";
+import { imageFactor } from "./checkpoint/config.js";
+import type { Preparation } from "./fit-image.js";
+import { failJob, type Job, promptTokens } from "./job.js";
+import { cacheTokens, freeHostBytes, type Workload } from "./memory.js";
+import type { RankGroup } from "./ranks/group.js";
+import type { RankProcess } from "./ranks/process.js";
+import type { RankStock } from "./ranks/stock.js";
+import type { Installation } from "./setup/build.js";
+
+export interface ReplicaPlan {
+  installation: Installation;
+  stock?: RankStock;
+  /** One per rank. */
+  devices: string[];
+  threads: number;
+  /** The rank processes that share this machine's memory. */
+  localRanks: number;
+  workload: Workload;
+  stepTimeout: number;
+  ops: OpSet;
+  onSpan?: (span: Span) => void;
+}
+
+/** A stretch of a rank's work. Its length is the rank's own measure; its start is by the coordinator's clock. */
+export interface Span {
+  name: "decode" | "resize" | "vision" | "decoder";
+  rank: number;
+  startMs: number;
+  ms: number;
+}
+
+export type RankReport = LoadReport & { ops: OpChoice[] };
+export type RankUsage = Measurements & { peakHostBytes: number };
+
+export interface ReplicaListener {
+  /** It has made progress, and may want more work. */
+  advanced(answers: number): void;
+  /** Its processes are being killed. It will answer nothing more of `unfinished`. */
+  failed(error: GelatoError, unfinished: Job[]): void;
+}
+
+const LOAD_SECONDS = 3600;
+
+interface Held extends Preparation {
+  job: Job;
+  owner: number;
+  visionMs: number;
+}
+
+/** One copy of the model, on one or more rank processes, from its loading to its end. */
+export class Replica {
+  private readonly ranks: RankProcess[];
+  private readonly jobs = new Set<Job>();
+  private readonly ready: Held[] = [];
+  /** By question. */
+  private readonly running = new Map<number, Held>();
+  private readonly firstTokenAt = new Map<number, number>();
+  private backlog = 0;
+  private nextOwner = 0;
+  private stepping = false;
+  private loaded = false;
+  private over = false;
+  private closed: Promise<void> | undefined;
+
+  constructor(
+    private readonly group: RankGroup,
+    private readonly plan: ReplicaPlan,
+    private readonly listener: ReplicaListener,
+  ) {
+    this.ranks = group.ranks;
+  }
+
+  /** Resolves once it can take work. Until then a failure rejects, and is not told to the listener. */
+  async open(model: ModelFiles): Promise<RankReport[]> {
+    const { devices, workload, localRanks } = this.plan;
+    const { config, batchTokens, newTokens } = workload;
+    const choices = await this.group.opened;
+    const reports = await Promise.all(
+      this.ranks.map(async (rank, index) => ({
+        ops: choices[index] ?? [],
+        ...(await rank.call("load", model, LOAD_SECONDS)),
+      })),
+    );
+    const free = Math.min(...reports.map((report) => report.freeGpuBytes ?? freeHostBytes() / localRanks));
+    const options = {
+      cacheTokens: cacheTokens(workload, devices.length, devices[0] !== "cpu", free),
+      batchTokens,
+      newTokens,
+      imageToken: config.imageToken,
+      endTokens: config.endTokens,
+      repetitionPenalty: config.repetitionPenalty,
+    };
+    await Promise.all(this.ranks.map((rank) => rank.call("start", options)));
+    for (const rank of this.ranks) void rank.ended.then((error) => this.fail(error));
+    this.loaded = true;
+    return reports;
+  }
+
+  get held(): ReadonlySet<Job> {
+    return this.jobs;
+  }
+
+  /** Prompt tokens that it has been given and has not run. */
+  get waitingTokens(): number {
+    return this.backlog + sum([...this.jobs].filter((job) => !job.begun).map(promptTokens));
+  }
+
+  /** Until it has the next step's screenshots in hand, besides this step's. */
+  get hungry(): boolean {
+    const waitingJobs = [...this.jobs].filter((job) => !job.begun).length;
+    return this.waitingTokens < 2 * this.plan.workload.batchTokens || waitingJobs < 2 * this.ranks.length;
+  }
+
+  take(job: Job): void {
+    this.jobs.add(job);
+    const owner = this.nextOwner++ % this.ranks.length;
+    const { image, crop, size } = job.prefix;
+    this.ranks[owner]
+      ?.call(
+        "prepare",
+        { id: job.id, image, crop, size, keepBytes: this.plan.stock?.imageBytes ?? 0 },
+        this.plan.stepTimeout,
+      )
+      .then(
+        (preparation) => {
+          const { decodeMs, resizeMs } = preparation;
+          this.trace(owner, performance.now() - decodeMs - resizeMs, [
+            ["decode", decodeMs],
+            ["resize", resizeMs],
+          ]);
+          this.ready.push({ job, owner, visionMs: 0, ...preparation });
+          this.keepStepping().catch((error) => this.fail(error));
+        },
+        (error: GelatoError) => {
+          if (error.code !== "INVALID_IMAGE") return this.fail(error);
+          if (!this.jobs.delete(job)) return;
+          failJob(job, error);
+          this.listener.advanced(0);
+        },
+      );
+  }
+
+  measure(): Promise<RankUsage[]> {
+    return Promise.all(
+      this.ranks.map(async (rank) => ({
+        peakHostBytes: await rank.call("peakHostBytes", undefined),
+        ...(await rank.call("measure", undefined)),
+      })),
+    );
+  }
+
+  /** Ends its processes, or hands them to the stock if they are sound and idle. */
+  close(): Promise<void> {
+    const { stock } = this.plan;
+    if (stock && this.loaded && !this.over && this.jobs.size === 0) {
+      stock.keep(this.group);
+      this.closed = Promise.resolve();
+    }
+    this.over = true;
+    this.closed ??= this.group.kill();
+    return this.closed;
+  }
+
+  private async keepStepping(): Promise<void> {
+    if (this.stepping) return;
+    this.stepping = true;
+    while (!this.over && (this.running.size > 0 || this.ready.length > 0)) {
+      const admitted = this.admit();
+      const screenshots = admitted.map((held) => this.screenshotOf(held));
+      const startMs = performance.now();
+      const results = await Promise.all(
+        this.ranks.map((rank) => rank.call("step", { screenshots }, this.plan.stepTimeout)),
+      );
+      results.forEach(({ visionMs, decoderMs }, rank) => {
+        this.trace(rank, startMs, [...visionMs.map((ms) => ["vision", ms] as const), ["decoder", decoderMs]]);
+      });
+      if (!this.over) this.collect(admitted, results);
+    }
+    this.stepping = false;
+  }
+
+  /** Enough to fill the batch, and then on to a screenshot for every rank, since they encode side by side. */
+  private admit(): Held[] {
+    const admitted: Held[] = [];
+    while (this.backlog < this.plan.workload.batchTokens || admitted.length % this.ranks.length !== 0) {
+      const held = this.ready.shift();
+      if (!held) break;
+      held.job.begun = true;
+      this.backlog += promptTokens(held.job);
+      for (const id of held.job.questions.keys()) this.running.set(id, held);
+      admitted.push(held);
+    }
+    return admitted;
+  }
+
+  private screenshotOf({ job, owner }: Held): Screenshot {
+    const { head, size } = job.prefix;
+    const factor = imageFactor(this.plan.workload.config);
+    const questions = [...job.questions].map(([id, { tokens }]) => ({ id, tokens }));
+    return { id: job.id, head, rows: size.height / factor, columns: size.width / factor, questions, owner };
+  }
+
+  private collect(admitted: Held[], results: StepResult[]): void {
+    admitted.forEach((held, index) => {
+      held.visionMs = results[held.owner]?.visionMs[index] ?? 0;
+    });
+    const { begun, answers, backlog } = results[0] as StepResult;
+    for (const id of begun) this.firstTokenAt.set(id, performance.now());
+    this.backlog = backlog;
+    for (const { id, ...answer } of answers) {
+      const { job, decodeMs, resizeMs, visionMs } = this.running.get(id) as Held;
+      const firstTokenAt = this.firstTokenAt.get(id) as number;
+      this.running.delete(id);
+      this.firstTokenAt.delete(id);
+      job.questions.get(id)?.resolve({ ...answer, decodeMs, resizeMs, visionMs, firstTokenAt });
+      job.questions.delete(id);
+      if (job.questions.size === 0) this.jobs.delete(job);
+    }
+    this.listener.advanced(answers.length);
+  }
+
+  private trace(rank: number, from: number, stretches: (readonly [Span["name"], number])[]): void {
+    let startMs = from;
+    for (const [name, ms] of stretches) {
+      if (ms > 0) this.plan.onSpan?.({ name, rank, startMs, ms });
+      startMs += ms;
+    }
+  }
+
+  private fail(error: GelatoError): void {
+    if (this.over) return;
+    this.over = true;
+    void this.close();
+    const unfinished = [...this.jobs];
+    this.jobs.clear();
+    this.listener.failed(
+      error instanceof GelatoError ? error : new GelatoError("ENGINE_FAILED", String(error)),
+      unfinished,
+    );
+  }
+}

@@ -1,0 +1,62 @@
+import type { AnswerRules } from "../grounding/answers.js";
+import { type ErrorCode, GelatoError } from "../support/errors.js";
+import { askPasses } from "./passes.js";
+import type { Responder } from "./responders/responder.js";
+import { failureOf, type Outcome, resultOf } from "./results.js";
+import type { Screen, Task } from "./screens.js";
+
+/** The next screen to work on, or undefined when there are no more. */
+export type ScreenSource = () => Promise<Screen | undefined> | Screen | undefined;
+export type Recorder = (benchmark: number, outcome: Outcome) => void;
+
+/** No fault of the sample that meets them. */
+const STOPS_RUN: readonly ErrorCode[] = ["ABORTED", "ENDPOINT_UNUSABLE"];
+
+export function inOrder(screens: readonly Screen[]): ScreenSource {
+  let next = 0;
+  return () => screens[next++];
+}
+
+/**
+ * Takes a screen whenever the model has room, and records each of its samples as it ends. It stops taking screens if
+ * the model has given up. If the source or the recorder throws, or the model is closed, it rejects.
+ */
+export async function answerScreens(
+  responder: Responder,
+  source: ScreenSource,
+  rules: AnswerRules,
+  record: Recorder,
+): Promise<void> {
+  const outcomeOf = async (screen: Screen, { sample }: Task): Promise<Outcome> => {
+    try {
+      return { result: resultOf(sample, await askPasses(responder, screen, sample.instruction, rules), rules) };
+    } catch (error) {
+      if (!(error instanceof GelatoError) || STOPS_RUN.includes(error.code)) throw error;
+      return { failure: failureOf(sample, error.message) };
+    }
+  };
+  const underWay = new Set<Promise<void>>();
+  const errors: unknown[] = [];
+  const stop = (error: unknown): Promise<void> => {
+    errors.push(error);
+    return responder.close();
+  };
+  try {
+    for (await responder.room(); !responder.ending; await responder.room()) {
+      const screen = await source();
+      if (!screen) break;
+      for (const task of screen.tasks) {
+        const work: Promise<void> = outcomeOf(screen, task)
+          .then((outcome) => void (errors.length === 0 && record(task.selection, outcome)))
+          .catch(stop)
+          .finally(() => underWay.delete(work));
+        underWay.add(work);
+      }
+    }
+  } catch (error) {
+    await stop(error);
+  }
+  await Promise.all(underWay);
+  if (errors.length > 0) throw errors[0];
+  if (responder.ending && STOPS_RUN.includes(responder.ending.code)) throw responder.ending;
+}

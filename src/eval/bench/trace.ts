@@ -1,0 +1,54 @@
+import { writeFile } from "node:fs/promises";
+import type { Span } from "../../engine/replica.js";
+import { causeOf, GelatoError } from "../../support/errors.js";
+
+/** Collects spans as Chrome's trace events, which Perfetto opens. */
+export class Trace {
+  private readonly events: object[] = [];
+  /** For each kind of track, when each of its lanes is free again. */
+  private readonly lanes = new Map<string, number[]>();
+  private readonly threads = new Map<string, number>();
+
+  addSpan(replica: number, { name, rank, startMs, ms }: Span): void {
+    const work = name === "decode" || name === "resize" ? "images" : "model";
+    this.add(`replica ${replica} rank ${rank} ${work}`, name, startMs, ms);
+  }
+
+  /** Spans that overlap go into separate lanes, since those of one thread must nest. */
+  add(track: string, name: string, startMs: number, ms: number): void {
+    const [ts, end] = [Math.round(startMs * 1000), Math.round((startMs + ms) * 1000)];
+    const lanes = this.lanes.get(track) ?? [];
+    const free = lanes.findIndex((freeAt) => freeAt <= ts);
+    const lane = free < 0 ? lanes.length : free;
+    lanes[lane] = end;
+    this.lanes.set(track, lanes);
+    this.events.push({
+      ph: "X",
+      name,
+      pid: 1,
+      tid: this.threadOf(lane > 0 ? `${track} ${lane + 1}` : track),
+      ts,
+      dur: end - ts,
+    });
+  }
+
+  async write(path: string): Promise<void> {
+    try {
+      await writeFile(path, JSON.stringify({ traceEvents: this.events }));
+    } catch (error) {
+      throw new GelatoError(
+        "WRITE_FAILED",
+        `Cannot write the trace ${path}: ${causeOf(error)}. Choose another --trace.`,
+      );
+    }
+  }
+
+  private threadOf(name: string): number {
+    const known = this.threads.get(name);
+    if (known) return known;
+    const tid = this.threads.size + 1;
+    this.threads.set(name, tid);
+    this.events.push({ ph: "M", name: "thread_name", pid: 1, tid, args: { name } });
+    return tid;
+  }
+}

@@ -1,0 +1,66 @@
+import { benchmarkOfRows, type ReadOptions, readBenchmarks } from "../datasets/read.js";
+import type { Benchmark } from "../datasets/sample.js";
+import { type BenchmarkName, fetchBenchmark, fetchDataset } from "../hub/benchmarks.js";
+import { repositoryOf } from "../hub/cache.js";
+import { GelatoError, type Problems } from "../support/errors.js";
+import type { Watcher } from "../support/watcher.js";
+import { type Choice, type Selection, select } from "./selection.js";
+
+/** Where a run's samples come from. */
+export interface Sources extends Pick<ReadOptions, "imagesDir" | "boxFormat" | "language" | "split" | "categories"> {
+  jsonFile: readonly string[];
+  benchmark: readonly BenchmarkName[];
+  samples?: Iterable<unknown> | AsyncIterable<unknown>;
+  /** The datasets', unless the model comes from the Hub too. */
+  revision?: string;
+  model?: string;
+}
+
+/** Fetches and reads them all. What is wrong goes to `problems`, and the sound rows are still returned. */
+export async function openBenchmarks(sources: Sources, problems: Problems, watcher: Watcher): Promise<Benchmark[]> {
+  const { jsonFile, benchmark, samples, imagesDir, boxFormat, language, split, categories, model } = sources;
+  const options: ReadOptions = { imagesDir, boxFormat, language, split, categories, notify: watcher.notify };
+  const revision = model && repositoryOf("model", model) ? undefined : sources.revision;
+  const fromPath = async (path: string): Promise<Benchmark[]> => {
+    const repository = repositoryOf("dataset", path, revision);
+    if (!repository) return readBenchmarks(path, options);
+    const name = repository.id.split("/")[1];
+    return readBenchmarks(await fetchDataset(repository, watcher), { ...options, name, confined: true });
+  };
+  const fromName = async (name: BenchmarkName): Promise<Benchmark[]> => {
+    // --images-dir is for the other files: a download brings its own.
+    const read = await readBenchmarks(await fetchBenchmark(name, watcher), {
+      ...options,
+      imagesDir: undefined,
+      confined: true,
+    });
+    return read.map((one) => ({ ...one, name }));
+  };
+  const readers = [
+    ...jsonFile.map((path) => () => fromPath(path)),
+    ...benchmark.map((name) => () => fromName(name)),
+    ...(samples ? [async () => [await benchmarkOfRows(samples, options)]] : []),
+  ];
+  if (readers.length === 0) problems.add("INVALID_OPTION", "--json-file or --benchmark is required.");
+  const benchmarks: Benchmark[] = [];
+  for (const read of readers) benchmarks.push(...((await problems.attempt(read)) ?? []));
+  for (const { problems: faultyRows } of benchmarks) problems.add("INVALID_INPUT", faultyRows);
+  return benchmarks;
+}
+
+export async function openSelections(
+  settings: Sources & Choice,
+  problems: Problems,
+  watcher: Watcher,
+): Promise<Selection[]> {
+  const selections: Selection[] = [];
+  for (const benchmark of await openBenchmarks(settings, problems, watcher)) {
+    await problems.attempt(() => {
+      const selection = select(benchmark, settings);
+      selections.push(selection);
+      if (selection.samples.length > 0 || benchmark.problems.length > 0) return;
+      throw new GelatoError("INVALID_INPUT", `${benchmark.path} holds only refusal samples. Pass --include-refusal.`);
+    });
+  }
+  return selections;
+}

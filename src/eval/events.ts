@@ -1,0 +1,34 @@
+import type { StoredLog } from "../runs/log-file.js";
+import type { Table } from "../runs/table.js";
+import type { DownloadProgress, Watcher } from "../support/watcher.js";
+import type { Outcome } from "./results.js";
+
+export type SampleEvent = { type: "sample"; benchmark: string } & Outcome;
+
+export type RunEvent =
+  | { type: "notice"; message: string }
+  | ({ type: "download" } & DownloadProgress)
+  /** The model is loaded. `done` and `correct` count the samples of a resumed run, and of nodes that were ready first. */
+  | { type: "start"; total: number; done: number; correct: number }
+  | SampleEvent
+  | ({ type: "log" } & StoredLog)
+  /** A sweep that is watching has finished more checkpoints. */
+  | { type: "table"; table: Table };
+
+export interface Hooks {
+  /** Told of progress. Without it, nothing is reported anywhere. */
+  onEvent?: (event: RunEvent) => void;
+  /** Stops the work, which then rejects with the code ABORTED. */
+  signal?: AbortSignal;
+}
+
+export type RunWatcher = Watcher & Required<Pick<Hooks, "onEvent">>;
+
+export function watcherOf({ onEvent = () => {}, signal }: Hooks): RunWatcher {
+  return {
+    onEvent,
+    signal,
+    notify: (message) => onEvent({ type: "notice", message }),
+    onDownload: (progress) => onEvent({ type: "download", ...progress }),
+  };
+}

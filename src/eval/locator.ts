@@ -1,0 +1,143 @@
+import { subtle } from "node:crypto";
+import { stat } from "node:fs/promises";
+import { resolve } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import { isUint8Array } from "node:util/types";
+import type { z } from "zod";
+import { MOST_SEQUENCES } from "../engine/memory.js";
+import { type ImageSource, measureImage } from "../images/decode.js";
+import type { Timing } from "../runs/log.js";
+import { confidenceOf } from "../scoring/statistics.js";
+import { GelatoError } from "../support/errors.js";
+import { instructionFault, LIMITS } from "../support/limits.js";
+import { orAborted, untilAborted } from "../support/stopping.js";
+import type { Watcher } from "../support/watcher.js";
+import type { loadOptions } from "./options.js";
+import { askPasses, predictionsOf, type Screenshot, sizesFor } from "./passes.js";
+import { Calls } from "./responders/calls.js";
+import { checkpointSubject, openCheckpoint } from "./responders/checkpoint.js";
+import { Engine } from "./responders/engine.js";
+import { openHost } from "./responders/host.js";
+import type { Subject } from "./responders/responder.js";
+import type { Settled } from "./settings.js";
+
+export interface Location {
+  /** In the screenshot's own pixels. Null for a refusal, and for a response that names no point. */
+  point: { x: number; y: number } | null;
+  refusal: boolean;
+  /** The model's text. With zoom, that of the pass whose click counts. */
+  response: string;
+  /** The geometric mean of the probabilities of that text's tokens, from 0 to 1. It is not calibrated. */
+  confidence: number;
+  /** With zoom, each is the sum over both passes. */
+  timings: Timing;
+}
+
+export type LoadSettings = Settled<z.output<typeof loadOptions>>;
+
+/** A loaded engine that answers single instructions, whenever they come. */
+export class Locator {
+  /** Calls on one image wait for one look at it, and so reach the engine together. */
+  private readonly opening = new Map<ImageSource, { image: ImageSource; screenshot: Promise<Screenshot> }>();
+  private pending = 0;
+
+  private constructor(
+    readonly settings: LoadSettings,
+    private readonly subject: Subject,
+    private readonly engine: Engine,
+  ) {}
+
+  static async load(settings: LoadSettings, watcher: Watcher): Promise<Locator> {
+    const { notify, signal } = watcher;
+    const checkpoint = await openCheckpoint(settings, watcher);
+    const host = { ...(await openHost(settings, notify)), onCrash: "reject" as const };
+    const demand = { pixels: settings.maxPixels, instructionBytes: LIMITS.instructionBytes };
+    const engine = new Engine(checkpoint, settings, host, demand, notify);
+    try {
+      await untilAborted(signal, engine.load());
+    } catch (error) {
+      await engine.close();
+      throw error;
+    }
+    return new Locator(settings, checkpointSubject(checkpoint, settings, notify), engine);
+  }
+
+  locate(image: ImageSource, instruction: string, signal?: AbortSignal): Promise<Location> {
+    return orAborted(signal, () => {
+      checkArguments(image, instruction);
+      if (this.engine.ending) throw this.engine.ending;
+      if (this.pending >= this.settings.maxPending)
+        throw new GelatoError("QUEUE_FULL", `${this.pending} calls are pending. Await some, or raise maxPending.`);
+      this.pending += 1;
+      const located = this.ask(image, instruction).finally(() => {
+        this.pending -= 1;
+      });
+      return untilAborted(signal, located);
+    });
+  }
+
+  /** The engine as the subject of an evaluation, whose end leaves it loaded. */
+  lend(): Subject {
+    const { engine } = this;
+    const engage: Subject["engage"] = async () => {
+      if (engine.ending) throw engine.ending;
+      const { dtype, placement } = engine;
+      return Object.assign(new Calls((query) => engine.answer(query), MOST_SEQUENCES), { dtype, placement });
+    };
+    return { ...this.subject, engage };
+  }
+
+  close(): Promise<void> {
+    return this.engine.close();
+  }
+
+  private async ask(image: ImageSource, instruction: string): Promise<Location> {
+    const rules = { ...this.settings, includeRefusal: true };
+    const passes = await askPasses(this.engine, await this.open(image), instruction, rules);
+    const { first, final } = predictionsOf(passes, rules);
+    const { text, logprobs } = (final === first ? passes.first : (passes.second ?? passes.first)).response;
+    const timings = { ...passes.first.response.timing };
+    for (const stage of Object.keys(timings) as (keyof Timing)[])
+      timings[stage] += passes.second?.response.timing[stage] ?? 0;
+    return {
+      point: final.kind === "click" ? { x: final.point[0], y: final.point[1] } : null,
+      refusal: final.kind === "refusal",
+      response: text,
+      confidence: confidenceOf(logprobs),
+      timings,
+    };
+  }
+
+  private open(given: ImageSource): Promise<Screenshot> {
+    // Rank processes keep the working folder that they started in.
+    const key = typeof given === "string" ? resolve(given) : given;
+    const known = this.opening.get(key);
+    if (known && isDeepStrictEqual(known.image, key)) return known.screenshot;
+    // A copy, since an agent may capture its next frame into the same buffer.
+    const image = typeof key === "string" ? key : Buffer.isBuffer(key) ? Buffer.from(key) : key.slice();
+    const look = async (): Promise<Screenshot> => {
+      const [size, imageKey] = await Promise.all([measureImage(image), keyOf(image)]);
+      const name = typeof image === "string" ? image : "The image";
+      return { image, imageKey, ...sizesFor(this.subject, size, this.settings.zoom, name) };
+    };
+    const screenshot = look().finally(() => this.opening.delete(key));
+    this.opening.set(key, { image, screenshot });
+    return screenshot;
+  }
+}
+
+function checkArguments(image: unknown, instruction: unknown): void {
+  if (!(typeof image === "string" || isUint8Array(image)) || typeof instruction !== "string")
+    throw new GelatoError("INVALID_INPUT", "locate takes a path, Buffer or Uint8Array, and an instruction as text.");
+  if (typeof image === "string" && /^(data:|iVBORw0KGgo|\/9j\/)/.test(image))
+    throw new GelatoError("INVALID_IMAGE", 'Text is taken for a path. For base64, give Buffer.from(text, "base64").');
+  const fault = instructionFault(instruction);
+  if (fault) throw new GelatoError("INVALID_INPUT", `Cannot locate: ${fault}.`);
+}
+
+/** An agent may write each new screenshot to the same path. */
+async function keyOf(image: ImageSource): Promise<string> {
+  if (typeof image !== "string") return Buffer.from(await subtle.digest("SHA-256", image)).toString("hex");
+  const file = await stat(image).catch(() => undefined);
+  return `${file?.ino} ${file?.mtimeMs} ${file?.size} ${image}`;
+}

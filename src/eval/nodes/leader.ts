@@ -1,0 +1,108 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Store } from "../../engine/cluster/store.js";
+import type { RunIdentity } from "../../runs/identity.js";
+import { causeOf } from "../../support/errors.js";
+import type { Notify } from "../../support/watcher.js";
+import type { Recorder, ScreenSource } from "../answering.js";
+import type { Screen } from "../screens.js";
+import { AGENDA, type Agenda, OVER, type Over, POLL_MS, type Report, reportKey, TAKEN } from "./messages.js";
+
+/** After this long without a report, a node counts as lost. */
+const SILENCE_MS = 20_000;
+/** How long node 0, once finished, waits to tell a node that it has not yet seen. */
+const FAREWELL_MS = 60_000;
+
+interface Peer {
+  node: number;
+  state: Report["state"] | "unseen" | "lost";
+  reports: number;
+  silentPolls: number;
+}
+
+/** Node 0's side of a run on several nodes: it offers the screens, and records what the others answer. */
+export class Leader {
+  private readonly peers: Peer[];
+  private screens: readonly Screen[] = [];
+  private record: Recorder = () => {};
+  private listening: Promise<void> | undefined;
+  private done = false;
+  private failure: unknown;
+
+  constructor(
+    private readonly store: Store,
+    private readonly notify: Notify,
+  ) {
+    const length = store.place.nodes - 1;
+    this.peers = Array.from({ length }, (_, index) => ({
+      node: index + 1,
+      state: "unseen",
+      reports: 0,
+      silentPolls: 0,
+    }));
+  }
+
+  async offer(identity: RunIdentity, screens: readonly Screen[], record: Recorder): Promise<void> {
+    this.screens = screens;
+    this.record = record;
+    const agenda: Agenda = {
+      identity,
+      screens: screens.map(({ tasks }) => tasks.map(({ selection, sample }) => [selection, sample.id])),
+    };
+    await this.store.set(AGENDA, agenda);
+    this.listen();
+  }
+
+  readonly take: ScreenSource = async () => {
+    if (this.failure) throw this.failure;
+    return this.screens[(await this.store.increment(TAKEN)) - 1];
+  };
+
+  /** Resolves when no other node is working. What is then unanswered is node 0's to run. */
+  async othersDone(): Promise<void> {
+    await sleep(2 * POLL_MS); // a node reports that it is working before it takes a screen
+    await this.until(() => this.peers.every(({ state }) => state !== "working"));
+    if (this.failure) throw this.failure;
+  }
+
+  /** Tells the others, and keeps the store up until they have heard. */
+  async dismiss(error?: unknown): Promise<void> {
+    this.record = () => {};
+    const over: Over = error ? { error: causeOf(error) } : {};
+    await this.store.set(OVER, over).catch(() => {});
+    this.listen();
+    const deadline = performance.now() + (error ? 3000 : FAREWELL_MS);
+    await this.until(
+      () => performance.now() > deadline || this.peers.every(({ state }) => state === "left" || state === "lost"),
+    );
+    this.done = true;
+    await this.listening;
+  }
+
+  private async until(condition: () => boolean): Promise<void> {
+    while (!this.failure && !condition()) await sleep(POLL_MS);
+  }
+
+  private listen(): void {
+    const poll = async (): Promise<void> => {
+      for (; !this.done; await sleep(POLL_MS)) await Promise.all(this.peers.map((peer) => this.hear(peer)));
+    };
+    this.listening ??= poll().catch((error) => {
+      this.failure = error;
+    });
+  }
+
+  private async hear(peer: Peer): Promise<void> {
+    const next = (): Promise<Report | undefined> => this.store.read("take", reportKey(peer.node, peer.reports));
+    for (let report = await next(); report; report = await next()) {
+      Object.assign(peer, { state: report.state, reports: peer.reports + 1, silentPolls: 0 });
+      for (const { benchmark, result } of report.entries) this.record(benchmark, { result });
+    }
+    const expected = peer.state === "loading" || peer.state === "working";
+    if (expected && ++peer.silentPolls > SILENCE_MS / POLL_MS) {
+      peer.state = "lost";
+      this.notify(
+        `Node ${peer.node} has gone silent. Its finished samples are kept, and node 0 runs the rest of its share.`,
+      );
+    }
+  }
+}

@@ -1,0 +1,69 @@
+import type { z } from "zod";
+import { imageFactor, readModelConfig } from "../engine/checkpoint/config.js";
+import { chooseLayout, gpuOf, type Machine, splittableSizes, totalBytes } from "../engine/layout.js";
+import { freeHostBytes } from "../engine/memory.js";
+import { defaultBatchTokens, resolveDtype } from "../engine/placement.js";
+import { hasNvidiaDriver } from "../engine/setup/system.js";
+import { fetchModel } from "../hub/models.js";
+import { GelatoError } from "../support/errors.js";
+import { GIB } from "../support/units.js";
+import type { Notify, Watcher } from "../support/watcher.js";
+import { planOptions } from "./options.js";
+import { openHost } from "./responders/host.js";
+import { parseOptions, withPreset } from "./settings.js";
+
+export interface Plan {
+  tensor_parallel: number;
+  data_parallel: number;
+  tensor_parallel_sizes: number[];
+  dtype: string;
+  /** For each replica, the device of each rank. */
+  replicas: string[][];
+  /** `cache` is the least that runs; it grows into free memory. `working` is an estimate. */
+  bytes_per_rank: { weights: number; cache: number; working: number; total: number; free: number };
+}
+
+const USUAL_TEXT_TOKENS = 512;
+
+/** The layout that a run would take, from the checkpoint's `config.json` alone. */
+export async function plan(options: z.input<typeof planOptions>, watcher: Watcher): Promise<Plan> {
+  const settings = parseOptions(planOptions, withPreset(planOptions, options, watcher.notify));
+  const config = await readModelConfig(await fetchModel(settings, "config", watcher));
+  const machine = await machineOf(settings, watcher.notify);
+  const dtype = resolveDtype(settings.dtype, machine.gpus);
+  const workload = {
+    config,
+    dtype,
+    imageTokens: Math.ceil(settings.maxPixels / imageFactor(config) ** 2),
+    textTokens: USUAL_TEXT_TOKENS,
+    batchTokens: settings.maxBatchTokens ?? defaultBatchTokens(machine.gpus),
+    newTokens: settings.maxNewTokens,
+  };
+  const { tensorParallel, replicas, memory } = chooseLayout(workload, machine, settings);
+  const devices = replicas.flat();
+  const free = devices.map((device) => gpuOf(machine, device)?.freeBytes ?? machine.freeHostBytes / devices.length);
+  return {
+    tensor_parallel: tensorParallel,
+    data_parallel: replicas.length,
+    tensor_parallel_sizes: splittableSizes(config.text),
+    dtype,
+    replicas,
+    bytes_per_rank: { ...memory, total: totalBytes(memory), free: Math.floor(Math.min(...free)) },
+  };
+}
+
+async function machineOf(settings: z.output<typeof planOptions>, notify: Notify): Promise<Machine> {
+  const { gpus, gpuMemory, device } = settings;
+  if (gpus && gpuMemory && device !== "cpu") {
+    const card = { name: "GPU", hasBfloat16: true, totalBytes: gpuMemory * GIB, freeBytes: gpuMemory * GIB };
+    return { gpus: Array(gpus).fill(card), freeHostBytes: 0 };
+  }
+  if (gpus || gpuMemory) {
+    throw new GelatoError(
+      "INVALID_OPTION",
+      gpus && gpuMemory ? "--gpus contradicts --device cpu." : "--gpus and --gpu-memory go together.",
+    );
+  }
+  const mayHaveGpus = device === "cuda" || (device === "auto" && hasNvidiaDriver());
+  return mayHaveGpus ? openHost(settings, notify) : { gpus: [], freeHostBytes: freeHostBytes() };
+}

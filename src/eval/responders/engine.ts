@@ -1,0 +1,157 @@
+import { imageFactor } from "../../engine/checkpoint/config.js";
+import { chooseLayout, gpuOf, type Layout } from "../../engine/layout.js";
+import type { Workload } from "../../engine/memory.js";
+import { defaultBatchTokens, defaultThreads } from "../../engine/placement.js";
+import { Pool } from "../../engine/pool.js";
+import type { RankReport, RankUsage, Span } from "../../engine/replica.js";
+import { GelatoError } from "../../support/errors.js";
+import { counted, sum } from "../../support/units.js";
+import type { Notify } from "../../support/watcher.js";
+import type { ModelSettings } from "../settings.js";
+import type { Checkpoint } from "./checkpoint.js";
+import type { Host } from "./host.js";
+import type { Demand, Placement, Query, Responder, Response } from "./responder.js";
+
+export interface EngineResponse extends Response {
+  /** The step that gave each token after the first. */
+  furtherTokenMs: number[];
+  /** Of the prompt, besides the image's. */
+  textTokens: number;
+}
+
+/** A checkpoint on the native engine. Nothing runs until `load`. */
+export class Engine implements Responder {
+  private readonly pool: Pool;
+  private readonly workload: Workload;
+  private reports: RankReport[] = [];
+  private chosen: Layout | undefined;
+
+  constructor(
+    private readonly checkpoint: Checkpoint,
+    private readonly settings: ModelSettings,
+    private readonly host: Host,
+    demand: Demand,
+    private readonly notify: Notify,
+  ) {
+    this.workload = workloadOf(checkpoint, settings, demand, host);
+    this.pool = new Pool(checkpoint.files, notify, host.onCrash);
+  }
+
+  /** Throws if the model does not fit. */
+  private get layout(): Layout {
+    this.chosen ??= chooseLayout(this.workload, this.host, this.settings);
+    return this.chosen;
+  }
+
+  get dtype(): string {
+    return this.host.dtype;
+  }
+
+  get placement(): Placement {
+    const { host, layout } = this;
+    const devices = layout.replicas.flat().map((device) => gpuOf(host, device)?.name ?? device);
+    return {
+      devices,
+      threads: this.settings.threads ?? defaultThreads(devices.length, host.gpus.length > 0),
+      max_batch_tokens: this.workload.batchTokens,
+      layout: { tensor_parallel: layout.tensorParallel, data_parallel: layout.replicas.length },
+      ops: Object.fromEntries(this.reports[0]?.ops.map(({ op, chosen }) => [op, chosen]) ?? []),
+      libtorch: host.installation.libtorch.version,
+    };
+  }
+
+  /** Resolves to a report per rank. */
+  async load(onSpan?: (replica: number, span: Span) => void): Promise<RankReport[]> {
+    const { host, settings, workload } = this;
+    const { devices, threads, layout } = this.placement;
+    const shape =
+      devices.length > 1
+        ? `, ${counted(layout.tensor_parallel, "rank")} × ${counted(layout.data_parallel, "replica")}`
+        : "";
+    this.notify(`Loading ${settings.model} in ${host.dtype} on ${[...new Set(devices)].join(", ")}${shape}`);
+    const stepTimeout = settings.stepTimeout ?? (host.gpus.length > 0 ? 300 : 3600);
+    const common = {
+      installation: host.installation,
+      stock: host.stock,
+      threads,
+      localRanks: devices.length,
+      workload,
+      stepTimeout,
+      ops: settings.ops,
+    };
+    this.reports = await this.pool.open(
+      this.layout.replicas.map((replica, index) => ({
+        ...common,
+        devices: replica,
+        onSpan: onSpan && ((span) => onSpan(index, span)),
+      })),
+    );
+    const replaced = this.reports.flatMap(({ ops }) => ops).filter(({ chosen }) => chosen === "plain");
+    const warnings = replaced.map(
+      ({ op, rejected }) => `The fast ${op} failed its self-check, so its slower twin runs. ${rejected.join("; ")}`,
+    );
+    for (const warning of new Set(warnings)) this.notify(warning);
+    return this.reports;
+  }
+
+  get ending(): GelatoError | undefined {
+    return this.pool.ending;
+  }
+
+  async answer({ image, imageKey, crop, resized, instruction }: Query): Promise<EngineResponse> {
+    const started = performance.now();
+    const { head, tail, prefill: start } = this.checkpoint.encode(instruction, resized);
+    const completion = await this.pool.ask({ image, imageKey, crop, size: resized, head }, tail);
+    const { tokens, logprobs, decodeMs, resizeMs, visionMs, tokenMs, firstTokenAt } = completion;
+    if (!logprobs.every(Number.isFinite)) {
+      throw new GelatoError(
+        "INVALID_CHECKPOINT",
+        "The model's logits are not finite. Check the checkpoint for NaN weights.",
+      );
+    }
+    const [prefill = 0, ...further] = tokenMs;
+    const total = performance.now() - started;
+    const timing = {
+      decode: decodeMs,
+      resize: resizeMs,
+      vision: visionMs,
+      prefill,
+      first_token: firstTokenAt - started,
+      generate: sum(further),
+      total,
+    };
+    return {
+      text: start + this.checkpoint.decode(tokens),
+      tokens,
+      logprobs,
+      timing,
+      furtherTokenMs: further,
+      textTokens: head.length + tail.length,
+    };
+  }
+
+  room(): Promise<void> {
+    return this.pool.room();
+  }
+
+  measure(): Promise<RankUsage[]> {
+    return this.pool.measure();
+  }
+
+  close(): Promise<void> {
+    return this.pool.close();
+  }
+}
+
+function workloadOf(checkpoint: Checkpoint, settings: ModelSettings, demand: Demand, { dtype, gpus }: Host): Workload {
+  const { config } = checkpoint.files;
+  const { head, tail } = checkpoint.encode("", { width: demand.pixels, height: demand.pixels });
+  return {
+    config,
+    dtype,
+    imageTokens: Math.ceil(demand.pixels / imageFactor(config) ** 2),
+    textTokens: head.length + tail.length + demand.instructionBytes, // a token holds a byte or more
+    batchTokens: settings.maxBatchTokens ?? defaultBatchTokens(gpus),
+    newTokens: settings.maxNewTokens,
+  };
+}

@@ -1,0 +1,24 @@
+import type { Dtype } from "../../engine/addons.js";
+import type { Machine } from "../../engine/layout.js";
+import { freeHostBytes } from "../../engine/memory.js";
+import { findGpus, resolveDtype } from "../../engine/placement.js";
+import type { CrashPolicy } from "../../engine/pool.js";
+import type { RankStock } from "../../engine/ranks/stock.js";
+import { ensureInstallation, type Installation } from "../../engine/setup/build.js";
+import type { Notify } from "../../support/watcher.js";
+import type { ModelSettings } from "../settings.js";
+
+/** This machine, with the engine set up on it. */
+export interface Host extends Machine {
+  installation: Installation;
+  dtype: Dtype;
+  /** Where rank processes wait for the next model, if there will be one. */
+  stock?: RankStock;
+  onCrash?: CrashPolicy;
+}
+
+export async function openHost(settings: Pick<ModelSettings, "device" | "dtype">, notify: Notify): Promise<Host> {
+  const installation = await ensureInstallation(notify);
+  const gpus = await findGpus(installation, settings.device, notify);
+  return { installation, gpus, freeHostBytes: freeHostBytes(), dtype: resolveDtype(settings.dtype, gpus) };
+}

@@ -1,0 +1,81 @@
+import type { Sample } from "../datasets/sample.js";
+import type { AnswerRules } from "../grounding/answers.js";
+import {
+  buildLog,
+  type FailedSample,
+  type Log,
+  type LoggedPass,
+  type Metadata,
+  type SampleResult,
+} from "../runs/log.js";
+import { judge } from "../scoring/verdict.js";
+import { type Pass, type Passes, predictionsOf } from "./passes.js";
+import type { Selection } from "./selection.js";
+
+/** How a sample ended. */
+export type Outcome = { result: SampleResult } | { failure: FailedSample };
+
+function rounded(value: number, scale: number): number {
+  return Math.round(value * scale) / scale + 0; // no negative zero, which JSON would not keep
+}
+
+function loggedPass({ resized, response: { text, tokens, logprobs, timing } }: Pass): LoggedPass {
+  const timing_ms = { ...timing };
+  for (const stage of Object.keys(timing) as (keyof typeof timing)[]) timing_ms[stage] = rounded(timing[stage], 100);
+  return {
+    response: text,
+    resized_resolution: [resized.width, resized.height],
+    tokens,
+    logprobs: logprobs.map((logprob) => rounded(logprob, 1e5)),
+    timing_ms,
+  };
+}
+
+export function resultOf(sample: Sample, passes: Passes, rules: AnswerRules): SampleResult {
+  const { target } = sample;
+  const { size, second } = passes;
+  const { first, final } = predictionsOf(passes, rules);
+  const { is_correct, predicted_click, error_msg } = judge(final, target);
+  const { response, resized_resolution, tokens, logprobs, timing_ms } = loggedPass(passes.first);
+  const result: SampleResult = {
+    id: sample.id,
+    img_filename: sample.imagePath,
+    instruction: sample.instruction,
+    response,
+    is_correct,
+    predicted_click,
+    error_msg,
+    bbox: sample.bbox,
+    box_type: target.kind === "box" ? "bbox" : target.kind,
+    labels: sample.labels,
+    original_resolution: [size.width, size.height],
+    resized_resolution,
+    tokens,
+    logprobs,
+    timing_ms,
+  };
+  if (target.kind === "polygon") result.polygon_xy = target.corners.flat();
+  if (second && first.kind === "click") {
+    const first_is_correct = judge(first, target).is_correct;
+    result.zoom = { first_click: first.point, first_is_correct, crop: second.crop, ...loggedPass(second) };
+  }
+  return result;
+}
+
+export function failureOf({ id, imagePath, instruction }: Sample, cause: string): FailedSample {
+  return { id, img_filename: imagePath, instruction, cause };
+}
+
+/** With the samples in annotation order. `outcomes` is by id. */
+export function logOf(selection: Selection, outcomes: ReadonlyMap<string, Outcome>, metadata: Metadata): Log {
+  const ended = selection.samples.map(
+    (sample) => outcomes.get(sample.id) ?? { failure: failureOf(sample, "It was never run.") },
+  );
+  return buildLog({
+    results: ended.flatMap((outcome) => ("result" in outcome ? outcome.result : [])),
+    failed: ended.flatMap((outcome) => ("failure" in outcome ? outcome.failure : [])),
+    standing: selection.standing,
+    tagged: selection.benchmark.samples,
+    metadata,
+  });
+}

@@ -1,0 +1,51 @@
+import { isDeepStrictEqual } from "node:util";
+import type { BoxFormat } from "../../datasets/boxes.js";
+import type { Benchmark, Sample } from "../../datasets/sample.js";
+import type { Log, SampleResult } from "../../runs/log.js";
+import { type StoredRun, storedTarget } from "../../runs/stored-run.js";
+import { breakdownsSchema } from "../../scoring/breakdowns.js";
+import { NO_LABELS } from "../../scoring/labels.js";
+import { GelatoError } from "../../support/errors.js";
+import type { StoredResponse } from "./responses.js";
+
+export function benchmarkOfLog(file: string, boxFormat: BoxFormat, run: StoredRun | undefined): Benchmark {
+  if (!run)
+    throw new GelatoError("INVALID_OPTION", `${file} holds only responses. Give their annotations with --json-file.`);
+  if (boxFormat !== "auto")
+    throw new GelatoError("INVALID_OPTION", "--box-format needs the annotations, as --json-file.");
+  const fields = new Map<string, unknown>();
+  const samples = run.samples.map(
+    (logged, index): Sample => ({
+      id: logged.id ?? `row-${index + 1}`,
+      place: `${file}, sample ${index + 1}`,
+      imagePath: logged.img_filename,
+      instruction: logged.instruction,
+      target: storedTarget(logged),
+      bbox: logged.bbox,
+      labels: logged.labels ?? NO_LABELS,
+      tags: [],
+      fields,
+    }),
+  );
+  return { path: file, name: run.benchmark, sha256: "", format: "a log", samples, warnings: [], problems: [] };
+}
+
+/** Some of the Python script's logs hold only a polygon's bounds, so for the same click their verdict knows better. */
+export function withLoggedVerdict(result: SampleResult, { logged }: StoredResponse): SampleResult {
+  const knowsBetter =
+    logged &&
+    !logged.labels &&
+    result.is_correct &&
+    result.predicted_click &&
+    isDeepStrictEqual(result.predicted_click, logged.predicted_click);
+  return knowsBetter ? { ...result, is_correct: logged.is_correct } : result;
+}
+
+/** A log's samples have no categories, and the Python script's no labels, but its tables hold while no verdict changes. */
+export function tablesThatStillHold({ samples, log }: StoredRun, results: readonly SampleResult[]): Partial<Log> {
+  const unchanged =
+    results.length === samples.length &&
+    samples.every((logged, index) => logged.is_correct === results[index]?.is_correct);
+  const keys = unchanged ? [...Object.keys(breakdownsSchema.shape), "results_by_category"] : [];
+  return Object.fromEntries(keys.flatMap((key) => (log[key] ? [[key, log[key]]] : [])));
+}

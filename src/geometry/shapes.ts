@@ -1,0 +1,51 @@
+export interface Size {
+  width: number;
+  height: number;
+}
+
+/** A part of an image, in whole pixels. */
+export interface Region extends Size {
+  left: number;
+  top: number;
+}
+
+export type Point = [x: number, y: number];
+export type Box = [left: number, top: number, right: number, bottom: number];
+
+/** What an instruction refers to, in the screenshot's own pixels. A refusal target is absent from the screen. */
+export type Target = { kind: "box"; box: Box } | { kind: "polygon"; corners: Point[] } | { kind: "refusal" };
+
+/** What a response says, in the screenshot's own pixels. */
+export type Prediction = { kind: "click"; point: Point } | { kind: "refusal" } | { kind: "unreadable" };
+
+/** From x, y, x, y. */
+export function cornersOf(flat: readonly number[]): Point[] {
+  return flat.flatMap((x, index): Point[] => (index % 2 ? [] : [[x, flat[index + 1] as number]]));
+}
+
+/** The corners of a box or polygon, in turn. None where the target is absent. */
+export function outlineOf(target: Target): Point[] {
+  if (target.kind !== "box") return target.kind === "polygon" ? target.corners : [];
+  const [left, top, right, bottom] = target.box;
+  return cornersOf([left, top, right, top, right, bottom, left, bottom]);
+}
+
+export function contains(target: Target, [x, y]: Point): boolean {
+  if (target.kind === "refusal") return false;
+  if (target.kind === "polygon") return crossesOddly(target.corners, x, y);
+  const [left, top, right, bottom] = target.box;
+  return left <= x && x <= right && top <= y && y <= bottom;
+}
+
+/** Even-odd ray casting, towards the right. */
+function crossesOddly(corners: readonly Point[], x: number, y: number): boolean {
+  const crossed = corners.filter(([fromX, fromY], index) => {
+    const [toX, toY] = corners.at(index - 1) as Point;
+    return fromY > y !== toY > y && x < ((toX - fromX) * (y - fromY)) / (toY - fromY) + fromX;
+  });
+  return crossed.length % 2 === 1;
+}
+
+export function sizeOf([width, height]: readonly [number, number]): Size {
+  return { width, height };
+}

@@ -1,0 +1,150 @@
+import { existsSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { Template } from "@huggingface/jinja";
+import { z } from "zod";
+import type { Size } from "../geometry/shapes.js";
+import { causeOf, GelatoError, Problems } from "../support/errors.js";
+import { readJson } from "../support/json.js";
+import { fillPrompt, type Prompt, splitPrefill } from "./prompts.js";
+import { TextTokenizer, tokenizerFile } from "./tokenizer.js";
+
+const REMEDY = "Pass --processor with the folder of the base model, which has it.";
+// Stands in for the instruction while the template is rendered and split at its special tokens.
+const INSTRUCTION_MARK = "\u{10fffd}";
+// A prompt that states the resolution has a frame for each size.
+const MOST_FRAMES = 256;
+
+const channels = z.tuple([z.number(), z.number(), z.number()]);
+const preprocessorFile = z.object({
+  patch_size: z.int().positive().default(14),
+  merge_size: z.int().positive().default(2),
+  do_rescale: z.boolean().default(true),
+  rescale_factor: z
+    .number()
+    .positive()
+    .default(1 / 255),
+  do_normalize: z.boolean().default(true),
+  image_mean: channels.default([0.48145466, 0.4578275, 0.40821073]),
+  image_std: channels.default([0.26862954, 0.26130258, 0.27577711]),
+});
+type Preprocessor = z.infer<typeof preprocessorFile>;
+
+/** The tokens before and after the image's own. */
+export interface EncodedPrompt {
+  head: number[];
+  tail: number[];
+  /** The start of the answer, which `tail` ends with. */
+  prefill: string;
+}
+
+/** A prompt's tokens, around the pieces of text that await the instruction. */
+interface Frame {
+  pieces: (number | string)[];
+  prefill: string;
+}
+
+/** A checkpoint's tokenizer, chat template and pixel settings. */
+export class Processor {
+  readonly factor: number;
+  /** A channel's input is (byte - mean) / deviation. */
+  readonly pixelScale: { mean: number[]; deviation: number[] };
+  private readonly frames = new Map<string, Frame>();
+
+  constructor(
+    private readonly folder: string,
+    readonly tokenizer: TextTokenizer,
+    private readonly template: Template,
+    settings: Preprocessor,
+  ) {
+    this.factor = settings.patch_size * settings.merge_size;
+    const unit = settings.do_rescale ? 1 / settings.rescale_factor : 1;
+    this.pixelScale = {
+      mean: settings.image_mean.map((mean) => (settings.do_normalize ? mean * unit : 0)),
+      deviation: settings.image_std.map((deviation) => (settings.do_normalize ? deviation : 1) * unit),
+    };
+  }
+
+  static async open(folder: string): Promise<Processor> {
+    const problems = new Problems();
+    const tokenizer = await problems.attempt(() => readTokenizer(folder));
+    const template = await problems.attempt(() => readTemplate(folder));
+    const settings = await problems.attempt(() => readPreprocessor(folder));
+    problems.throwIfAny();
+    return new Processor(folder, tokenizer as TextTokenizer, template as Template, settings as Preprocessor);
+  }
+
+  encode(prompt: Prompt, instruction: string, resized: Size, imageToken: number): EncodedPrompt {
+    const { pieces, prefill } = this.frameOf(prompt, resized);
+    const complete = (text: string): string => text.split(INSTRUCTION_MARK).join(instruction);
+    const tokens = pieces.flatMap((piece) =>
+      typeof piece === "string" ? this.tokenizer.encodeText(complete(piece)) : piece,
+    );
+    const image = tokens.indexOf(imageToken);
+    if (image < 0 || tokens.lastIndexOf(imageToken) !== image || image === tokens.length - 1) {
+      throw new GelatoError(
+        "INVALID_CHECKPOINT",
+        `The chat template and tokenizer in ${this.folder} do not place the model's image token (${imageToken}) ` +
+          "once in the prompt. Pass --processor with the folder of the base model.",
+      );
+    }
+    return { head: tokens.slice(0, image), tail: tokens.slice(image + 1), prefill: complete(prefill) };
+  }
+
+  /** Kept, because a burst of calls would otherwise hold the event loop to render the same text again and again. */
+  private frameOf(prompt: Prompt, resized: Size): Frame {
+    const { messages, prefill } = splitPrefill(fillPrompt(prompt, INSTRUCTION_MARK, resized));
+    const key = JSON.stringify([messages, prefill]);
+    const known = this.frames.get(key);
+    if (known) return known;
+    const rendered = orInvalid(`The chat template in ${this.folder} fails`, () =>
+      this.template.render({ messages, add_generation_prompt: true }),
+    );
+    const frame = { pieces: this.tokenizer.encodeTemplate(rendered + prefill, INSTRUCTION_MARK), prefill };
+    if (this.frames.size >= MOST_FRAMES) this.frames.clear();
+    this.frames.set(key, frame);
+    return frame;
+  }
+}
+
+function orInvalid<T>(what: string, make: () => T): T {
+  try {
+    return make();
+  } catch (error) {
+    throw new GelatoError("INVALID_CHECKPOINT", `${what}: ${causeOf(error)}`);
+  }
+}
+
+function missing(folder: string, what: string): GelatoError {
+  return new GelatoError("INVALID_CHECKPOINT", `${folder} has no ${what}. ${REMEDY}`);
+}
+
+async function readIfPresent<T>(folder: string, name: string, schema: z.ZodType<T>): Promise<T | undefined> {
+  const path = join(folder, name);
+  return existsSync(path) ? readJson(path, schema, "INVALID_CHECKPOINT") : undefined;
+}
+
+async function readTokenizer(folder: string): Promise<TextTokenizer> {
+  const file = await readIfPresent(folder, "tokenizer.json", tokenizerFile);
+  if (!file) throw missing(folder, "tokenizer.json");
+  return orInvalid(`Cannot use ${join(folder, "tokenizer.json")}`, () => new TextTokenizer(file));
+}
+
+async function readTemplate(folder: string): Promise<Template> {
+  const holder = z.object({ chat_template: z.string().nullish() });
+  const source =
+    (await readIfPresent(folder, "chat_template.json", holder))?.chat_template ??
+    (await readFile(join(folder, "chat_template.jinja"), "utf8").catch(() => undefined)) ??
+    (await readIfPresent(folder, "tokenizer_config.json", holder))?.chat_template;
+  if (!source) throw missing(folder, "chat template");
+  return orInvalid(`Cannot parse the chat template in ${folder}`, () => new Template(source));
+}
+
+async function readPreprocessor(folder: string): Promise<Preprocessor> {
+  const nested = z.object({ image_processor: preprocessorFile.optional() });
+  const settings =
+    (await readIfPresent(folder, "processor_config.json", nested))?.image_processor ??
+    (await readIfPresent(folder, "preprocessor_config.json", preprocessorFile));
+  if (!settings) throw missing(folder, "preprocessor_config.json");
+  return settings;
+}

@@ -1,0 +1,50 @@
+import { Tokenizer } from "@huggingface/tokenizers";
+import { z } from "zod";
+
+export const tokenizerFile = z.looseObject({
+  added_tokens: z.array(z.looseObject({ id: z.int(), content: z.string(), special: z.boolean() })),
+  model: z.custom<object>((model) => typeof model === "object" && model !== null, "is missing"),
+});
+
+/** The part of the library's class that we use; its own declarations do not resolve under Node's module rules. */
+interface Vocabulary {
+  encode(text: string, options: { add_special_tokens: boolean }): { ids: number[] };
+  decode(ids: number[], options: { clean_up_tokenization_spaces: boolean }): string;
+  id_to_token(id: number): string | undefined;
+}
+
+/** A checkpoint's tokenizer, with its special tokens kept apart so that no user's text can become one. */
+export class TextTokenizer {
+  private readonly ordinary: Vocabulary;
+  private readonly specialIds: Map<string, number>;
+  private readonly isSpecial: Set<number>;
+  private readonly specialPattern: RegExp;
+
+  constructor(file: z.infer<typeof tokenizerFile>) {
+    const special = file.added_tokens.filter((token) => token.special);
+    this.ordinary = new Tokenizer({ ...file, added_tokens: file.added_tokens.filter((token) => !token.special) }, {});
+    this.specialIds = new Map(special.map(({ content, id }) => [content, id]));
+    this.isSpecial = new Set(this.specialIds.values());
+    const longestFirst = [...this.specialIds.keys()].sort((a, b) => b.length - a.length);
+    this.specialPattern = new RegExp(`(${longestFirst.map((name) => name.replace(/\W/g, "\\$&")).join("|")})`);
+  }
+
+  encodeText(text: string): number[] {
+    return text === "" ? [] : this.ordinary.encode(text, { add_special_tokens: false }).ids;
+  }
+
+  /** Encodes a rendered template, but leaves as text each piece between special tokens that holds `mark`. */
+  encodeTemplate(rendered: string, mark: string): (number | string)[] {
+    return rendered
+      .split(this.specialPattern)
+      .flatMap<number | string>(
+        (piece) => this.specialIds.get(piece) ?? (piece.includes(mark) ? piece : this.encodeText(piece)),
+      );
+  }
+
+  /** Leaves out special tokens, and ids that only pad the model's vocabulary. */
+  decode(tokens: readonly number[]): string {
+    const known = tokens.filter((id) => !this.isSpecial.has(id) && this.ordinary.id_to_token(id) !== undefined);
+    return known.length === 0 ? "" : this.ordinary.decode(known, { clean_up_tokenization_spaces: false });
+  }
+}

@@ -1,0 +1,59 @@
+import { existsSync } from "node:fs";
+import { rm } from "node:fs/promises";
+import { join } from "node:path";
+import { z } from "zod";
+import { cacheFolder } from "../support/cache.js";
+import { GelatoError } from "../support/errors.js";
+import { inside, leavesFolder } from "../support/files.js";
+import { readJson } from "../support/json.js";
+import type { Watcher } from "../support/watcher.js";
+import { isOffline, type Repository } from "./cache.js";
+import { fetchSnapshot } from "./snapshot.js";
+import { transferAll } from "./transfer.js";
+
+export const BENCHMARK_NAMES = ["screenspot-pro", "osworld-g", "osworld-g-refined"] as const;
+export type BenchmarkName = (typeof BENCHMARK_NAMES)[number];
+
+// From its authors' repository, because the Hub's copy flattens the polygons and drops the refusals.
+const OSWORLD_COMMIT = "daa6bd8e0e629f0917ad2984df930bf0bd967540";
+const OSWORLD_ADDRESS = `https://raw.githubusercontent.com/xlang-ai/OSWorld-G/${OSWORLD_COMMIT}/benchmark`;
+
+const DATASET_FILE = /\.(jsonl?|[ct]sv|parquet|zip|png|jpe?g|webp|gif|tiff?)$/i;
+const imageRows = z.array(
+  z.object({ image_path: z.string().refine((path) => !leavesFolder(path), "leaves its folder") }),
+);
+
+export function fetchDataset(repository: Repository, watcher: Watcher): Promise<string> {
+  return fetchSnapshot(repository, (path) => DATASET_FILE.test(path), watcher);
+}
+
+/** The path of a published benchmark's annotations, with its images beside them. */
+export function fetchBenchmark(name: BenchmarkName, watcher: Watcher): Promise<string> {
+  if (name === "screenspot-pro")
+    return fetchDataset({ kind: "dataset", id: "likaixin/ScreenSpot-Pro", revision: "main" }, watcher);
+  return fetchOsworld(name === "osworld-g" ? "OSWorld-G.json" : "OSWorld-G_refined.json", watcher);
+}
+
+async function fetchOsworld(annotations: string, watcher: Watcher): Promise<string> {
+  const folder = join(cacheFolder(), "benchmarks", `osworld-g-${OSWORLD_COMMIT.slice(0, 8)}`);
+  const address = process.env.GELATO_OSWORLD_URL || OSWORLD_ADDRESS;
+  const fetchAll = async (names: readonly string[]): Promise<void> => {
+    const transfers = names.map((name) => ({
+      name,
+      url: `${address}/${name.split("/").map(encodeURIComponent).join("/")}`,
+      path: inside(folder, name),
+      lockPath: inside(join(folder, ".locks"), name),
+    }));
+    if (isOffline() && !transfers.every(({ path }) => existsSync(path)))
+      throw new GelatoError("DOWNLOAD_FAILED", `OSWorld-G is not in ${folder}, and HF_HUB_OFFLINE is set. Unset it.`);
+    await transferAll("OSWorld-G", transfers, undefined, watcher);
+  };
+  await fetchAll([annotations, "classification_result.json"]);
+  const path = join(folder, annotations);
+  const rows = await readJson(path, imageRows, "DOWNLOAD_FAILED").catch(async (error) => {
+    await rm(path); // or every later run would meet it
+    throw error;
+  });
+  await fetchAll([...new Set(rows.map(({ image_path }) => `images/${image_path}`))]);
+  return path;
+}

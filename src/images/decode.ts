@@ -1,0 +1,128 @@
+import { type FileHandle, open } from "node:fs/promises";
+import pLimit from "p-limit";
+import sharp, { type Metadata, type Sharp } from "sharp";
+import type { Region, Size } from "../geometry/shapes.js";
+import { causeOf, GelatoError, systemCode } from "../support/errors.js";
+import { overLimit, readBounded } from "../support/files.js";
+import { LIMITS } from "../support/limits.js";
+
+/** How Pillow would hold the file; see native/image/image.h. */
+export type PixelMode = "rgb" | "indexed" | "rgba" | "grey-alpha" | "cmyk" | "grey16";
+
+/** A file's path, or its bytes. */
+export type ImageSource = string | Uint8Array;
+
+export interface Decoded {
+  pixels: Uint8Array;
+  mode: PixelMode;
+  size: Size;
+}
+
+const FORMATS = new Set(["png", "jpeg", "webp", "gif", "tiff"]);
+const END_MARKS: Record<string, Buffer> = { png: Buffer.from("IEND"), jpeg: Buffer.from([0xff, 0xd9]) };
+const PNG_RGB = 2;
+const PNG_GREY = 0;
+
+// Bounds the open files.
+const measuring = pLimit(16);
+
+export function reader(source: ImageSource): Sharp {
+  if (typeof source !== "string" && source.length > LIMITS.imageBytes) throw overLimit(LIMITS.imageBytes);
+  return sharp(source, { ignoreIcc: true, failOn: "error", limitInputPixels: false });
+}
+
+export function unreadable(source: ImageSource, error: unknown): GelatoError {
+  if (error instanceof GelatoError) return error;
+  const name = typeof source === "string" ? source : "given as bytes";
+  const remedy = systemCode(error) ? "Check its path." : "Replace it with a sound PNG, JPEG or WebP file.";
+  const cause = causeOf(error)
+    .split("\n")[0]
+    ?.replace(/[\s:.]+$/, "");
+  return new GelatoError("INVALID_IMAGE", `Cannot read the image ${name}: ${cause}. ${remedy}`);
+}
+
+async function headerOf(image: Sharp): Promise<Metadata> {
+  const header = await image.metadata();
+  if (!FORMATS.has(header.format)) throw new Error(`the ${header.format} format is not supported`);
+  if (header.width * header.height > LIMITS.imagePixels)
+    throw new Error(`at ${header.width}x${header.height} it is over the limit of ${LIMITS.imagePixels} pixels`);
+  return header;
+}
+
+/** Reads the header, and decodes the rest only if the file seems cut off. */
+export function measureImage(source: ImageSource): Promise<Size> {
+  return measuring(readSize, source);
+}
+
+/** Each image's size, or why it has none. */
+export async function measureImages(sources: readonly ImageSource[]): Promise<Map<ImageSource, Size | GelatoError>> {
+  const measure = async (source: ImageSource): Promise<[ImageSource, Size | GelatoError]> => [
+    source,
+    await measureImage(source).catch((error: GelatoError) => error),
+  ];
+  return new Map(await Promise.all([...new Set(sources)].map(measure)));
+}
+
+async function readSize(source: ImageSource): Promise<Size> {
+  try {
+    const ending = typeof source === "string" ? await lastBytes(source) : undefined;
+    const { width, height, format } = await headerOf(reader(source));
+    const mark = END_MARKS[format];
+    if (mark && ending && !ending.includes(mark)) await decodeImage(source);
+    return { width, height };
+  } catch (error) {
+    throw unreadable(source, error);
+  }
+}
+
+async function lastBytes(path: string): Promise<Buffer> {
+  const handle: FileHandle = await open(path);
+  try {
+    const { size } = await handle.stat();
+    if (size > LIMITS.imageBytes) throw overLimit(LIMITS.imageBytes);
+    return (await handle.read(Buffer.alloc(16), 0, 16, Math.max(0, size - 16))).buffer;
+  } finally {
+    await handle.close();
+  }
+}
+
+/** The pixels as Pillow has them: no colour profile, no EXIF rotation, and no transparency that its mode lacks. */
+export async function decodeImage(source: ImageSource, crop?: Region): Promise<Decoded> {
+  try {
+    const bytes = typeof source === "string" ? await readBounded(source, LIMITS.imageBytes) : source;
+    const image = reader(bytes);
+    const header = await headerOf(image);
+    const mode = pillowMode(header, bytes);
+    const { width, height } = crop ?? header;
+    return {
+      pixels: await readPixels(crop ? image.extract(crop) : image, header, mode),
+      mode,
+      size: { width, height },
+    };
+  } catch (error) {
+    throw unreadable(source, error);
+  }
+}
+
+function pillowMode(header: Metadata, bytes: Uint8Array): PixelMode {
+  if (header.isPalette || header.bitsPerSample === 1) return "indexed";
+  if (header.space === "cmyk") return "cmyk";
+  // libvips turns a PNG's one transparent colour into an alpha channel; Pillow ignores it.
+  const colourType = header.format === "png" ? bytes[25] : undefined;
+  if (!header.hasAlpha || colourType === PNG_GREY || colourType === PNG_RGB) {
+    return header.space === "grey16" ? "grey16" : "rgb";
+  }
+  return header.space === "b-w" ? "grey-alpha" : "rgba";
+}
+
+async function readPixels(image: Sharp, header: Metadata, mode: PixelMode): Promise<Uint8Array> {
+  if (mode === "cmyk") return image.pipelineColourspace("cmyk").toColourspace("cmyk").raw().toBuffer();
+  if (mode === "grey16") return image.toColourspace("grey16").removeAlpha().raw({ depth: "ushort" }).toBuffer();
+  if (header.hasAlpha && (mode === "rgb" || mode === "indexed")) image.removeAlpha();
+  if (header.depth !== "ushort") return image.raw().toBuffer();
+  // Of 16-bit colour, Pillow keeps the high byte.
+  const wide = await image.toColourspace("rgb16").raw({ depth: "ushort" }).toBuffer();
+  const narrow = new Uint8Array(wide.length / 2);
+  for (let index = 0; index < narrow.length; index += 1) narrow[index] = wide[2 * index + 1] as number;
+  return narrow;
+}

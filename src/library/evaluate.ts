@@ -1,0 +1,92 @@
+import { type Circumstances, type RunOptions, runEvaluation } from "../eval/evaluate.js";
+import type { RunEvent, SampleEvent } from "../eval/events.js";
+import type { Locator } from "../eval/locator.js";
+import { modelOptions } from "../eval/options.js";
+import { type AnswerFunction, functionSubject } from "../eval/responders/function.js";
+import type { Log } from "../runs/log.js";
+import { checkOptionsObject } from "../support/arguments.js";
+import { GelatoError } from "../support/errors.js";
+import { locatorOf, type Model } from "./load-model.js";
+
+export type EvaluateOptions = Omit<RunOptions, "model"> & {
+  /** A checkpoint's folder or Hub id, a model that is loaded, or a function that answers. */
+  model: string | Model | AnswerFunction;
+};
+
+/** Await it for the logs, or first iterate over it for each sample as it ends. Leaving that loop stops the run. */
+export type Evaluation = Promise<Log[]> & AsyncIterable<SampleEvent>;
+
+/**
+ * Runs a model on one or more benchmarks, and resolves to a log for each. A sample that could not be run does not
+ * reject: it is listed in its log's `failed`. Files are written only where `outputDir` is given.
+ */
+export function evaluate(options: EvaluateOptions): Evaluation {
+  const { onEvent, signal } = options ?? {};
+  const left = new AbortController();
+  const samples: SampleEvent[] = [];
+  let wake = (): void => {};
+  const tell = (event: RunEvent): void => {
+    if (event.type === "sample") samples.push(event);
+    wake();
+    onEvent?.(event);
+  };
+  const start = async (): Promise<Log[]> => {
+    checkOptionsObject(options);
+    const { given, ...circumstances } = withModelNamed(options);
+    const either = signal ? AbortSignal.any([signal, left.signal]) : left.signal;
+    return runEvaluation({ ...given, onEvent: tell, signal: either }, circumstances);
+  };
+  const logs = start();
+
+  async function* stream(): AsyncGenerator<SampleEvent> {
+    let isOver = false;
+    const over = Promise.allSettled([logs]).then(() => {
+      isOver = true;
+      wake();
+    });
+    try {
+      for (let next = 0; next < samples.length || !isOver; ) {
+        if (next < samples.length) yield samples[next++] as SampleEvent;
+        else
+          await new Promise<void>((resolve) => {
+            wake = resolve;
+          });
+      }
+      await logs;
+    } finally {
+      left.abort();
+      await over;
+    }
+  }
+  return Object.assign(logs, { [Symbol.asyncIterator]: stream });
+}
+
+/** A run knows its model by name, and is told apart what answers for that name. */
+function withModelNamed({ model, ...rest }: EvaluateOptions): { given: RunOptions } & Circumstances {
+  const locator = locatorOf(model);
+  if ((locator || typeof model === "function") && rest.endpoint)
+    throw new GelatoError("INVALID_OPTION", "With endpoint, model must be the name that it serves.");
+  if (locator) return onLoaded(locator, rest);
+  if (typeof model !== "function") return { given: { ...rest, model: model as string } };
+  if (rest.prompt || rest.promptFile)
+    throw new GelatoError("INVALID_OPTION", "A function gets the bare instruction. Put the prompt inside it.");
+  return {
+    loadedWith: { prompt: [], promptMode: "none" },
+    given: { ...rest, model: model.name || "function" },
+    subjectOf: ({ concurrency }) => functionSubject(model, concurrency),
+  };
+}
+
+function onLoaded(locator: Locator, options: Omit<EvaluateOptions, "model">): { given: RunOptions } & Circumstances {
+  const fixed = Object.entries(options).filter(
+    ([name, value]) =>
+      value !== undefined && name !== "pixelSpaceOutput" && (name === "prompt" || name in modelOptions.shape),
+  );
+  if (fixed.length > 0)
+    throw new GelatoError(
+      "INVALID_OPTION",
+      fixed.map(([name]) => `The model is loaded already. Give "${name}" to loadModel.`),
+    );
+  // Under a name that no preset knows: loading has applied the model's own.
+  return { given: { ...options, model: "loaded" }, loadedWith: locator.settings, subjectOf: () => locator.lend() };
+}

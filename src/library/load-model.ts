@@ -1,0 +1,44 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+
+import type { z } from "zod";
+import { type Hooks, watcherOf } from "../eval/events.js";
+import { type Location, Locator } from "../eval/locator.js";
+import { loadOptions } from "../eval/options.js";
+import { settle } from "../eval/settings.js";
+import { checkOptionsObject } from "../support/arguments.js";
+import { orAborted } from "../support/stopping.js";
+
+export type LoadModelOptions = z.input<typeof loadOptions> & Hooks;
+
+/** A checkpoint that stays loaded. While it is idle, it does not keep the process alive. */
+export interface Model extends AsyncDisposable {
+  /** Where to click. `image` is a path or the file's bytes. Concurrent calls are batched together. */
+  locate(image: string | Uint8Array, instruction: string, options?: { signal?: AbortSignal }): Promise<Location>;
+  /** Ends its processes. Calls that are pending reject with ABORTED. */
+  close(): Promise<void>;
+}
+
+const locators = new WeakMap<object, Locator>();
+
+export async function loadModel(options: LoadModelOptions): Promise<Model> {
+  checkOptionsObject(options);
+  const { onEvent, signal, ...given } = options;
+  const watcher = watcherOf({ onEvent, signal });
+  return orAborted(signal, async () => {
+    const locator = await Locator.load(await settle(loadOptions, given, watcher.notify), watcher);
+    const model: Model = {
+      async locate(image, instruction, call = {}) {
+        checkOptionsObject(call, ["signal"]);
+        return locator.locate(image, instruction, call.signal);
+      },
+      close: () => locator.close(),
+      [Symbol.asyncDispose]: () => locator.close(),
+    };
+    locators.set(model, locator);
+    return model;
+  });
+}
+
+export function locatorOf(model: unknown): Locator | undefined {
+  return locators.get(Object(model));
+}

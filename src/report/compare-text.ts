@@ -1,0 +1,47 @@
+import type { Comparison } from "../runs/compare.js";
+import { printable } from "../support/text.js";
+import { tallyText } from "../support/units.js";
+import { points } from "./table-text.js";
+import { textTable } from "./text-table.js";
+
+const MOST_GROUPS = 8;
+const LONGEST_VALUE = 100;
+
+function valueText(value: unknown): string {
+  const text = value === null ? "not set" : typeof value === "string" ? value : JSON.stringify(value);
+  return printable(text.length > LONGEST_VALUE ? `…${text.slice(-LONGEST_VALUE)}` : text);
+}
+
+export function compareText(comparison: Comparison): string {
+  const { both, neither, only_a, only_b, paired, unpaired, interval, mcnemar_p, groups, settings } = comparison;
+  const leftOut = unpaired.a + unpaired.b > 0 ? ` (${unpaired.a} of A and ${unpaired.b} of B have no partner)` : "";
+  const verdict = interval[0] > 0 ? "B is better" : interval[1] < 0 ? "A is better" : "this could be noise";
+  const side = (name: string, log: string, only: number): string =>
+    `${name}: ${tallyText({ correct: both + only, total: paired })}  ${printable(log)}`;
+  const moved = groups
+    .slice(0, MOST_GROUPS)
+    .map((row) => [printable(row.group), points(row.difference), String(row.only_a), String(row.only_b)]);
+  return [
+    [
+      `${printable(comparison.benchmark)}, ${paired} paired samples${leftOut}`,
+      side("A", comparison.a, only_a),
+      side("B", comparison.b, only_b),
+    ].join("\n"),
+    textTable([
+      ["Right in", "both", "neither", "only A", "only B"],
+      ["", ...[both, neither, only_a, only_b].map(String)],
+    ]),
+    `B - A: ${points(comparison.difference)} points (95%: ${interval.map(points).join(" to ")}), so ${verdict}. McNemar's exact p = ${mcnemar_p.toPrecision(3)}`,
+    moved.length > 0 && textTable([["Moved most", "B - A", "only A", "only B"], ...moved]),
+    settings.length > 0
+      ? [
+          "Settings that differ",
+          ...settings.map(
+            ({ setting, a, b }) => `  ${printable(setting)}\n    A: ${valueText(a)}\n    B: ${valueText(b)}`,
+          ),
+        ].join("\n")
+      : "No setting differs.",
+  ]
+    .filter(Boolean)
+    .join("\n\n");
+}

@@ -1,0 +1,63 @@
+import { dirname, relative, resolve, sep } from "node:path";
+import { outlineOf } from "../../geometry/shapes.js";
+import { shortName } from "../../runs/model-name.js";
+import { pairSamples, sameBenchmark } from "../../runs/pairing.js";
+import { groupsOf, type StoredRun, type StoredSample, storedTarget, zoomNote } from "../../runs/stored-run.js";
+import type { Gallery, PageSample } from "./data.js";
+import { orientationsOf } from "./orientations.js";
+
+function nameOf(run: StoredRun): string {
+  return shortName(run.model) + zoomNote(run);
+}
+
+export function titleOf(run: StoredRun): string {
+  return `${nameOf(run)} on ${run.benchmark}`;
+}
+
+function pageSample(answers: readonly [StoredSample, ...StoredSample[]]): PageSample {
+  const described = answers.find(({ labels }) => labels) ?? answers[0];
+  return {
+    image: described.img_filename,
+    instruction: described.instruction,
+    size: described.original_resolution,
+    outline: outlineOf(storedTarget(described)).flat(),
+    groups: groupsOf(described),
+    answers: answers.map(({ response, is_correct, predicted_click, error_msg }) => ({
+      response,
+      correct: is_correct,
+      click: predicted_click,
+      unparsed: error_msg !== null,
+    })),
+  };
+}
+
+/** A gallery per log. Two logs of one benchmark get a joint one first. */
+export function galleriesOf(
+  runs: readonly StoredRun[],
+  page: string,
+  imagesDir: string | undefined,
+): Promise<Gallery[]> {
+  const gallery = async (title: string, samples: PageSample[], from: readonly StoredRun[]): Promise<Gallery> => {
+    const folder = imagesDir ?? from.map(({ log }) => log.metadata.images_dir).find((path) => typeof path === "string");
+    if (typeof folder !== "string") return { title, samples, images: null, orientations: {} };
+    const steps = relative(dirname(resolve(page)), resolve(folder)).split(sep);
+    const orientations = await orientationsOf(
+      folder,
+      samples.map(({ image }) => image),
+    );
+    return { title, samples, images: `./${steps.map(encodeURIComponent).join("/")}`, orientations };
+  };
+  const galleries = runs.map((run) =>
+    gallery(
+      titleOf(run),
+      run.samples.map((sample) => pageSample([sample])),
+      [run],
+    ),
+  );
+  const [a, b, third] = runs;
+  const pairs = a && b && !third ? pairSamples(a, b) : [];
+  if (a && b && !third && sameBenchmark(a, b, pairs)) {
+    galleries.unshift(gallery(`A: ${nameOf(a)} and B: ${nameOf(b)}`, pairs.map(pageSample), runs));
+  }
+  return Promise.all(galleries);
+}

@@ -1,0 +1,29 @@
+/** Markup, as opposed to text that has yet to be escaped. */
+export class Html {
+  constructor(readonly markup: string) {}
+}
+
+type Content = Html | string | number | false | undefined | readonly Content[];
+
+function render(content: Content): string {
+  if (content instanceof Html) return content.markup;
+  if (Array.isArray(content)) return content.map(render).join("");
+  return content === false || content === undefined
+    ? ""
+    : String(content).replace(/[&<>"']/g, (mark) => `&#${mark.charCodeAt(0)};`);
+}
+
+/** A template in which every value is escaped, unless it is `Html` itself. */
+export function html(parts: TemplateStringsArray, ...values: Content[]): Html {
+  return new Html(parts.map((part, index) => part + render(values[index])).join(""));
+}
+
+/** Nothing for no rows. The first row is the headings. */
+export function htmlTable([head, ...body]: readonly (readonly string[])[], boldRow = -1): Html {
+  if (!head) return html``;
+  const rows = body.map(
+    ([name, ...cells], index) =>
+      html`<tr class="${index === boldRow && "best"}"><th scope="row">${name}</th>${cells.map((cell) => html`<td>${cell}</td>`)}</tr>`,
+  );
+  return html`<div class="scroll" tabindex="0"><table><thead><tr>${head.map((cell) => html`<th scope="col">${cell}</th>`)}</tr></thead><tbody>${rows}</tbody></table></div>`;
+}

@@ -1,0 +1,101 @@
+import { outlineOf } from "../../geometry/shapes.js";
+import { statisticsOf } from "../../runs/accuracy.js";
+import { NO_TIMING, type Timing } from "../../runs/log.js";
+import { type StoredRun, type StoredSample, storedTarget } from "../../runs/stored-run.js";
+import { tableOf } from "../../runs/table.js";
+import { percentiles } from "../../scoring/percentiles.js";
+import { confidenceOf, meanInterval } from "../../scoring/statistics.js";
+import { sum } from "../../support/units.js";
+import { accuracyPlot, type Mark, sweepPlot } from "../plots.js";
+import { accuracyRows, categoryRows, groupRows, refusalLine } from "../score-text.js";
+import { figuresOf, headings, notesOf, publishedRows } from "../table-text.js";
+import { titleOf } from "./galleries.js";
+import { Html, html, htmlTable } from "./html.js";
+
+interface Banding {
+  label: string;
+  /** Where each band but the last ends. */
+  limits: number[];
+  measure(sample: StoredSample): number | undefined;
+}
+
+const BY_SIZE: Banding = {
+  label: "target size (side of an equal square, in pixels)",
+  limits: [16, 24, 32, 48, 64, 128],
+  measure(sample) {
+    const outline = outlineOf(storedTarget(sample)).flat();
+    const [width = 0, height = 0] = [0, 1].map((axis) => {
+      const values = outline.filter((_, index) => index % 2 === axis);
+      return Math.max(...values) - Math.min(...values);
+    });
+    return outline.length > 0 ? Math.sqrt(width * height) : undefined;
+  },
+};
+
+const BY_CONFIDENCE: Banding = {
+  label: "confidence (mean probability of a token, in %)",
+  limits: [40, 50, 60, 70, 80, 90],
+  measure: ({ logprobs }) => (logprobs?.length ? 100 * confidenceOf(logprobs) : undefined),
+};
+
+/** More lines than this cannot be told apart, so a sweep's charts show its best row. */
+const MOST_LINES = 6;
+
+async function bandedPlot(runs: readonly StoredRun[], { label, limits, measure }: Banding): Promise<Html> {
+  const bands = [...limits.map((limit, index) => `${limits[index - 1] ?? 0}–${limit}`), `${limits.at(-1)}+`];
+  const marks = runs.flatMap((run) => {
+    const bandOf = run.samples
+      .map(measure)
+      .map((value) => (value === undefined ? -1 : limits.filter((limit) => value >= limit).length));
+    return bands.flatMap((x, band): Mark[] => {
+      const terms = run.samples
+        .filter((_, index) => bandOf[index] === band)
+        .map((sample) => ({ cluster: sample.img_filename, value: Number(sample.is_correct) }));
+      const [low, high] = meanInterval(terms);
+      return terms.length > 0
+        ? [{ series: titleOf(run), x, share: sum(terms.map(({ value }) => value)) / terms.length, low, high }]
+        : [];
+    });
+  });
+  const plot =
+    marks.length > 0
+      ? new Html(await accuracyPlot(marks, label, bands))
+      : html`<p class="quiet">These logs do not record it.</p>`;
+  return html`<section><h2>By ${label.replace(/ \(.*/, "")}</h2>${plot}</section>`;
+}
+
+function latencyRows({ samples }: StoredRun): string[][] {
+  const stages = (Object.keys(NO_TIMING) as (keyof Timing)[]).filter((stage) =>
+    samples.some(({ timing_ms }) => timing_ms?.[stage]),
+  );
+  const rows = stages.map((stage) => {
+    const figures = percentiles(samples.map(({ timing_ms }) => timing_ms?.[stage] ?? 0));
+    return [stage.replace("_", " "), ...Object.values(figures).map((ms) => ms.toFixed(1))];
+  });
+  return rows.length > 0 ? [["Latency, ms", "p50", "p90", "p99", "max"], ...rows] : [];
+}
+
+function runDetails(run: StoredRun, open: boolean): Html {
+  const statistics = statisticsOf(run);
+  const failed = run.log.failed.map(({ id, cause }) => [id, cause]);
+  return html`<details ${open && "open"}><summary>${titleOf(run)}</summary><div class="columns">
+    <div>${htmlTable([["", "accuracy", "95% interval"], ...accuracyRows(statistics)])}<p>${refusalLine(statistics)}</p></div>
+    ${htmlTable(groupRows(statistics))}${htmlTable(categoryRows(statistics))}${htmlTable(latencyRows(run))}
+    ${failed.length > 0 && htmlTable([["Could not be run", "cause"], ...failed])}
+  </div></details>`;
+}
+
+/** All of the page that needs no script. */
+export async function overview(runs: readonly StoredRun[]): Promise<Html> {
+  const table = tableOf(runs);
+  const best = table.rows.findIndex((row) => row.best);
+  const bestLogs = table.rows[Math.max(0, best)]?.cells.map((cell) => cell?.log);
+  const charted = runs.length <= MOST_LINES ? runs : runs.filter(({ path }) => bestLogs?.includes(path));
+  return html`<section><h2>Accuracy</h2><div class="columns"><div>
+      ${htmlTable([headings(table), ...table.rows.map((row) => [row.name, ...figuresOf(row)])], best)}
+      ${notesOf(table).map((note) => html`<p class="quiet">${note}</p>`)}${htmlTable(publishedRows(table))}</div>
+      ${table.rows.length > 1 && new Html(await sweepPlot(table))}</div>
+      ${runs.map((run) => runDetails(run, runs.length === 1))}
+    </section>
+    <div class="columns">${await bandedPlot(charted, BY_SIZE)}${await bandedPlot(charted, BY_CONFIDENCE)}</div>`;
+}

@@ -1,0 +1,49 @@
+import type { Accuracy, Statistics } from "../runs/accuracy.js";
+import { printable } from "../support/text.js";
+import { percent, sum, tallyText } from "../support/units.js";
+import { textTable } from "./text-table.js";
+
+export function accuracyRows({ evaluated, official, first_pass, headlines }: Statistics): string[][] {
+  const row = (name: string, accuracy: Accuracy | null): string[] =>
+    accuracy?.total ? [name, tallyText(accuracy), accuracy.interval.map(percent).join(" to ")] : [name, "none", ""];
+  return [
+    row("Evaluated", evaluated),
+    row("Official", official),
+    ...(first_pass ? [row("Evaluated, without zoom", first_pass)] : []),
+    ...Object.entries(headlines).map(([name, share]) => [name, percent(share), ""]),
+  ];
+}
+
+/** With its headings, or empty. */
+export function groupRows({ groups }: Statistics): string[][] {
+  if (!groups) return [];
+  const types = [...new Set(Object.values(groups).flatMap((row) => Object.keys(row)))].sort().reverse();
+  const rows = Object.entries(groups).map(([group, row]) => {
+    const cells = types.map((type) => row[type] ?? { correct: 0, total: 0 });
+    const all = { correct: sum(cells.map(({ correct }) => correct)), total: sum(cells.map(({ total }) => total)) };
+    return [group, ...[...cells, all].map(tallyText)];
+  });
+  return [["Group", ...types, "all"], ...rows.sort()];
+}
+
+export function refusalLine({ refusal }: Statistics): string {
+  if (!refusal) return "";
+  const { both, refused, absent } = refusal;
+  return `Refusals: precision ${tallyText({ correct: both, total: refused })}, recall ${tallyText({ correct: both, total: absent })}`;
+}
+
+export function categoryRows({ categories, official }: Statistics): string[][] {
+  const rows = Object.entries(categories ?? {}).map(([name, tally]) => [name, tallyText(tally)]);
+  return rows.length > 0 ? [["Category", official ? "official" : "evaluated"], ...rows] : [];
+}
+
+export function scoreText(statistics: Statistics): string {
+  const tables = [
+    [[statistics.benchmark, "accuracy", "95% interval"], ...accuracyRows(statistics)],
+    groupRows(statistics),
+    categoryRows(statistics),
+  ];
+  return [...tables.map((rows) => textTable(rows.map((row) => row.map(printable)))), refusalLine(statistics)]
+    .filter(Boolean)
+    .join("\n\n");
+}

@@ -1,0 +1,50 @@
+import { type Statistics, statisticsOf } from "../runs/accuracy.js";
+import type { Log } from "../runs/log.js";
+import { runOf } from "../runs/stored-run.js";
+import { printable } from "../support/text.js";
+import { counted, percent, tallyText } from "../support/units.js";
+import { categoryRows, groupRows } from "./score-text.js";
+import { textTable } from "./text-table.js";
+
+function rowsOf(log: Log, { headlines }: Statistics): string[][] {
+  const { first_pass: first, official } = log;
+  const uiTypes = Object.entries(log.results_by_ui_type).sort(([a], [b]) => a.localeCompare(b));
+  return [
+    [log.metadata.dataset, tallyText(log), official ? tallyText(official) : `none (${log.why_not_official})`],
+    ...(first ? [["  without zoom", tallyText(first), first.official ? tallyText(first.official) : ""]] : []),
+    ...Object.entries(headlines).map(([name, share]) => [`  ${name}`, percent(share), ""]),
+    ...(uiTypes.length > 1 ? uiTypes.map(([name, tally]) => [`  ${name}`, tallyText(tally), ""]) : []),
+  ];
+}
+
+/** Each benchmark's customary table, and then the accuracies of all. */
+export function summaryText(logs: readonly Log[]): string {
+  const runs = logs.map((log) => ({ log, statistics: statisticsOf(runOf(log, "log")) }));
+  const customary = runs.flatMap(({ log, statistics }) =>
+    [groupRows(statistics), categoryRows(statistics)].map(([[, ...columns] = [], ...rows]) =>
+      rows.length > 0 ? [[log.metadata.dataset, ...columns], ...rows] : [],
+    ),
+  );
+  const accuracies = [
+    ["Benchmark", "Evaluated", "Official"],
+    ...runs.flatMap(({ log, statistics }) => rowsOf(log, statistics)),
+  ];
+  return [...customary, accuracies]
+    .map((rows) => textTable(rows.map((row) => row.map(printable))))
+    .filter(Boolean)
+    .join("\n\n");
+}
+
+const MOST_CAUSES_SHOWN = 10;
+
+/** The samples that could not be run, by cause. Empty if there are none. */
+export function failureList(logs: readonly Log[]): string {
+  const failed = logs.flatMap((log) => log.failed);
+  if (failed.length === 0) return "";
+  const causes = [...new Set(failed.map(({ cause }) => cause))].slice(0, MOST_CAUSES_SHOWN);
+  const lines = causes.map((cause) => {
+    const [first, ...others] = failed.filter((sample) => sample.cause === cause);
+    return `  - ${printable(first?.id ?? "")}${others.length > 0 ? ` and ${others.length} more` : ""}: ${cause}`;
+  });
+  return [`${counted(failed.length, "sample")} could not be run (see "failed" in the log):`, ...lines].join("\n");
+}

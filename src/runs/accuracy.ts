@@ -1,0 +1,83 @@
+import { screenSpotProGroup } from "../scoring/benchmarks.js";
+import { type Scored, type Tally, tally } from "../scoring/breakdowns.js";
+import { type Customary, customaryOf } from "../scoring/customary.js";
+import { type Interval, meanInterval } from "../scoring/statistics.js";
+import type { StoredRun, StoredSample } from "./stored-run.js";
+
+export interface Accuracy extends Tally {
+  accuracy: number;
+  /** 95%, clustered by screenshot. */
+  interval: Interval;
+}
+
+/** What a run's verdicts come to. */
+export interface Statistics extends Customary {
+  benchmark: string;
+  evaluated: Accuracy;
+  official: Accuracy | null;
+  /** With zoom, the accuracy without it. */
+  first_pass: Accuracy | null;
+  /** They overlap. */
+  categories: Record<string, Tally> | null;
+  /** Null where no sample asks for a refusal and no response gives one. */
+  refusal: { precision: number | null; recall: number | null; refused: number; absent: number; both: number } | null;
+}
+
+export function accuracyOf({ samples, officialTotal }: StoredRun): Pick<Statistics, "evaluated" | "official"> {
+  const { correct, total } = tally(samples);
+  const [low, high] = meanInterval(
+    samples.map((sample) => ({ cluster: sample.img_filename, value: Number(sample.is_correct) })),
+  );
+  // Samples that were left out are misses for certain, so they only scale the interval.
+  const over = (count: number): Accuracy => ({
+    correct,
+    total: count,
+    accuracy: count && correct / count,
+    interval: count ? [(low * total) / count, (high * total) / count] : [0, 1],
+  });
+  return { evaluated: over(total), official: officialTotal ? over(officialTotal) : null };
+}
+
+export function statisticsOf(run: StoredRun): Statistics {
+  const { samples, log } = run;
+  const labelled = samples.filter((sample): sample is StoredSample & Scored => sample.labels !== undefined);
+  const { groups, headlines } = customaryOf(run.family, labelled);
+  const unzoomed = (): StoredSample[] =>
+    samples.map((sample) => ({ ...sample, is_correct: sample.zoom?.first_is_correct ?? sample.is_correct }));
+  return {
+    benchmark: run.benchmark,
+    ...accuracyOf(run),
+    first_pass: log.metadata.zoom ? accuracyOf({ ...run, samples: unzoomed() }).evaluated : null,
+    groups: groups && !("unknown" in groups && Object.keys(groups).length === 1) ? groups : screenSpotProTable(run),
+    headlines,
+    categories: Object.keys(log.results_by_category).length > 0 ? log.results_by_category : null,
+    refusal: refusalOf(run),
+  };
+}
+
+/** From the table by file, because the Python script's samples do not say whether they are text or icon. */
+function screenSpotProTable({ log }: StoredRun): Statistics["groups"] {
+  const groups = new Map<string, Map<string, Tally>>();
+  for (const [file, { by_ui_type }] of Object.entries(log.results_by_file)) {
+    const group = screenSpotProGroup(file);
+    if (!group) return null;
+    const row = groups.get(group) ?? new Map<string, Tally>();
+    groups.set(group, row);
+    for (const [type, { correct, total }] of Object.entries(by_ui_type)) {
+      row.set(type, { correct: correct + (row.get(type)?.correct ?? 0), total: total + (row.get(type)?.total ?? 0) });
+    }
+  }
+  return groups.size === 0
+    ? null
+    : Object.fromEntries([...groups].map(([group, row]) => [group, Object.fromEntries(row)]));
+}
+
+function refusalOf({ samples }: StoredRun): Statistics["refusal"] {
+  const refusals = samples.filter((sample) => sample.predicted_click === null && sample.error_msg === null);
+  const [absent = 0, both = 0] = [samples, refusals].map(
+    (some) => some.filter(({ box_type }) => box_type === "refusal").length,
+  );
+  const refused = refusals.length;
+  if (refused + absent === 0) return null;
+  return { precision: refused ? both / refused : null, recall: absent ? both / absent : null, refused, absent, both };
+}

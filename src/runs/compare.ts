@@ -1,0 +1,97 @@
+import { isDeepStrictEqual } from "node:util";
+import { type Interval, mcnemarP, meanInterval } from "../scoring/statistics.js";
+import { GelatoError } from "../support/errors.js";
+import { counted } from "../support/units.js";
+import { type Pair, pairSamples, sameBenchmark } from "./pairing.js";
+import { groupsOf, type LogSource, readRuns, type StoredRun } from "./stored-run.js";
+
+interface Counts {
+  both: number;
+  neither: number;
+  only_a: number;
+  only_b: number;
+  /** B's accuracy less A's, over the paired samples. */
+  difference: number;
+}
+
+export interface Comparison extends Counts {
+  a: string;
+  b: string;
+  benchmark: string;
+  paired: number;
+  unpaired: { a: number; b: number };
+  mcnemar_p: number;
+  /** Of the difference: 95%, clustered by screenshot. */
+  interval: Interval;
+  /** Those that moved most first. */
+  groups: (Counts & { group: string })[];
+  /** Null where a log does not record the setting. */
+  settings: { setting: string; a: unknown; b: unknown }[];
+}
+
+const NOT_SETTINGS = new Set(["timestamp", "run_id", "seconds"]);
+
+function countsOf(pairs: readonly Pair[]): Counts {
+  const count = (a: boolean, b: boolean): number =>
+    pairs.filter(([x, y]) => x.is_correct === a && y.is_correct === b).length;
+  const [only_a, only_b] = [count(true, false), count(false, true)];
+  return {
+    both: count(true, true),
+    neither: count(false, false),
+    only_a,
+    only_b,
+    difference: (only_b - only_a) / pairs.length,
+  };
+}
+
+function movedGroups(pairs: readonly Pair[]): Comparison["groups"] {
+  const byGroup = new Map<string, Pair[]>();
+  for (const pair of pairs) {
+    for (const group of groupsOf(pair[0].labels ? pair[0] : pair[1])) {
+      byGroup
+        .set(group, byGroup.get(group) ?? [])
+        .get(group)
+        ?.push(pair);
+    }
+  }
+  // By McNemar's z, so that neither large groups nor tiny ones crowd the list.
+  const movement = ({ only_a, only_b }: Counts): number => Math.abs(only_b - only_a) / Math.sqrt(only_a + only_b);
+  return [...byGroup]
+    .filter(([, members]) => members.length < pairs.length)
+    .map(([group, members]) => ({ group, ...countsOf(members) }))
+    .filter(({ difference }) => difference !== 0)
+    .sort((x, y) => movement(y) - movement(x));
+}
+
+/** Pairs two runs of one benchmark, sample by sample. */
+export async function compare(first: LogSource, second: LogSource): Promise<Comparison> {
+  const [a, b] = (await readRuns([first, second])) as [StoredRun, StoredRun];
+  const pairs = pairSamples(a, b);
+  if (!sameBenchmark(a, b, pairs)) {
+    throw new GelatoError(
+      "INVALID_INPUT",
+      `${a.path} (${a.benchmark}) and ${b.path} (${b.benchmark}) are logs of different benchmarks, with ${counted(pairs.length, "sample")} ` +
+        "in common. Give two logs of one benchmark, or use: gelato-eval table",
+    );
+  }
+  const counts = countsOf(pairs);
+  const gains = pairs.map(([x, y]) => ({
+    cluster: x.img_filename,
+    value: Number(y.is_correct) - Number(x.is_correct),
+  }));
+  const settings = Object.keys({ ...a.log.metadata, ...b.log.metadata })
+    .map((setting) => ({ setting, a: a.log.metadata[setting] ?? null, b: b.log.metadata[setting] ?? null }))
+    .filter((row) => !NOT_SETTINGS.has(row.setting) && !isDeepStrictEqual(row.a, row.b));
+  return {
+    a: a.path,
+    b: b.path,
+    benchmark: a.benchmark,
+    paired: pairs.length,
+    unpaired: { a: a.samples.length - pairs.length, b: b.samples.length - pairs.length },
+    ...counts,
+    interval: meanInterval(gains, -1),
+    mcnemar_p: mcnemarP(counts.only_a, counts.only_b),
+    groups: movedGroups(pairs),
+    settings,
+  };
+}

@@ -1,0 +1,178 @@
+/** The log's format, declared once. `docs/log.schema.json` is made from it. */
+import { z } from "zod";
+import { breakdowns, breakdownsSchema, tally, tallySchema } from "../scoring/breakdowns.js";
+import { BENCHMARK_FAMILIES, labelsSchema } from "../scoring/labels.js";
+
+export const FORMAT_VERSION = 1;
+
+const pair = z.tuple([z.number(), z.number()]);
+const size = pair.describe("Width and height");
+const accuracy = tallySchema.extend({ accuracy: z.number() });
+
+const timing = z
+  .object({
+    decode: z.number(),
+    resize: z.number(),
+    vision: z.number(),
+    prefill: z.number().describe("The steps that ran its prompt, up to the first token"),
+    first_token: z.number().describe("From asking to the first token, waiting included"),
+    generate: z.number().describe("The steps that gave its further tokens"),
+    total: z.number().describe("From asking to the answer, waiting included"),
+  })
+  .describe("Milliseconds. Work that several samples share counts in full for each");
+
+const pass = z.object({
+  response: z.string().describe("With its prefilled start"),
+  resized_resolution: size,
+  tokens: z.array(z.int()).describe("The generated ids, with the end token. Empty unless the engine answered"),
+  logprobs: z.array(z.number()).describe("One per token, before any repetition penalty"),
+  timing_ms: timing,
+});
+
+const questionSchema = z.object({ id: z.string(), img_filename: z.string(), instruction: z.string() });
+
+export const sampleResultSchema = questionSchema.extend({
+  ...pass.shape,
+  is_correct: z.boolean(),
+  predicted_click: pair.nullable().describe("In the file's pixels. With zoom, the final click"),
+  error_msg: z.string().nullable(),
+  bbox: z.array(z.number()),
+  box_type: z.enum(["bbox", "polygon", "refusal"]),
+  polygon_xy: z.array(z.number()).optional(),
+  labels: labelsSchema,
+  original_resolution: size,
+  zoom: pass
+    .extend({
+      crop: z.object({ left: z.int(), top: z.int(), width: z.int(), height: z.int() }),
+      first_click: pair,
+      first_is_correct: z.boolean(),
+    })
+    .optional()
+    .describe("The second pass, where the first gave a click"),
+});
+
+export const failedSampleSchema = questionSchema.extend({ cause: z.string() });
+
+const metadata = z.object({
+  model_path: z.string(),
+  model_type: z.string(),
+  distributed_mode: z.string(),
+  dataset: z.string(),
+  timestamp: z.string(),
+  prompt_mode: z.string(),
+  pixel_space_output: z.boolean(),
+  batch_size: z.int(),
+  max_pixels: z.int(),
+  image_factor: z.int(),
+  num_gpus: z.int().nullable(),
+  // The Python script writes none of the rest.
+  run_id: z.string().describe("Shared by the logs of one run, however often it was resumed"),
+  processor_path: z.string(),
+  checkpoint_fingerprint: z.string(),
+  model_commit: z.string().nullable().describe("Of a model from the Hub"),
+  endpoint: z.string().nullable(),
+  preset: z.string().nullable(),
+  annotations_path: z.string(),
+  annotations_sha256: z.string(),
+  benchmark_family: z.enum(BENCHMARK_FAMILIES).nullable().describe("Decides the customary table"),
+  images_dir: z.string().nullable(),
+  prompt: z.array(z.object({ role: z.string(), content: z.unknown() })).readonly(),
+  include_refusal: z.boolean(),
+  answer_format: z.string(),
+  box_format: z.string(),
+  language: z.string(),
+  filter: z.array(z.string()),
+  zoom: z.number().nullable(),
+  max_samples: z.int().nullable(),
+  max_new_tokens: z.int(),
+  dtype: z.string().nullable(),
+  // Only the engine has these five.
+  max_batch_tokens: z.int().optional(),
+  devices: z.array(z.string()).optional().describe("The name of each rank's device"),
+  threads: z.int().optional(),
+  layout: z.object({ tensor_parallel: z.int(), data_parallel: z.int(), nodes: z.int() }).optional(),
+  ops: z
+    .record(z.string(), z.string())
+    .optional()
+    .describe("The version of each op that passed the first rank's self-check"),
+  versions: z.record(z.string(), z.string()),
+  seconds: z.object({ load: z.number(), evaluate: z.number() }).describe("Of the whole run, since it was last resumed"),
+});
+
+export const logSchema = z.object({
+  format_version: z.literal(FORMAT_VERSION),
+  ...accuracy.shape,
+  errors: z.int().describe("Responses with no click in them"),
+  official: accuracy.nullable().describe("Over every sample of the benchmark"),
+  why_not_official: z.string().nullable(),
+  first_pass: accuracy
+    .extend({ official: accuracy.nullable() })
+    .optional()
+    .describe("With zoom, the figures without it"),
+  failed: z.array(failedSampleSchema),
+  ...breakdownsSchema.shape,
+  results_by_category: z
+    .record(z.string(), tallySchema)
+    .describe("They overlap. Counted like `official`, if that is set"),
+  sample_results: z.array(sampleResultSchema),
+  metadata,
+});
+
+export type Timing = z.infer<typeof timing>;
+export type LoggedPass = z.infer<typeof pass>;
+export type SampleResult = z.infer<typeof sampleResultSchema>;
+export type FailedSample = z.infer<typeof failedSampleSchema>;
+export type Metadata = z.infer<typeof metadata>;
+export type Log = z.infer<typeof logSchema>;
+
+export const NO_TIMING: Timing = { decode: 0, resize: 0, vision: 0, prefill: 0, first_token: 0, generate: 0, total: 0 };
+
+/** The number of samples that official accuracy is over, or why there is none. */
+export type Standing = { total: number } | { whyNot: string };
+
+export interface LogParts<About> {
+  results: SampleResult[];
+  failed: FailedSample[];
+  standing: Standing;
+  /** Every sample of the benchmark, asked or not. */
+  tagged: readonly { id: string; tags: readonly string[] }[];
+  metadata: About;
+}
+
+export function buildLog<About extends Partial<Metadata>>(
+  parts: LogParts<About>,
+): Omit<Log, "metadata"> & { metadata: About } {
+  const { results, failed, metadata } = parts;
+  const standing = failed.length > 0 ? { whyNot: `${failed.length} failed` } : parts.standing;
+  const figuresOf = (verdicts: readonly { is_correct: boolean }[]): NonNullable<Log["first_pass"]> => {
+    const { correct, total } = tally(verdicts);
+    const official =
+      "total" in standing ? { correct, total: standing.total, accuracy: correct / standing.total } : null;
+    return { accuracy: total && correct / total, correct, total, official };
+  };
+  const firstVerdict = ({ zoom, is_correct }: SampleResult) => ({ is_correct: zoom?.first_is_correct ?? is_correct });
+  return {
+    format_version: FORMAT_VERSION,
+    ...figuresOf(results),
+    why_not_official: "whyNot" in standing ? standing.whyNot : null,
+    ...(metadata.zoom && { first_pass: figuresOf(results.map(firstVerdict)) }),
+    errors: results.filter((result) => result.error_msg !== null).length,
+    failed,
+    ...breakdowns(results),
+    results_by_category: categoryTable(parts, "total" in standing),
+    sample_results: results,
+    metadata,
+  };
+}
+
+function categoryTable({ results, tagged }: LogParts<unknown>, countUnasked: boolean): Log["results_by_category"] {
+  const verdicts = new Map(results.map(({ id, is_correct }) => [id, is_correct]));
+  const table = new Map<string, { correct: number; total: number }>();
+  for (const { id, tags } of tagged.filter((sample) => countUnasked || verdicts.has(sample.id))) {
+    for (const tag of tags) {
+      const { correct, total } = table.get(tag) ?? { correct: 0, total: 0 };
+      table.set(tag, { correct: correct + Number(verdicts.get(id) ?? false), total: total + 1 });
+    }
+  }
+  return Object.fromEntries([...table].sort(([a], [b]) => a.localeCompare(b)));
+}

@@ -1,0 +1,20 @@
+import { basename, resolve } from "node:path";
+
+// As verl and the Hugging Face trainer name them: global_step_84, step-255, checkpoint-1000.
+const STEP = /(?<![a-z])(?:steps?|checkpoint|ckpt|iter)[-_=]?(\d+)/gi;
+
+/** The training step that a checkpoint's path names. */
+export function stepOf(path: string): number | null {
+  const step = [...path.matchAll(STEP)].at(-1)?.[1];
+  return step === undefined ? null : Number(step);
+}
+
+/** For a snapshot in the Hugging Face cache, its model's name rather than its hash. */
+export function folderName(path: string): string {
+  return /--([^/]+?)\/snapshots\/\w+$/.exec(resolve(path))?.[1]?.split("--").at(-1) ?? basename(resolve(path));
+}
+
+/** The part of a path that tells checkpoints apart, which under verl is not the last. */
+export function shortName(path: string): string {
+  return path.split("/").findLast((part) => stepOf(part) !== null) ?? folderName(path);
+}

@@ -1,0 +1,136 @@
+import { basename } from "node:path";
+import { z } from "zod";
+import { cornersOf, type Target } from "../geometry/shapes.js";
+import { type KnownBenchmark, recognise, screenSpotProGroup } from "../scoring/benchmarks.js";
+import { breakdownsSchema, tallySchema } from "../scoring/breakdowns.js";
+import { BENCHMARK_FAMILIES, type BenchmarkFamily } from "../scoring/labels.js";
+import { GelatoError, Problems } from "../support/errors.js";
+import { conform, readJson } from "../support/json.js";
+import { FORMAT_VERSION, failedSampleSchema, logSchema, sampleResultSchema } from "./log.js";
+import { stepOf } from "./model-name.js";
+
+// What is optional here, the Python script does not write.
+const storedSample = sampleResultSchema
+  .partial({ id: true, box_type: true, labels: true, tokens: true, logprobs: true })
+  .extend({
+    timing_ms: sampleResultSchema.shape.timing_ms.partial().optional(),
+    response: z
+      .string()
+      .nullable()
+      .transform((text) => text ?? ""),
+  });
+
+const storedLog = z.looseObject(
+  {
+    format_version: z.number().max(FORMAT_VERSION, "a newer gelato-eval wrote this log; upgrade").optional(),
+    official: tallySchema.nullish(),
+    failed: z.array(failedSampleSchema).default([]),
+    results_by_file: breakdownsSchema.shape.results_by_file.default({}),
+    results_by_category: logSchema.shape.results_by_category.default({}),
+    sample_results: z.array(storedSample, "is missing, so this is not an evaluation log"),
+    metadata: z.looseObject({ model_path: z.string().optional(), dataset: z.string().optional() }).default({}),
+  },
+  "it is not an evaluation log, which is a JSON object with sample_results",
+);
+
+export type StoredSample = z.infer<typeof storedSample> & {
+  box_type: NonNullable<z.infer<typeof storedSample>["box_type"]>;
+};
+
+/** A log of ours or of the Python script, with what can be told about it. */
+export interface StoredRun {
+  /** The log's file, or a stand-in for a log that was given as an object. */
+  path: string;
+  log: z.infer<typeof storedLog>;
+  samples: StoredSample[];
+  model: string;
+  step: number | null;
+  known: KnownBenchmark | undefined;
+  family: BenchmarkFamily | undefined;
+  /** The benchmark's title. */
+  benchmark: string;
+  /** Null where the run is not known to cover its whole benchmark. */
+  officialTotal: number | null;
+}
+
+/** A log's path, or the log itself. */
+export type LogSource = string | object;
+
+export async function readRun(source: LogSource, name = "log"): Promise<StoredRun> {
+  if (Array.isArray(source) && source[0]?.sample_results)
+    throw new GelatoError("INVALID_INPUT", "That is a list of logs, as evaluate gives. Take one: const [log] = ...");
+  const path = typeof source === "string" ? source : name;
+  const log =
+    typeof source === "string"
+      ? await readJson(source, storedLog, "INVALID_INPUT")
+      : conform(source, storedLog, path, "INVALID_INPUT");
+  return runOf(log, path);
+}
+
+/** For a log that needs no checking. */
+export function runOf(log: StoredRun["log"], path: string): StoredRun {
+  const samples = log.sample_results.map((sample) =>
+    Object.assign(sample, { box_type: sample.box_type ?? boxTypeOf(sample.bbox) }),
+  );
+  const known = recognise([...samples, ...log.failed]);
+  const model = log.metadata.model_path ?? basename(path);
+  const officialTotal = log.format_version ? log.official?.total : known?.total;
+  return {
+    path,
+    log,
+    samples,
+    model,
+    step: stepOf(model),
+    known,
+    family: BENCHMARK_FAMILIES.find((family) => family === log.metadata.benchmark_family) ?? known?.family,
+    benchmark: known?.title ?? log.metadata.dataset ?? "unknown",
+    officialTotal: officialTotal ?? null,
+  };
+}
+
+export async function readRuns(sources: readonly LogSource[]): Promise<StoredRun[]> {
+  if (!Array.isArray(sources) || sources.length === 0)
+    throw new GelatoError("INVALID_OPTION", "Give a list of one or more logs.");
+  const problems = new Problems();
+  const runs = [];
+  for (const [index, source] of sources.entries())
+    runs.push(await problems.attempt(() => readRun(source, `log ${index + 1}`)));
+  problems.throwIfAny();
+  return runs as StoredRun[];
+}
+
+/** For a run's name, since two passes must not be taken for one. */
+export function zoomNote({ log: { metadata } }: StoredRun): string {
+  return metadata.zoom ? ` (zoom ${metadata.zoom})` : "";
+}
+
+function boxTypeOf(bbox: readonly number[]): StoredSample["box_type"] {
+  if (bbox.length > 4) return "polygon";
+  return bbox.every((value) => value === 0) ? "refusal" : "bbox";
+}
+
+export function storedTarget({
+  box_type,
+  bbox,
+  polygon_xy,
+}: Pick<StoredSample, "box_type" | "bbox" | "polygon_xy">): Target {
+  if (box_type === "refusal") return { kind: "refusal" };
+  if (box_type === "polygon") return { kind: "polygon", corners: cornersOf(polygon_xy ?? bbox) };
+  const [left = 0, top = 0, right = 0, bottom = 0] = bbox;
+  return { kind: "box", box: [left, top, right, bottom] };
+}
+
+/** The groups that a sample belongs to, as "kind: name". Without labels, its image's folder has to tell. */
+export function groupsOf({ labels, img_filename, box_type }: StoredSample): string[] {
+  const groups = {
+    group: labels?.group ?? screenSpotProGroup(labels?.application ?? img_filename),
+    application: labels?.application,
+    folder: labels || !img_filename.includes("/") ? undefined : img_filename.split("/")[0],
+    platform: labels?.platform,
+    split: labels?.split,
+    type: labels?.ui_type,
+    source: labels?.data_source,
+    target: box_type,
+  };
+  return Object.entries(groups).flatMap(([kind, name]) => (name && name !== "unknown" ? `${kind}: ${name}` : []));
+}

@@ -1,0 +1,131 @@
+import { basename } from "node:path";
+import { KNOWN_BENCHMARKS } from "../scoring/benchmarks.js";
+import { publishedFigure } from "../scoring/published.js";
+import { deviations, type Interval, margin, type Term } from "../scoring/statistics.js";
+import { sum } from "../support/units.js";
+import { type Accuracy, accuracyOf } from "./accuracy.js";
+import { shortName } from "./model-name.js";
+import { numbered } from "./pairing.js";
+import { type LogSource, readRuns, type StoredRun, zoomNote } from "./stored-run.js";
+
+export interface Cell extends Accuracy {
+  /** False for a run that was cut short, or had failures: its accuracy is over the samples that it evaluated. */
+  official: boolean;
+  log: string;
+  published: { source: string; accuracy: number; difference: number } | null;
+}
+
+export interface Row {
+  name: string;
+  model: string;
+  step: number | null;
+  /** One for each of the table's benchmarks. */
+  cells: (Cell | null)[];
+  /** The plain mean of the cells. Null unless it has them all. */
+  average: number | null;
+  average_interval: Interval | null;
+  best: boolean;
+  /** Whether the 95% interval of its paired difference from the best row reaches zero. */
+  tied_with_best: boolean;
+}
+
+export interface Table {
+  benchmarks: string[];
+  rows: Row[];
+}
+
+/** A model's runs, by benchmark. */
+type Runs = Map<string, StoredRun>;
+
+/** A row per checkpoint or model, and a column per benchmark. */
+export async function table(logs: readonly LogSource[]): Promise<Table> {
+  return tableOf(await readRuns(logs));
+}
+
+export function tableOf(runs: readonly StoredRun[]): Table {
+  const titles = [...KNOWN_BENCHMARKS.map(({ title }) => title), ...runs.map(({ benchmark }) => benchmark)];
+  const benchmarks = [...new Set(titles)].filter((title) => runs.some(({ benchmark }) => benchmark === title));
+  const groups = groupRuns(runs);
+  const names = rowNames(groups.map(firstOf));
+  const rows = groups.map((group, index) => rowOf(names[index] ?? "", group, benchmarks));
+  // A run that was cut short answered other questions, so it competes only where none is whole.
+  const whole = rows.filter(({ cells }) => cells.every((cell) => cell?.official));
+  const rivals = whole.length > 0 ? whole : rows;
+  const highest = Math.max(...rivals.map(({ average }) => average ?? -1));
+  const bestRuns = groups[rows.findIndex((row) => rivals.includes(row) && row.average === highest)];
+  rows.forEach((row, index) => {
+    if (!bestRuns || row.average === null || !rivals.includes(row)) return;
+    row.best = groups[index] === bestRuns;
+    row.tied_with_best = !row.best && highest - row.average <= margin(errorTerms(groups[index] as Runs, bestRuns));
+  });
+  return { benchmarks, rows };
+}
+
+function firstOf(runs: Runs): StoredRun {
+  return runs.values().next().value as StoredRun;
+}
+
+/** By step. A second run of one model on one benchmark starts another row, so that none is hidden. */
+function groupRuns(runs: readonly StoredRun[]): Runs[] {
+  const groups: Runs[] = [];
+  const modelOf = (run: StoredRun): string => run.model.replace(/\/+$/, "") + zoomNote(run);
+  for (const run of runs) {
+    const group = groups.find((known) => modelOf(firstOf(known)) === modelOf(run) && !known.has(run.benchmark));
+    if (group) group.set(run.benchmark, run);
+    else groups.push(new Map([[run.benchmark, run]]));
+  }
+  const stepOf = (group: Runs): number => firstOf(group).step ?? -1;
+  return groups.sort((a, b) => stepOf(a) - stepOf(b));
+}
+
+/** The shortest kind of name that tells all rows apart. */
+function rowNames(runs: readonly StoredRun[]): string[] {
+  const models = new Set(runs.map(({ model }) => model)).size;
+  const kinds = [
+    ...(runs.every(({ step }) => step !== null) ? [runs.map(({ step }) => String(step))] : []),
+    runs.map(({ model }) => shortName(model)),
+  ];
+  const names = kinds.find((kind) => new Set(kind).size === models) ?? runs.map(({ model }) => model);
+  return [
+    ...numbered(
+      runs.map((run, index) => names[index] + zoomNote(run)),
+      String,
+    ),
+  ].map(([key, name]) => (key.startsWith("1 ") ? name : `${name} (${Number.parseInt(key, 10)})`));
+}
+
+function cellOf(run: StoredRun): Cell {
+  const { evaluated, official } = accuracyOf(run);
+  const withRefusal = run.samples.some(({ box_type }) => box_type === "refusal");
+  const figure =
+    run.known &&
+    !zoomNote(run) &&
+    publishedFigure(`${run.model} ${basename(run.path)}`, run.step, run.known.name, withRefusal);
+  const published = figure && official ? { ...figure, difference: official.accuracy - figure.accuracy } : null;
+  return { ...(official ?? evaluated), official: official !== null, log: run.path, published };
+}
+
+function rowOf(name: string, runs: Runs, benchmarks: readonly string[]): Row {
+  const cells = benchmarks.map((benchmark) => (runs.has(benchmark) ? cellOf(runs.get(benchmark) as StoredRun) : null));
+  const { model, step } = firstOf(runs);
+  const row = { name, model, step, cells, average: null, average_interval: null, best: false, tied_with_best: false };
+  if (runs.size < benchmarks.length) return row;
+  const average = sum(cells.map((cell) => cell?.accuracy ?? 0)) / cells.length;
+  const half = margin(errorTerms(runs));
+  return { ...row, average, average_interval: [Math.max(0, average - half), Math.min(1, average + half)] };
+}
+
+/**
+ * Each sample's part in the error of a row's Average, less that of `other`'s. A screenshot is one cluster across
+ * benchmarks, since OSWorld-G and its refined twin share theirs.
+ */
+function errorTerms(runs: Runs, other?: Runs): Term[] {
+  const termsOf = (some: Runs, sign: number): Term[] =>
+    [...some.values()].flatMap(({ samples, officialTotal }) => {
+      const weight = (sign * samples.length) / (officialTotal ?? samples.length) / some.size;
+      return deviations(
+        samples.map((sample) => ({ cluster: sample.img_filename, value: weight * Number(sample.is_correct) })),
+      );
+    });
+  return [...termsOf(runs, 1), ...(other ? termsOf(other, -1) : [])];
+}

@@ -1,0 +1,56 @@
+import { z } from "zod";
+import type { Labels } from "./labels.js";
+
+export const tallySchema = z.object({ correct: z.int(), total: z.int() });
+const byLabel = z.record(z.string(), tallySchema);
+const withUiTypes = z.record(z.string(), tallySchema.extend({ by_ui_type: byLabel }));
+
+/** The Python script's `results_by_*` tables. */
+export const breakdownsSchema = z.object({
+  results_by_dataset_type: withUiTypes,
+  results_by_file: withUiTypes,
+  results_by_application: byLabel,
+  results_by_ui_type: byLabel,
+  results_by_data_source: byLabel,
+});
+
+export type Tally = z.infer<typeof tallySchema>;
+export type Breakdowns = z.infer<typeof breakdownsSchema>;
+
+export interface Scored {
+  is_correct: boolean;
+  labels: Labels;
+}
+
+export function tally(samples: readonly { is_correct: boolean }[]): Tally {
+  return { correct: samples.filter((sample) => sample.is_correct).length, total: samples.length };
+}
+
+export function groupBy<T>(
+  samples: readonly Scored[],
+  label: keyof Labels,
+  summarise: (group: Scored[]) => T,
+): Record<string, T> {
+  const groups = new Map<string, Scored[]>();
+  for (const sample of samples) {
+    const name = sample.labels[label] ?? "unknown";
+    const group = groups.get(name) ?? [];
+    group.push(sample);
+    groups.set(name, group);
+  }
+  return Object.fromEntries([...groups].map(([name, group]) => [name, summarise(group)]));
+}
+
+export function breakdowns(samples: readonly Scored[]): Breakdowns {
+  const splitByUiType = (group: Scored[]): Breakdowns["results_by_file"][string] => ({
+    ...tally(group),
+    by_ui_type: groupBy(group, "ui_type", tally),
+  });
+  return {
+    results_by_dataset_type: groupBy(samples, "dataset_type", splitByUiType),
+    results_by_file: groupBy(samples, "source_file", splitByUiType),
+    results_by_application: groupBy(samples, "application", tally),
+    results_by_ui_type: groupBy(samples, "ui_type", tally),
+    results_by_data_source: groupBy(samples, "data_source", tally),
+  };
+}

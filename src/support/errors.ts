@@ -1,0 +1,101 @@
+/** Stable codes: programs may branch on them. */
+export type ErrorCode =
+  | "INVALID_OPTION"
+  | "INVALID_INPUT"
+  | "INVALID_IMAGE"
+  | "INVALID_CHECKPOINT"
+  | "SETUP_FAILED"
+  | "DOWNLOAD_FAILED"
+  | "REQUEST_FAILED"
+  | "ENDPOINT_UNUSABLE"
+  | "QUEUE_FULL"
+  | "OUT_OF_MEMORY"
+  | "ENGINE_FAILED"
+  | "ENGINE_CRASHED"
+  | "WRITE_FAILED"
+  | "CANNOT_RESUME"
+  | "ABORTED";
+
+const MOST_PROBLEMS_SHOWN = 25;
+
+/** A failure whose message tells a user what went wrong and what to do. */
+export class GelatoError extends Error {
+  override readonly name = "GelatoError";
+  readonly code: ErrorCode;
+  /** Every problem found, also those that the message leaves out. */
+  readonly problems: readonly string[];
+
+  constructor(code: ErrorCode, problems: string | readonly string[], options?: ErrorOptions) {
+    const all = typeof problems === "string" ? [problems] : problems;
+    super(listed(all), options);
+    this.code = code;
+    this.problems = all;
+  }
+}
+
+export function closedError(): GelatoError {
+  return new GelatoError("ABORTED", "The model was closed.");
+}
+
+function listed(problems: readonly string[]): string {
+  if (problems.length === 1) return problems.join();
+  const lines = problems.slice(0, MOST_PROBLEMS_SHOWN).map((problem) => `  - ${problem}`);
+  if (problems.length > lines.length) lines.push(`  and ${problems.length - lines.length} more`);
+  return [`${problems.length} problems:`, ...lines].join("\n");
+}
+
+/** Gathers the failures of several checks, so that a user hears of them all at once. */
+export class Problems {
+  private readonly found: GelatoError[] = [];
+
+  get any(): boolean {
+    return this.found.length > 0;
+  }
+
+  add(code: ErrorCode, problems: string | readonly string[]): void {
+    if (problems.length > 0) this.found.push(new GelatoError(code, problems));
+  }
+
+  /** The result of `check`, or undefined if it found a problem. */
+  async attempt<T>(check: () => T | Promise<T>): Promise<T | undefined> {
+    try {
+      return await check();
+    } catch (error) {
+      if (!(error instanceof GelatoError)) throw error;
+      this.found.push(error);
+      return undefined;
+    }
+  }
+
+  throwIfAny(): void {
+    const [first] = this.found;
+    if (!first) return;
+    // Short lists first, or a thousand missing images would hide the one missing shard.
+    const lists = this.found.map((error) => error.problems).sort((a, b) => a.length - b.length);
+    const code = this.found.every((error) => error.code === first.code) ? first.code : "INVALID_INPUT";
+    throw new GelatoError(code, [...new Set(lists.flat())]);
+  }
+}
+
+const SYSTEM_CAUSES: Record<string, string> = {
+  ENOENT: "no such file or folder",
+  EACCES: "permission denied",
+  EISDIR: "it is a folder",
+  ENOTDIR: "a part of the path is not a folder",
+  EEXIST: "a file of that name is in the way",
+  ENOSPC: "the disk is full",
+  EDQUOT: "the disk quota is used up",
+  EFBIG: "the file size limit is reached",
+  ECONNREFUSED: "nothing listens there",
+  ENOTFOUND: "the host is not known",
+  EROFS: "the file system is read-only",
+};
+
+export function systemCode(error: unknown): string | undefined {
+  return (error as NodeJS.ErrnoException | undefined)?.code;
+}
+
+/** What was thrown, in a few words. */
+export function causeOf(error: unknown): string {
+  return SYSTEM_CAUSES[systemCode(error) ?? ""] ?? String((error as Error | undefined)?.message ?? error).trim();
+}

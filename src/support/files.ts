@@ -1,0 +1,47 @@
+import { createHash } from "node:crypto";
+import { createReadStream } from "node:fs";
+import { readFile, stat } from "node:fs/promises";
+import { isAbsolute, join } from "node:path";
+import { formatBytes } from "./units.js";
+
+export function overLimit(limit: number): Error {
+  return new Error(`it is over the limit of ${formatBytes(limit)}`);
+}
+
+export async function collectBytes(chunks: AsyncIterable<Uint8Array>, limit: number): Promise<Buffer> {
+  const collected: Uint8Array[] = [];
+  let length = 0;
+  for await (const chunk of chunks) {
+    length += chunk.length;
+    if (length > limit) throw overLimit(limit);
+    collected.push(chunk);
+  }
+  return Buffer.concat(collected);
+}
+
+/** Reads a file or a pipe of at most `limit` bytes. */
+export async function readBounded(path: string, limit: number): Promise<Buffer> {
+  const file = await stat(path);
+  if (file.size > limit) throw overLimit(limit);
+  return file.isFile() ? readFile(path) : collectBytes(createReadStream(path), limit);
+}
+
+export function sha256(content: string | Uint8Array): string {
+  return createHash("sha256").update(content).digest("hex");
+}
+
+export async function hashFile(path: string, algorithm = "sha256", prefix = ""): Promise<string> {
+  const hash = createHash(algorithm).update(prefix);
+  for await (const chunk of createReadStream(path, { highWaterMark: 1 << 20 })) hash.update(chunk);
+  return hash.digest("hex");
+}
+
+export function leavesFolder(name: string): boolean {
+  return isAbsolute(name) || name.includes("\0") || name.split(/[/\\]/).includes("..");
+}
+
+/** `name` under `folder`, for a name that someone else chose. */
+export function inside(folder: string, name: string): string {
+  if (name === "" || leavesFolder(name)) throw new Error(`the path ${JSON.stringify(name)} leaves its folder`);
+  return join(folder, name);
+}

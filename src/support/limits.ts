@@ -1,0 +1,30 @@
+/** Set well above real use, so that a wrong or damaged file is refused before it costs time or memory. */
+import { GIB, MIB } from "./units.js";
+
+export const LIMITS = {
+  /** Pillow refuses more, as a decompression bomb. */
+  imagePixels: 178_956_970,
+  imageBytes: 256 * MIB,
+  annotationBytes: 256 * MIB,
+  /** Logs, responses and a checkpoint's JSON. A string in V8 ends at 512 MiB. */
+  jsonBytes: 500 * MIB,
+  settingsBytes: MIB,
+  nesting: 64,
+  instructionBytes: 8192,
+  safetensorsHeaderBytes: 16 * MIB,
+  parquetGroupBytes: 4 * GIB,
+  archiveBytes: 64 * GIB,
+  archiveEntries: 1_000_000,
+  replyBytes: 16 * MIB,
+} as const;
+
+export function instructionBytes(instruction: string): number {
+  return Buffer.byteLength(instruction.normalize());
+}
+
+/** What is wrong with the instruction's length, if anything. */
+export function instructionFault(instruction: string): string | undefined {
+  const tooLong =
+    instruction.length > LIMITS.instructionBytes || instructionBytes(instruction) > LIMITS.instructionBytes;
+  return tooLong ? `the instruction is over the limit of ${LIMITS.instructionBytes} bytes. Shorten it` : undefined;
+}

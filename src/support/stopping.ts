@@ -1,0 +1,52 @@
+import { GelatoError } from "./errors.js";
+
+/** Whatever `work` throws once `signal` is aborted, the caller gets ABORTED. */
+export async function orAborted<T>(signal: AbortSignal | undefined, work: () => Promise<T>): Promise<T> {
+  try {
+    signal?.throwIfAborted();
+    return await work();
+  } catch (error) {
+    throw signal?.aborted ? new GelatoError("ABORTED", "It was stopped.", { cause: signal.reason }) : error;
+  }
+}
+
+/** Calls `close` when `signal` is aborted, which should end `work`, and in any case after `work`. */
+export async function closingOnAbort<T>(
+  signal: AbortSignal | undefined,
+  close: () => Promise<unknown>,
+  work: () => Promise<T>,
+): Promise<T> {
+  signal?.addEventListener("abort", close);
+  try {
+    signal?.throwIfAborted();
+    return await work();
+  } finally {
+    signal?.removeEventListener("abort", close);
+    await close();
+  }
+}
+
+/** Stops waiting for `work` when `signal` is aborted. The work itself goes on. */
+export function untilAborted<T>(signal: AbortSignal | undefined, work: Promise<T>): Promise<T> {
+  if (!signal) return work;
+  return new Promise((resolve, reject) => {
+    const stop = (): void => reject(signal.reason);
+    const waiting = waitersOf(signal).add(stop);
+    if (signal.aborted) stop();
+    work.then(resolve, reject).finally(() => waiting.delete(stop));
+  });
+}
+
+const waiters = new WeakMap<AbortSignal, Set<() => void>>();
+
+/** One listener for them all: Node prints a warning at the eleventh. */
+function waitersOf(signal: AbortSignal): Set<() => void> {
+  const known = waiters.get(signal);
+  if (known) return known;
+  const waiting = new Set<() => void>();
+  waiters.set(signal, waiting);
+  signal.addEventListener("abort", () => {
+    for (const stop of waiting) stop();
+  });
+  return waiting;
+}

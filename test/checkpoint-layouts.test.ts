@@ -1,0 +1,113 @@
+import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { readModelConfig } from "../src/engine/checkpoint/config.js";
+import { elementCount, tensorShapes } from "../src/engine/checkpoint/shapes.js";
+import { DATA, editJson, readJson, scratch, scratchCopy, testWithData, toyModel } from "./helpers/files";
+import { cli, evaluateToy, expectReferenceAnswers, referenceAnswers, TOY_FLAGS } from "./helpers/runs";
+import { readTensors, transposed, writeTensors } from "./helpers/safetensors.js";
+
+/** A toy checkpoint in one float32 file, with each tensor replaced by the entries that `change` gives for it. */
+function rewritten(name, change = (key, tensor) => [[key, tensor]]) {
+  const folder = scratchCopy(toyModel(name), (path) => !path.includes(".safetensors"));
+  writeTensors(folder, new Map([...readTensors(toyModel(name))].flatMap(([key, tensor]) => change(key, tensor))));
+  return folder;
+}
+
+async function expectUnchanged(name, model, options = {}) {
+  const [log] = await evaluateToy({ model, maxSamples: 6, ...options });
+  expectReferenceAnswers(log, referenceAnswers(name).slice(0, 6));
+}
+
+function separateExperts(key, tensor) {
+  if (!key.includes(".experts.")) return [[key, tensor]];
+  const { shape, values } = transposed(tensor);
+  const names = key.endsWith("gate_up_proj") ? ["gate_proj", "up_proj"] : ["down_proj"];
+  const size = (shape[1] * shape[2]) / names.length;
+  return Array.from({ length: shape[0] * names.length }, (_, i) => [
+    key.replace(/\w+$/, `${Math.floor(i / names.length)}.${names[i % names.length]}.weight`),
+    { shape: [shape[1] / names.length, shape[2]], values: values.slice(i * size, (i + 1) * size) },
+  ]);
+}
+
+test("one tensor per expert", () => expectUnchanged("qwen3-moe", rewritten("qwen3-moe", separateExperts)));
+
+test("as transformers 5 saves: transposed experts, one of them square, and moved settings", async () => {
+  const model = rewritten("qwen3-moe", (key, tensor) => [
+    [key, key.includes(".experts.") ? transposed(tensor) : tensor],
+  ]);
+  editJson(join(model, "config.json"), (config) => {
+    const { rope_scaling, rope_theta, num_experts, ...text } = config.text_config;
+    config.text_config = { ...text, num_local_experts: num_experts, rope_parameters: { ...rope_scaling, rope_theta } };
+  });
+  const preprocessor = join(model, "preprocessor_config.json");
+  writeFileSync(join(model, "processor_config.json"), JSON.stringify({ image_processor: readJson(preprocessor) }));
+  rmSync(preprocessor);
+  await expectUnchanged("qwen3-moe", model);
+});
+
+test.each([
+  ["short names and a flat configuration", "visual.", "model.", true],
+  ["long names and a nested configuration", "model.visual.", "model.language_model.", false],
+])("Qwen2.5-VL with %s", async (_, visual, text, flat) => {
+  const rename = (key) =>
+    key.replace(/^(model\.)?visual\.|^model\.(language_model\.)?/, (old) => (old.includes("visual") ? visual : text));
+  const model = rewritten("qwen2.5", (key, tensor) => [[rename(key), tensor]]);
+  editJson(join(model, "config.json"), ({ text_config, vision_config, model_type, image_token_id }) => ({
+    ...(flat ? text_config : { text_config }),
+    ...{ vision_config, model_type, image_token_id },
+  }));
+  await expectUnchanged("qwen2.5", model);
+});
+
+test("a stored lm_head wins over a nested tie_word_embeddings, and inv_freq is skipped", async () => {
+  const stale = ["model.visual.rotary_pos_emb.inv_freq", { shape: [4], values: new Float32Array(4) }];
+  const model = rewritten("qwen3-moe", (key, tensor) => [[key, tensor], stale]);
+  editJson(join(model, "config.json"), (config) => {
+    config.text_config.tie_word_embeddings = true;
+  });
+  await expectUnchanged("qwen3-moe", model);
+});
+
+test.each(["chat_template.json", "tokenizer_config.json"])("the template in %s", async (file) => {
+  const model = scratchCopy(toyModel());
+  const jinja = join(model, "chat_template.jinja");
+  writeFileSync(join(model, file), JSON.stringify({ chat_template: readFileSync(jinja, "utf8") }));
+  if (file === "chat_template.json") writeFileSync(jinja, "must lose");
+  else rmSync(jinja);
+  await expectUnchanged("qwen3-moe", model);
+});
+
+test("--processor supplies what the model's folder lacks", () => {
+  const model = scratchCopy(toyModel(), (path) => !/token|template|processor/.test(path.replace(toyModel(), "")));
+  return expectUnchanged("qwen3-moe", model, { processor: toyModel() });
+});
+
+test("a Hub id is found in the Hugging Face cache", async () => {
+  const home = scratch();
+  const repository = join(home, "hub/models--toys--moe");
+  for (const folder of ["refs", "snapshots"]) mkdirSync(join(repository, folder), { recursive: true });
+  writeFileSync(join(repository, "refs/main"), "abc123");
+  renameSync(scratchCopy(toyModel()), join(repository, "snapshots/abc123"));
+  const env = { HF_HOME: home, HF_HUB_CACHE: "", HF_HUB_OFFLINE: "1" };
+  const { status, stdout } = await cli([...TOY_FLAGS, "-m", "toys/moe", "-n", "3"], { env });
+  expect(stdout).toMatch(/\(3\/3\)[\s\S]*grounding_eval_toy-eval_moe_/);
+  expect(status).toBe(0);
+});
+
+test("NaN weights fail their samples rather than score them", async () => {
+  const model = rewritten("qwen3-moe", (key, tensor) => [
+    [key, key === "lm_head.weight" ? { ...tensor, values: tensor.values.fill(Number.NaN) } : tensor],
+  ]);
+  const [log] = await evaluateToy({ model, maxSamples: 2, maxNewTokens: 2 });
+  expect(log.failed.map(({ cause }) => cause)).toEqual(Array(2).fill(expect.stringContaining("not finite")));
+});
+
+// The counts are transformers' for the same configurations.
+testWithData.each([
+  ["Qwen3-VL-30B-A3B-Instruct", 31.07],
+  ["Qwen3-VL-2B-Instruct", 2.13],
+  ["Qwen2.5-VL-7B-Instruct", 8.29],
+])("the real configuration of %s gives %d billion parameters", async (name, billions) => {
+  const shapes = tensorShapes(await readModelConfig(join(DATA, "configs", name)));
+  expect([...shapes.values()].reduce((total, shape) => total + elementCount(shape), 0) / 1e9).toBeCloseTo(billions, 2);
+});

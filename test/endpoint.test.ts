@@ -1,0 +1,145 @@
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import sharp from "sharp";
+import { evaluate, prepareImage } from "../src/index.js";
+import { readJson, scratch, scratchFile, TOY_BENCHMARK } from "./helpers/files";
+import { journalled, logsIn } from "./helpers/processes";
+import { cli, expectRefusal } from "./helpers/runs";
+import { serve } from "./helpers/servers";
+
+const KEY = "sk-not-a-real-key";
+const rows = readJson(TOY_BENCHMARK.jsonFile);
+const [{ image_path, bbox_xyxy, instruction }] = rows;
+
+function reply(response, content = "(5,5)", prompt_tokens = undefined) {
+  response.json({ choices: [{ message: { role: "assistant", content } }], usage: { prompt_tokens } });
+}
+
+async function ask(server, options = {}) {
+  const notices = [];
+  const [log] = await evaluate({
+    ...{ ...TOY_BENCHMARK, model: "served", modelType: "qwen2.5", promptMode: "gelato", maxSamples: 1 },
+    endpoint: server.url,
+    onEvent: ({ message }) => notices.push(message),
+    ...options,
+  });
+  return { log, notices: notices.join("\n") };
+}
+
+const flagsFor = (server) => ["-j", TOY_BENCHMARK.jsonFile, "-m", "served", "--endpoint", `${server.url}/v1`];
+const env = { OPENAI_API_KEY: KEY, LIBTORCH: "/no/such/folder" };
+
+test("the server gets our exact pixels and the prompt, and its answer is judged", async () => {
+  const centre = [(bbox_xyxy[0] + bbox_xyxy[2]) / 2 / 320, (bbox_xyxy[1] + bbox_xyxy[3]) / 2 / 192];
+  const server = await serve((_, response) => reply(response, `(${centre.map((share) => Math.round(share * 1000))})`));
+  const { log } = await ask(server, { promptMode: "gta1" });
+  expect(log).toMatchObject({ correct: 1, metadata: { endpoint: `${server.url}/v1/chat/completions` } });
+
+  const { messages, ...settings } = JSON.parse(server.requests[0].body);
+  expect(settings).toEqual({ model: "served", temperature: 0, max_tokens: 32, stream: false });
+  expect(messages[0].content).toContain("height 196 and width 308");
+  expect(messages[1].content[1]).toEqual({ type: "text", text: instruction });
+  const sent = Buffer.from(messages[1].content[0].image_url.url.split(",")[1], "base64");
+  const { rgb } = await prepareImage(join(TOY_BENCHMARK.imagesDir, image_path), { factor: 28, maxPixels: 4e6 });
+  expect((await sharp(sent).raw().toBuffer()).equals(rgb)).toBe(true);
+});
+
+test("a prefilled answer is continued", async () => {
+  const server = await serve((_, response) => reply(response, "154, 98]}}"));
+  const { log } = await ask(server, { promptMode: undefined, preset: "qwen2.5-vl" });
+  expect(JSON.parse(server.requests[0].body)).toMatchObject({
+    continue_final_message: true,
+    add_generation_prompt: false,
+  });
+  expect(log.sample_results[0]).toMatchObject({
+    predicted_click: [160, 96],
+    response: expect.stringMatching(/^<tool_call>/),
+  });
+});
+
+test("it needs no libtorch, bounds its requests, and shows the key to that server alone", async () => {
+  const load = { now: 0, most: 0 };
+  const other = await serve(async (_, response) => {
+    load.most = Math.max(load.most, ++load.now);
+    await sleep(100);
+    load.now -= 1;
+    reply(response);
+  });
+  const server = await serve(({ url }, response) => response.writeHead(307, { location: other.url + url }).end());
+  const { status, stdout, stderr, cwd } = await cli([...flagsFor(server), "--concurrency", "3", "-n", "20"], { env });
+  expect([status, load.most, other.requests.length]).toEqual([0, 3, 20]);
+  expect(server.requests.every(({ headers }) => headers.authorization === `Bearer ${KEY}`)).toBe(true);
+  expect(other.requests.some(({ headers }) => headers.authorization)).toBe(false);
+  expect(stdout + stderr + JSON.stringify(logsIn(cwd))).not.toContain(KEY);
+});
+
+test.each([
+  ["a 429", (response) => response.json({}, 429, { "retry-after": "1" }), 990],
+  [
+    "a 503 with a date",
+    (response) => response.json({}, 503, { "retry-after": new Date(Date.now() + 2500).toUTCString() }),
+    1400,
+  ],
+  ["a cut connection", (response) => response.writeHead(200).write("{", () => response.destroy()), 0],
+  ["silence", () => {}, 0],
+])("%s is retried, after the pause that it asks for", async (_, fail, pause) => {
+  const server = await serve((_request, response) => (server.requests.length === 1 ? fail(response) : reply(response)));
+  const { log } = await ask(server, { requestTimeout: 2 });
+  expect(log).toMatchObject({ total: 1, failed: [] });
+  expect(server.requests[1].at - server.requests[0].at).toBeGreaterThan(pause);
+});
+
+test.each([
+  [401, /HTTP 401 .*Set OPENAI_API_KEY/],
+  [404, /HTTP 404 .*Check --endpoint/],
+])("a %i ends the run at once", async (status, message) => {
+  const server = await serve(({ headers }, response) => response.json({ error: headers.authorization }, status));
+  const result = await cli([...flagsFor(server), "--concurrency", "2"], { env });
+  expectRefusal(result, message);
+  expect(result.stderr).not.toContain(KEY);
+  expect(server.requests.length).toBeLessThan(6);
+});
+
+test("a sample that the server cannot answer fails alone", async () => {
+  const server = await serve(({ body }, response) => {
+    if (body.includes("too long")) response.json({ error: "context length" }, 400);
+    else if (body.includes("garbled")) response.end("<html>");
+    else if (body.includes("dropped"))
+      response.json({ choices: [{ finish_reason: "abort", message: { content: "" } }] });
+    else reply(response);
+  });
+  const samples = ["too long", "fine", "garbled", "dropped"].map((text) => ({
+    ...rows[0],
+    id: text,
+    instruction: text,
+  }));
+  const { log } = await ask(server, { jsonFile: scratchFile("four.json", samples), maxSamples: 4 });
+  expect(log.failed.map(({ cause }) => cause)).toEqual([
+    expect.stringMatching(/context length/),
+    expect.stringMatching(/not JSON/),
+    expect.stringMatching(/"abort"/),
+  ]);
+  expect(log).toMatchObject({ total: 1, official: null });
+});
+
+test("when the server goes away, the journal lets another finish", async () => {
+  const first = await serve((_, response) =>
+    first.requests.length <= 10 ? reply(response) : first.server.close().closeAllConnections(),
+  );
+  const options = { outputDir: scratch(), maxSamples: undefined, concurrency: 1, retries: 1, resume: true };
+  await expect(ask(first, options)).rejects.toMatchObject({ code: "ENDPOINT_UNUSABLE" });
+  expect(journalled(options.outputDir)).toHaveLength(10);
+  const second = await serve((_, response) => reply(response));
+  expect((await ask(second, options)).log).toMatchObject({ total: 66, failed: [] });
+  expect(second.requests).toHaveLength(56);
+});
+
+// The image is 11 × 7 cells, and the prompt's text about 70 tokens.
+test.each([
+  [77 + 70, false],
+  [20 + 70, true],
+  [1000 + 70, true],
+])("a count of %i prompt tokens warns of a second resize: %s", async (count, warns) => {
+  const { notices } = await ask(await serve((_, response) => reply(response, "(5,5)", count)));
+  expect(/resized the image again/.test(notices)).toBe(warns);
+});

@@ -1,0 +1,118 @@
+// Seeded random input for the C++ that takes sizes and lengths from outside: the resize and the scheduler.
+// Usage: fuzz SEED ROUNDS. Build it with the address and undefined-behaviour sanitizers.
+#include <algorithm>
+#include <cstdint>
+#include <iostream>
+#include <random>
+#include <set>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "image/image.h"
+#include "scheduler/scheduler.h"
+
+namespace {
+
+using gelato::image::Mode;
+using gelato::image::Size;
+
+class Random {
+ public:
+  explicit Random(uint64_t seed) : engine_(seed) {}
+  int between(int least, int most) { return std::uniform_int_distribution(least, most)(engine_); }
+  bool one_in(int count) { return between(1, count) == 1; }
+
+ private:
+  std::mt19937_64 engine_;
+};
+
+void require(bool holds, const char* what) {
+  if (!holds) throw std::runtime_error(what);
+}
+
+// Returns whether the input was accepted.
+bool fuzz_image(Random& random) {
+  const auto side = [&] { return random.one_in(10) ? random.between(0, 500) : random.between(0, 40); };
+  const auto mode = static_cast<Mode>(random.between(0, static_cast<int>(Mode::kGrey16)));
+  const Size from{.width = side(), .height = side()};
+  const Size to{.width = random.one_in(5) ? from.width : side(), .height = random.one_in(5) ? from.height : side()};
+  const bool is_short = random.one_in(20);
+  std::vector<uint8_t> pixels(from.area() * gelato::image::bytes_per_pixel(mode) / (is_short ? 2 : 1));
+  const bool is_harsh = random.one_in(2);  // black beside white overshoots most
+  for (uint8_t& value : pixels) value = is_harsh ? 255 * random.between(0, 1) : random.between(0, 255);
+  std::vector<uint8_t> rgb(to.area() * 3);
+  try {
+    gelato::image::fit(pixels, mode, from, to, rgb);
+    return true;
+  } catch (const std::invalid_argument&) {
+    require(is_short || from.area() == 0 || to.area() == 0, "a sound image was refused");
+    return false;
+  }
+}
+
+void check_plan(const gelato::StepPlan& plan, const gelato::SchedulerOptions& options) {
+  require(!plan.tokens.empty(), "the scheduler is stuck");
+  require(std::ssize(plan.tokens) <= options.batch_tokens, "a step is over its budget");
+  require(std::set(plan.slots.begin(), plan.slots.end()).size() == plan.tokens.size(), "two rows share a slot");
+  const auto [least, most] = std::ranges::minmax(plan.slots);
+  require(least >= 0 && most < options.cache_tokens, "a slot is outside the cache");
+}
+
+// Returns the number of answers.
+size_t fuzz_scheduler(Random& random) {
+  const gelato::SchedulerOptions options{.cache_tokens = random.between(1, 300),
+                                         .batch_tokens = random.between(1, 100),
+                                         .new_tokens = random.between(1, 8),
+                                         .image_token = 9,
+                                         .end_tokens = {0}};
+  gelato::Scheduler scheduler(options);
+  std::set<int64_t> open;
+  size_t answers = 0;
+  int64_t next_id = 0;
+  for (int requests = random.between(1, 12); requests > 0 || !scheduler.idle();) {
+    if (requests > 0 && (scheduler.idle() || random.one_in(2))) {
+      gelato::Request request{.id = requests--,
+                              .head = gelato::Tokens(random.between(0, 20), 1),
+                              .rows = random.between(1, 9),
+                              .columns = random.between(1, 9)};
+      for (int count = random.between(0, 5); count > 0; --count) {
+        request.questions.push_back({.id = next_id++, .tokens = gelato::Tokens(random.between(0, 25), 2)});
+      }
+      try {
+        scheduler.add(request);
+      } catch (const std::invalid_argument&) {
+        continue;
+      }
+      for (const gelato::Question& question : request.questions) open.insert(question.id);
+      continue;
+    }
+    const gelato::StepPlan plan = scheduler.schedule();
+    check_plan(plan, options);
+    gelato::Tokens tokens(plan.output_rows.size());
+    for (int64_t& token : tokens) token = random.between(0, 5);
+    for (const gelato::Answer& answer : scheduler.collect(tokens, std::vector<float>(tokens.size()), 1).complete) {
+      require(open.erase(answer.id) == 1, "a question was answered twice");
+      ++answers;
+    }
+  }
+  require(open.empty(), "a question was lost");
+  return answers;
+}
+
+}  // namespace
+
+int main(int count, char** arguments) try {
+  require(count == 3, "usage: fuzz SEED ROUNDS");
+  Random random(std::stoull(arguments[1]));
+  size_t images = 0;
+  size_t answers = 0;
+  for (int round = std::stoi(arguments[2]); round > 0; --round) {
+    images += fuzz_image(random) ? 1 : 0;
+    answers += fuzz_scheduler(random);
+  }
+  std::cout << images << " images, " << answers << " answers\n";
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}

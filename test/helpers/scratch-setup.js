@@ -1,0 +1,8 @@
+import { mkdtempSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+
+export default () => {
+  process.env.GELATO_TEST_SCRATCH = mkdtempSync(join(tmpdir(), "gelato-test-"));
+  process.env.HF_HUB_OFFLINE = "1"; // only a test's own server may be asked
+};

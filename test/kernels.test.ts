@@ -1,0 +1,74 @@
+import { delimiter, join } from "node:path";
+import { engineBuild, runCmakeJs } from "../src/engine/setup/build.js";
+import { findLibtorch } from "../src/engine/setup/libtorch.js";
+import { ARCHITECTURES, toyModel } from "./helpers/files";
+import { evaluateToy, expectReferenceAnswers, referenceAnswers, start } from "./helpers/runs";
+
+const libtorch = await findLibtorch();
+const build = engineBuild(libtorch);
+const testWithCuda = libtorch.cudaLibraries.length > 0 ? test : test.skip;
+
+beforeAll(() => runCmakeJs(["build", "--target", "kernel_tests"], build), 1_800_000);
+
+/** Calls a function of test/native/kernel_tests.cpp, in a process that can load libtorch. */
+async function native(name, argument) {
+  const addon = JSON.stringify(join(build.workFolder, "Release/kernel_tests.node"));
+  const env = { LD_LIBRARY_PATH: libtorch.libraryFolders.join(delimiter) };
+  const script = `JSON.stringify(require(${addon}).${name}(${JSON.stringify(argument)}))`;
+  const { stdout, ...result } = await start(process.execPath, ["-p", script], { env }).ended;
+  expect(result).toMatchObject({ status: 0 });
+  return JSON.parse(stdout);
+}
+
+describe.each(["float32", "bfloat16"])("in %s", (dtype) => {
+  test("every kernel agrees with its twin when its warps are emulated", async () => {
+    expect(await native("checkEmulated", dtype)).toEqual({
+      add_rms_norm: ["fused"],
+      place_heads: ["fused"],
+      swiglu: ["fused"],
+      merge_attention: ["fused"],
+      mix_experts: ["grouped"],
+    });
+  });
+
+  test("a wrong fast op is caught and replaced", async () => {
+    const off = (name) => expect.stringMatching(new RegExp(`^${name}: output \\d+ is off by`));
+    expect(await native("checkWrong", dtype)).toEqual({
+      swiglu: [off("one NaN"), "throws: fails: no kernel image", "plain"],
+      attend: [off("unmasked"), "right"],
+      place_heads: [off("unturned at 72"), "plain"],
+      mix_experts: [off("unsharded"), "plain"],
+      replaced: true,
+    });
+  });
+});
+
+testWithCuda.each([80, 90])("NVRTC compiles every kernel for sm_%i", async (capability) => {
+  const rowKernels = ["AddRmsNorm", "PlaceHeads", "SwiGlu", "MergeAttention", "CombineExperts"];
+  const entries = [...rowKernels.flatMap((name) => [`${name}_float`, `${name}_Bfloat16`]), "GroupedProduct_Bfloat16"];
+  const sections = new Set((await native("compile", capability)).match(/(?<=\.text\.)\w+/g));
+  expect([...sections].sort()).toEqual(entries.sort());
+});
+
+describe.each(ARCHITECTURES)("%s gives the reference's answers", (name) => {
+  test.each([
+    ["plain", 1],
+    ["rehearsal", 1],
+    ["rehearsal", 2],
+  ])("with the %s ops on %i ranks", async (ops, tensorParallel) => {
+    const [log] = await evaluateToy({ model: toyModel(name), device: "cpu", ops, tensorParallel, maxBatchTokens: 900 });
+    expectReferenceAnswers(log, referenceAnswers(name));
+    const { mix_experts, attend } = log.metadata.ops;
+    expect([mix_experts, attend]).toEqual(
+      ops === "plain" ? [undefined, undefined] : ["libtorch's grouped product", "folded groups"],
+    );
+  });
+});
+
+test.each([
+  ["CUDA error: out of memory", true],
+  ["CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`", true],
+  ["CUDA error: an illegal memory access was encountered", false],
+])("whether %j is a lack of memory", async (message, expected) => {
+  expect(await native("isOutOfMemory", message)).toBe(expected);
+});

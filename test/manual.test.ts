@@ -1,0 +1,68 @@
+import { existsSync, readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { readJson } from "./helpers/files";
+import { blocksOf, commandsOf, manualWorld, PAGES } from "./helpers/manual";
+import { cli, start } from "./helpers/runs";
+
+// It runs, but only the real benchmarks' logs would give the output that is shown.
+const NEEDS_REAL_LOGS = /^gelato-eval table logs/;
+// The mock serves for the endpoint, and the toy for 62 GB of random weights.
+const onThisMachine = (command, endpoint) =>
+  command
+    .replace(/^npm start$/, "gelato-eval demo")
+    .replace("http://localhost:8000", endpoint)
+    .replace(/scripts\S+ (--random-weights --synthetic) \S+/, "MODEL $1 640x360");
+
+const text = (page) => readFileSync(page, "utf8");
+const runnable = (page) => commandsOf(page).filter(({ command }) => /^(gelato-eval|npm start)/.test(command));
+const anchorsOf = (page) =>
+  text(page)
+    .match(/(?<=^#+ ).*/gm)
+    .map((title) =>
+      title
+        .toLowerCase()
+        .replace(/[^\w -]/g, "")
+        .replaceAll(" ", "-"),
+    );
+
+test.each(PAGES.filter((page) => runnable(page).length + blocksOf(page, "js").length > 0))(
+  "the commands and code of %s run",
+  async (page) => {
+    const { cwd, env, endpoint } = await manualWorld();
+    for (const { command, output } of runnable(page)) {
+      const { status, stdout, stderr } = await start("bash", ["-c", onThisMachine(command, endpoint)], { cwd, env })
+        .ended;
+      expect({ command, failure: status === 0 ? null : stderr }).toEqual({ command, failure: null });
+      if (!NEEDS_REAL_LOGS.test(command)) expect(stdout).toContain(output.join("\n"));
+    }
+    for (const code of blocksOf(page, "js")) {
+      const ended = await start(process.execPath, ["--input-type=module", "-e", code], { cwd, env }).ended;
+      expect(ended).toMatchObject({ status: 0, stderr: "", stdout: expect.stringMatching(/\d/) });
+    }
+  },
+);
+
+test("every link, path and npm script in the manual exists", () => {
+  const { scripts } = readJson("package.json");
+  const broken = PAGES.flatMap((page) => {
+    const links = [...text(page).matchAll(/\]\(([^)#]*)(?:#([^)]+))?\)/g)].filter(([, path, anchor]) => {
+      const target = path ? join(dirname(page), path) : page;
+      return !existsSync(target) || (anchor && !anchorsOf(target).includes(anchor));
+    });
+    const paths = text(page).match(/(?<=[` ])(src|native|test|scripts|toy|docs|examples)\/[\w./-]*\w/g) ?? [];
+    const names = text(page).match(/(?<=npm run )[\w:-]+/g) ?? [];
+    return [
+      ...links.map(([link]) => link),
+      ...paths.filter((path) => !existsSync(path)),
+      ...names.filter((name) => !(name in scripts)),
+    ].map((what) => `${page}: ${what}`);
+  });
+  expect(broken).toEqual([]);
+});
+
+test("the manual has every flag of run, and every error code", async () => {
+  const flags = (await cli(["run", "--help"])).stdout.match(/(?<=^ +(-\w, )?)--[\w-]+/gm);
+  expect(flags.filter((flag) => !text("docs/cli.md").includes(`\`${flag}\``))).toEqual([]);
+  const codes = text("src/support/errors.ts").match(/(?<=\| ")[A-Z_]+/g);
+  expect(codes.filter((code) => !text("docs/library.md").includes(`\`${code}\``))).toEqual([]);
+});

@@ -1,0 +1,114 @@
+// What test/kernels.test.ts needs from C++: the self-check on candidates of its choosing, and NVRTC.
+#include <napi.h>
+
+#include <limits>
+#include <stdexcept>
+
+#include "emulator.h"
+#include "ops/device.h"
+#include "ops/fused.h"
+#include "ops/plain.h"
+#include "ops/selection.h"
+
+#ifdef GELATO_CUDA
+#include "ops/cuda/cuda_ops.h"
+#endif
+
+namespace gelato::testing {
+namespace {
+
+using ops::Ops;
+
+at::TensorOptions options_from(const Napi::Value& dtype) {
+  return at::dtype(dtype.As<Napi::String>().Utf8Value() == "float32" ? at::kFloat : at::kBFloat16);
+}
+
+// Each op's name, with its rejections and then the candidate that was chosen.
+Napi::Object outcomes(Napi::Env env, const ops::CheckedOps& checked) {
+  Napi::Object result = Napi::Object::New(env);
+  for (const ops::OpChoice& choice : checked.choices) {
+    Napi::Array steps = Napi::Array::New(env);
+    for (const std::string& rejection : choice.rejected) steps[steps.Length()] = rejection;
+    steps[steps.Length()] = choice.chosen;
+    result[choice.op] = steps;
+  }
+  return result;
+}
+
+Napi::Value check_emulated(const Napi::CallbackInfo& info) {
+  const at::TensorOptions options = options_from(info[0]);
+  const ops::SharedLauncher emulator = make_emulator();
+  const auto product = options.dtype() == at::kFloat ? ops::fused::libtorch_grouped_product()
+                                                     : ops::fused::own_grouped_product(emulator);
+  std::vector<ops::Contest> contests = ops::row_contests(emulator);
+  contests.push_back({"mix_experts",
+                      ops::trials::mix_experts,
+                      {ops::candidate("grouped", &Ops::mix_experts, ops::fused::mix_experts(emulator, product))}});
+  return outcomes(info.Env(), ops::self_check(contests, options));
+}
+
+// Mistakes that real kernels have made.
+std::vector<ops::Contest> wrong_contests() {
+  const auto one_nan = [](const at::Tensor& gate_up) {
+    const at::Tensor output = ops::plain::swiglu(gate_up);
+    output[-1][-1].fill_(std::numeric_limits<float>::quiet_NaN());
+    return output;
+  };
+  const auto throws = [](const at::Tensor& /*gate_up*/) -> at::Tensor { throw std::runtime_error("no kernel image"); };
+  const auto unmasked = [](const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values,
+                           const ops::Segments& segments,
+                           bool /*causal*/) { return ops::plain::attend(queries, keys, values, segments, false); };
+  const auto unturned = [](const at::Tensor& heads, ops::HeadTransform transform, const at::Tensor& target) {
+    if (heads.size(2) == 72) transform.rotation = {};
+    ops::plain::place_heads(heads, transform, target);
+  };
+  const auto unsharded = [](const at::Tensor& tokens, const ops::Routing& routing, ops::Experts experts) {
+    experts.first = 0;
+    return ops::plain::mix_experts(tokens, routing, experts);
+  };
+  return {
+      {"swiglu",
+       ops::trials::swiglu,
+       {ops::candidate("one NaN", &Ops::swiglu, one_nan), ops::candidate("throws", &Ops::swiglu, throws)}},
+      {"attend",
+       ops::trials::attend,
+       {ops::candidate("unmasked", &Ops::attend, unmasked), ops::candidate("right", &Ops::attend, ops::plain::attend)}},
+      {"place_heads", ops::trials::place_heads, {ops::candidate("unturned at 72", &Ops::place_heads, unturned)}},
+      {"mix_experts", ops::trials::mix_experts, {ops::candidate("unsharded", &Ops::mix_experts, unsharded)}}};
+}
+
+// Also says, as `replaced`, whether the table that comes out gives exactly the twins' results.
+Napi::Value check_wrong(const Napi::CallbackInfo& info) {
+  const at::TensorOptions options = options_from(info[0]);
+  const ops::CheckedOps checked = ops::self_check(wrong_contests(), options);
+  bool replaced = true;
+  for (const ops::Contest& contest : wrong_contests()) {
+    replaced &= std::ranges::equal(contest.trial(checked.ops, options), contest.trial(ops::plain::all(), options),
+                                   &at::Tensor::equal);
+  }
+  Napi::Object result = outcomes(info.Env(), checked);
+  result["replaced"] = replaced;
+  return result;
+}
+
+Napi::Object init(Napi::Env env, Napi::Object exports) {
+  exports["checkEmulated"] = Napi::Function::New(env, check_emulated);
+  exports["checkWrong"] = Napi::Function::New(env, check_wrong);
+  exports["isOutOfMemory"] = Napi::Function::New(env, [](const Napi::CallbackInfo& info) {
+    return Napi::Boolean::New(info.Env(),
+                              ops::is_out_of_memory(std::runtime_error(info[0].As<Napi::String>().Utf8Value())));
+  });
+#ifdef GELATO_CUDA
+  exports["compile"] = Napi::Function::New(env, [](const Napi::CallbackInfo& info) {
+    const std::string code = ops::cuda::compile_kernels(info[0].As<Napi::Number>());
+    return Napi::Buffer<char>::Copy(info.Env(), code.data(), code.size()).ToString();
+  });
+#endif
+  return exports;
+}
+
+}  // namespace
+
+NODE_API_MODULE(kernel_tests, init)
+
+}  // namespace gelato::testing

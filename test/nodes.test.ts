@@ -1,0 +1,122 @@
+import { readdirSync } from "node:fs";
+import { createServer } from "node:net";
+import { placeFromEnvironment } from "../src/engine/cluster/launcher.js";
+import { findProgram } from "../src/engine/setup/system.js";
+import { scratch } from "./helpers/files";
+import { expectSameLog, family, journalled, logsIn, signal, slowRun, until } from "./helpers/processes";
+import { CLI, cli, start } from "./helpers/runs";
+
+const FLAGS = slowRun(6);
+const TORCHRUN = findProgram(process.env.TORCHRUN ?? "torchrun");
+let alone: unknown;
+
+beforeAll(async () => {
+  [alone] = logsIn((await cli(FLAGS)).cwd);
+});
+
+function freePort() {
+  return new Promise((found) => {
+    const server = createServer().listen(0, "127.0.0.1", () => {
+      const { port } = server.address();
+      server.close(() => found(String(port)));
+    });
+  });
+}
+
+const LAUNCHERS = {
+  srun: (node, port) => ({
+    command: [process.execPath],
+    env: {
+      SLURM_STEP_NUM_TASKS: "2",
+      SLURM_STEP_NUM_NODES: "2",
+      SLURM_PROCID: String(node),
+      SLURM_STEP_NODELIST: "127.0.0.[1-2]",
+      MASTER_PORT: port,
+    },
+  }),
+  torchrun: (node, port) => ({
+    command: [
+      TORCHRUN,
+      "--nnodes=2",
+      `--node-rank=${node}`,
+      "--master-addr=127.0.0.1",
+      `--master-port=${port}`,
+      "--no-python",
+      process.execPath,
+    ],
+  }),
+};
+
+async function startNodes(launcher, flagsOf = (_node) => FLAGS) {
+  const port = await freePort();
+  return [0, 1].map((node) => {
+    const { command, env } = LAUNCHERS[launcher](node, port);
+    const own = { ...family(), cwd: scratch() };
+    return {
+      ...own,
+      ...start(command[0], [...command.slice(1), CLI, ...flagsOf(node)], { env: { ...env, ...own.env }, cwd: own.cwd }),
+    };
+  });
+}
+
+describe.each(["srun", "torchrun"])("two nodes under %s", (launcher) => {
+  const testIfInstalled = launcher === "srun" || TORCHRUN ? test : test.skip;
+
+  testIfInstalled("share the work and write the log of one", async () => {
+    const [first, second] = await Promise.all((await startNodes(launcher)).map(({ ended }) => ended));
+    expect([first, second]).toMatchObject([{ status: 0 }, { status: 0, stdout: "" }]);
+    expect(second.stderr).toMatch(/Node 1 answered [1-9]\d* samples/);
+    expect(readdirSync(second.cwd)).toEqual([]);
+    expectSameLog(logsIn(first.cwd)[0], alone);
+  });
+
+  testIfInstalled("lose no finished sample with the second node", async () => {
+    const [first, second] = await startNodes(launcher);
+    await until(() => journalled(first.cwd).length > 150);
+    for (const pid of second.members()) signal(pid, "SIGKILL");
+    const kept = journalled(first.cwd);
+    await until(() => first.output.stdout.includes("Log: "));
+    first.child.kill("SIGTERM"); // torchrun itself would wait five minutes for its lost peer
+    expect((await first.ended).stderr).toContain("Node 1 has gone silent");
+    await Promise.all([first.gone(), second.gone()]);
+    const [log] = logsIn(first.cwd);
+    expectSameLog(log, alone);
+    expect(log.sample_results).toEqual(expect.arrayContaining(kept));
+  });
+});
+
+test("the second node stops when the first is lost, and one node can resume", async () => {
+  const [first, second] = await startNodes("srun");
+  await until(() => journalled(first.cwd).length > 50);
+  first.child.kill("SIGKILL");
+  expect(await second.ended).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining("Check that node 0 is running"),
+  });
+  await Promise.all([first.gone(), second.gone()]);
+  await cli([...FLAGS, "--resume"], { cwd: first.cwd });
+  expectSameLog(logsIn(first.cwd)[0], alone);
+});
+
+test("a node with other settings takes no work", async () => {
+  const nodes = await startNodes("srun", (node) => [...FLAGS, ...(node === 1 ? ["-mpx", "50000"] : [])]);
+  const [first, second] = await Promise.all(nodes.map(({ ended }) => ended));
+  expect(second).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining("not node 0's: --max-pixels was 4000000"),
+  });
+  expectSameLog(logsIn(first.cwd)[0], alone);
+});
+
+test("Slurm's variables give the place of a task, but not of the batch script", () => {
+  const job = {
+    SLURM_JOB_ID: "7",
+    SLURM_NTASKS: "3",
+    SLURM_PROCID: "0",
+    SLURM_JOB_NODELIST: "rack[2-3]-gpu[08,11],big",
+  };
+  expect(placeFromEnvironment(job)).toBeUndefined();
+  const task = { ...job, SLURM_STEP_ID: "0", SLURM_PROCID: "2" };
+  expect(placeFromEnvironment(task)).toMatchObject({ node: 2, nodes: 3, host: "rack2-gpu08", serve: false });
+  expect(() => placeFromEnvironment({ ...task, SLURM_STEP_NUM_NODES: "1" })).toThrow("--ntasks-per-node 1");
+});

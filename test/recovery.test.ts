@@ -1,0 +1,95 @@
+import { modelOptions } from "../src/eval/options.js";
+import { openCheckpoint } from "../src/eval/responders/checkpoint.js";
+import { Engine } from "../src/eval/responders/engine.js";
+import { openHost } from "../src/eval/responders/host.js";
+import { settle } from "../src/eval/settings.js";
+import { UNWATCHED } from "../src/support/watcher.js";
+import { readJson, scratchFile, TOY_BENCHMARK, toyModel } from "./helpers/files";
+import { referenceAnswers } from "./helpers/runs";
+
+const rows = readJson(TOY_BENCHMARK.jsonFile).slice(0, 15);
+const expected = referenceAnswers().slice(0, 15);
+
+/** Asks the real engine, behind a wrapper whose `step` first runs `fault`. Gives each response, or its error. */
+async function answersWith(fault, gpus = []) {
+  const settings = await settle(
+    modelOptions,
+    {
+      model: toyModel(),
+      promptMode: "gelato",
+      device: "cpu",
+      threads: 1,
+      maxBatchTokens: 1024,
+    },
+    () => {},
+  );
+  const host = await openHost(settings, () => {});
+  host.gpus = gpus;
+  host.installation.engineAddon = scratchFile(
+    "faulty.cjs",
+    `const engine = require(${JSON.stringify(host.installation.engineAddon)});
+     let options, ops;
+     module.exports = {
+       open: (given) => engine.open({ ...given, ops: (ops = given.ops), device: "cpu" }),
+       load: (given) => engine.load(given),
+       start: (given) => engine.start((options = given)),
+       async step({ screenshots }) { ${fault}; return engine.step({ screenshots }); },
+     };`,
+  );
+  const notices = [];
+  const demand = { pixels: 400 * 256, instructionBytes: 40 };
+  const model = new Engine(await openCheckpoint(settings, UNWATCHED), settings, host, demand, (message) =>
+    notices.push(message),
+  );
+  await model.load();
+  const asked = rows.map(({ image_path, instruction }, index) => {
+    const [width, height] = expected[index].resized;
+    const image = `${TOY_BENCHMARK.imagesDir}/${image_path}`;
+    return model.answer({ image, imageKey: image, resized: { width, height }, instruction });
+  });
+  const answers = await Promise.all(
+    asked.map((answer) =>
+      answer.then(
+        ({ text }) => text,
+        (error) => error,
+      ),
+    ),
+  );
+  await model.close();
+  return { answers, notices: notices.join("\n") };
+}
+
+test("running out of memory shrinks the batch and retries", async () => {
+  // A real failure of libtorch's allocator.
+  const { answers, notices } = await answersWith(
+    "if (options.batchTokens > 256) await engine.start({ ...options, cacheTokens: 2 ** 46 })",
+  );
+  expect(answers).toEqual(expected.map(({ response }) => response));
+  expect(notices.match(/batches of \d+/g)).toEqual(["batches of 512", "batches of 256"]);
+});
+
+test("a screenshot that crashes the engine fails alone, with the cause", async () => {
+  const { answers } = await answersWith(
+    'if (screenshots.some((s) => s.rows === s.columns)) process.kill(process.pid, "SIGKILL")',
+  );
+  const crash = expect.objectContaining({
+    code: "ENGINE_CRASHED",
+    message: expect.stringMatching(/failed 3 times.* ended by SIGKILL/),
+  });
+  expect(answers).toEqual(expected.map(({ response, resized }) => (resized[0] === resized[1] ? crash : response)));
+});
+
+test("a replica that never works is given up, and every sample still ends", async () => {
+  const { answers, notices } = await answersWith('throw new Error("the card fell off the bus")');
+  expect(answers.map(({ message }) => message)).toEqual(Array(15).fill(expect.stringContaining("fell off the bus")));
+  expect(notices.match(/^(Restarting|Gave up)/gm)).toEqual([...Array(8).fill("Restarting"), "Gave up"]);
+});
+
+test("an error on a GPU is met with safer ops", async () => {
+  const card = { name: "a pretended card", hasBfloat16: true, totalBytes: 2 ** 36, freeBytes: 2 ** 36 };
+  const { answers, notices } = await answersWith('if (ops !== "plain") throw new Error("an illegal memory access")', [
+    card,
+  ]);
+  expect(answers).toEqual(expected.map(({ response }) => response));
+  expect(notices.match(/--ops \w+/g)).toEqual(["--ops eager", "--ops plain"]);
+});

@@ -1,0 +1,160 @@
+import { join } from "node:path";
+import { findPoint } from "../src/grounding/answer-formats.js";
+import { score } from "../src/index.js";
+import { DATA, readJson, scratchFile, TOY_BENCHMARK, testWithData, toyModel } from "./helpers/files";
+import { annotations, PUBLISHED, published } from "./helpers/logs";
+import { cli, evaluateToy, expectRefusal, referenceAnswers, TOY_FLAGS } from "./helpers/runs";
+
+const jsonl = (rows) =>
+  scratchFile("responses.jsonl", `${rows.map((row) => JSON.stringify(row)).join("\r\n")}\r\n\r\n`);
+const toyResponses = referenceAnswers("qwen3-moe", "gelato-refusal").map(({ id, response }) => ({ id, response }));
+const jsonFile = TOY_BENCHMARK.jsonFile;
+
+testWithData.each(PUBLISHED)(
+  "%s scores as published, with and without annotations",
+  async (name, file, correct, official) => {
+    for (const options of [{}, { jsonFile: annotations(file) }]) {
+      const log = await score(published(name), options);
+      expect([log.correct, (100 * log.official.accuracy).toFixed(2)]).toEqual([correct, official]);
+      expect([log.warnings, log.failed, log.unmatched]).toEqual([[], [], { repeated: [], unknown: [] }]);
+    }
+  },
+);
+
+testWithData.each([[[]], [["-j", annotations("screenspot-pro-eval")]]])(
+  "ScreenSpot-Pro gets its table with %j",
+  async (flags) => {
+    const { stdout, status } = await cli(["score", published("screenspot-pro-gelato-30b"), ...flags]);
+    expect(stdout).toMatch(/^Group +text +icon +all\nCAD +62.44% \(123\/197\) +26.56% \(17\/64\)/m);
+    expect(stdout).toMatch(/^Office +90.40% \(160\/177\) +58.49% \(31\/53\)/m);
+    expect(status).toBe(0);
+  },
+);
+
+testWithData("MAI-UI's responses score as published, and the wrong format is named", async () => {
+  const [file, jsonFile] = [join(DATA, "responses/mai-ui-8b-screenspot-pro.jsonl"), annotations("screenspot-pro-eval")];
+  expect(await score(file, { jsonFile, answerFormat: "auto" })).toMatchObject({
+    official: { correct: 1060, total: 1581 },
+    warnings: [],
+  });
+  expect((await score(file, { jsonFile })).warnings).toEqual([expect.stringContaining("pass --answer-format auto")]);
+});
+
+testWithData("the wrong coordinate space draws a warning, and the score stands", async () => {
+  for (const name of ["screenspot-pro-gta1-7b-2507", "osworld-g-gta1-7b-2507"]) {
+    const log = await score(published(name), { pixelSpaceOutput: false });
+    expect(log.warnings).toEqual([expect.stringMatching(/would score (49.72|61.96)%.*pass --pixel-space-output\.$/)]);
+    expect(log.accuracy).toBeLessThan(0.1);
+  }
+  const { warnings } = await score(published("osworld-g-gelato-30b"), { pixelSpaceOutput: true });
+  expect(warnings).toEqual([expect.stringContaining("pass --no-pixel-space-output")]);
+});
+
+testWithData("pixel answers in a JSONL need the budget that the model ran at", async () => {
+  const jsonFile = annotations("screenspot-pro-eval");
+  const ids = readJson(jsonFile).map(({ id }) => id);
+  const file = jsonl(
+    readJson(published("screenspot-pro-gta1-7b-2507")).sample_results.map(({ response }, i) => ({
+      id: ids[i],
+      response,
+    })),
+  );
+  expect((await score(file, { jsonFile })).warnings).toEqual([expect.stringContaining("--pixel-space-output")]);
+  expect((await score(file, { jsonFile, pixelSpaceOutput: true })).warnings).toEqual([
+    expect.stringContaining("--max-pixels"),
+  ]);
+  expect(await score(file, { jsonFile, pixelSpaceOutput: true, maxPixels: 8_847_360 })).toMatchObject({
+    correct: 786,
+    warnings: [],
+  });
+});
+
+testWithData("refusals get precision and recall", async () => {
+  const name = published("osworld-g-gelato-30b-refusal_included");
+  const refused = readJson(name).sample_results.filter(({ response }) => response === "refusal");
+  const both = refused.filter(({ is_correct }) => is_correct).length;
+  expect((await score(name)).statistics.refusal).toMatchObject({ precision: both / refused.length, recall: both / 54 });
+});
+
+test("our own log is enough to score it again", async () => {
+  const [log] = await evaluateToy({ model: toyModel("qwen2.5"), pixelSpaceOutput: true });
+  const { metadata: _, ...scores } = log;
+  expect(await score(scratchFile("log.json", log))).toMatchObject(scores);
+  expect(await score(log)).toMatchObject(scores);
+});
+
+test("missing, repeated and unknown ids are reported", async () => {
+  const file = jsonl([...toyResponses.slice(1), { id: "screen-00-1", response: "(0,0)" }, { id: 7, response: "" }]);
+  const { status, stdout, stderr } = await cli(["score", file, "-j", jsonFile, "--json"]);
+  expect(stderr).toMatch(/no response.*: screen-00-0\nRepeated ids.*: screen-00-1\nUnknown ids.*: 7\n/);
+  const log = JSON.parse(stdout);
+  expect(log).toMatchObject({ total: 71, official: null, unmatched: { repeated: ["screen-00-1"], unknown: ["7"] } });
+  expect([status, log.sample_results[0].response]).toEqual([1, toyResponses[1].response]);
+});
+
+test("categories may overlap, and count a sample that was left out as a miss", async () => {
+  const ids = (...names) => names.map((id) => ({ id }));
+  const categories = scratchFile("c.json", {
+    classified: { one: ids("screen-00-0"), two: ids("screen-00-0", "screen-03-2") },
+  });
+  const { statistics } = await score(jsonl(toyResponses), { jsonFile, categories, includeRefusal: false });
+  expect(statistics.categories).toEqual({ one: { correct: 1, total: 1 }, two: { correct: 1, total: 2 } });
+  const partial = await score(jsonl(toyResponses.slice(0, 3)), { jsonFile, categories });
+  expect(partial.statistics.categories.two).toEqual({ correct: 1, total: 1 }); // as it has no official figure
+});
+
+test("boxes that are x, y, width and height are noticed", async () => {
+  // Small enough numbers to pass for corners.
+  const rows = [0, 1, 2, 3].map((id) => ({
+    id,
+    image_path: "a.png",
+    image_size: [1000, 1000],
+    instruction: `${id}`,
+    bbox_xyxy: [90, 90, 100, 100],
+  }));
+  const [file, jsonFile] = [
+    jsonl(rows.map(({ id }) => ({ id, response: "(140,140)" }))),
+    scratchFile("rows.json", rows),
+  ];
+  expect(await score(file, { jsonFile })).toMatchObject({
+    correct: 0,
+    warnings: [expect.stringContaining("pass --box-format xywh")],
+  });
+  expect(await score(file, { jsonFile, boxFormat: "xywh" })).toMatchObject({ correct: 4, warnings: [] });
+});
+
+test.each([
+  [["--max-new-tokens", "3"], /Warning, toy-eval: 66 of 66 .* cut off at 3 tokens: raise --max-new-tokens/],
+  [["--pixel-space-output"], /Warning, toy-eval: With answers read as 0-1000, .* pass --no-pixel-space-output\./],
+])("a run with %j is diagnosed", async (flags, warning) => {
+  expect(await cli([...TOY_FLAGS, ...flags])).toMatchObject({ status: 0, stderr: expect.stringMatching(warning) });
+});
+
+test.each([
+  [() => [jsonl(toyResponses)], /holds only responses. Give their annotations/],
+  [
+    () => [scratchFile("r.jsonl", '{"id": 1, "response": ""}\n{"id": 2}\n{"id":'), "-j", jsonFile],
+    /row 2: "response": is missing[\s\S]*row 3: it is not valid JSON/,
+  ],
+  [() => [scratchFile("log.json", { accuracy: 1 })], /not an evaluation log/],
+  [() => [scratchFile("log.json", '{\n "sample_results": [')], /not valid JSON/],
+])("bad input to score gives one message: %#", async (args, message) =>
+  expectRefusal(await cli(["score", ...args()]), message),
+);
+
+test.each([
+  ["Thought: not (1,2).\nAction: click(start_box='(10,20)')", [10, 20]],
+  ["click(start_box='<|box_start|>(10,20)<|box_end|>')", [10, 20]],
+  ["click(point='<point>10 20</point>')", [10, 20]],
+  [
+    '<tool_call>\n{"name": "computer_use", "arguments": {"action": "left_click", "coordinate": [10, 20]}}\n</tool_call>',
+    [10, 20],
+  ],
+  ["10, 20]}}\n</tool_call>", [10, 20]],
+  ['```json\n[{"point_2d": [10, 20], "label": "(3,4)"}]\n```', [10, 20]],
+  ["Click(10, 20)", [10, 20]],
+  ["[0,10,21,30]", [10.5, 20]],
+  ["[-1,-1]", [-1, -1]],
+  ['<grounding_think>near [1,2]</grounding_think><answer>{"coordinate":[10,20]}</answer>', [10, 20]],
+  ["I cannot see it.", undefined],
+])("auto reads %j", (response, point) => expect(findPoint(response, "auto")).toEqual(point));
