@@ -87,6 +87,16 @@ test.each([
     /image factor of 28, but the model's is 32/,
   ],
   ["a number that is none", () => ["-mpx", "4M"], /--max-pixels must be a whole number, not "4M"/],
+  [
+    "a switch set as in Python",
+    () => ["--include-refusal=True"],
+    /--include-refusal must be true or false, not "True"/,
+  ],
+  [
+    "a switch set to a word in --config",
+    () => ["--config", scratchFile("a.json", { pixelSpaceOutput: "yes" })],
+    /--pixel-space-output must be true or false, not "yes". See "pixelSpaceOutput" in \S+a.json/,
+  ],
   ["an unknown choice", () => ["--prompt-mode", "gta2"], /--prompt-mode must be one of gta1, gelato, gelato-refusal/],
   ["an unknown flag", () => ["--max-pixel", "5"], /Unknown argument: max-pixel/],
   ["an output folder that is a file", () => ["-o", scratchFile("file", "")], /is a file. Choose another --output-dir/],

@@ -105,6 +105,28 @@ test("--config gives flags in any spelling, and the command line wins", async ()
   );
 });
 
+test("a wrong value from --config names its key and file, and one from the command line does not", async () => {
+  const config = scratchFile("a.json", { maxPixels: "lots", n: 0, threads: 2 });
+  expectRefusal(
+    await cli([...TOY_FLAGS, "--config", config, "--threads", "many"]),
+    /--max-pixels .*"lots"\. See "maxPixels" in \S+a\.json\.$/m,
+    /--max-samples .* 0\. See "n" in \S+a\.json\.$/m,
+    /--threads .*"many"\.$/m,
+  );
+  expectRefusal(
+    await cli([...TOY_FLAGS, "--config", scratchFile("b.json", { prompt_file: "prompt.txt" })]),
+    /only one of --prompt-mode and --prompt-file\. See "prompt_file" in \S+b\.json\./,
+  );
+});
+
+test("a value of the wrong type in --config is refused, and shown as it is", async () => {
+  expectRefusal(
+    await cli([...TOY_FLAGS, "--config", scratchFile("a.json", { n: true, device: { cuda: 1 } })]),
+    /--max-samples must be a whole number, not true\./,
+    /--device .*, not \{ cuda: 1 \}\./,
+  );
+});
+
 test("bash completes commands, flags and their choices", async () => {
   const { stdout: script } = await cli(["completion"]);
   const offered = async (...words) => {

@@ -1,13 +1,13 @@
 import { readFileSync, statSync } from "node:fs";
 import { flagName } from "../eval/settings.js";
-import { causeOf } from "../support/errors.js";
+import { causeOf, GelatoError } from "../support/errors.js";
 import { overLimit } from "../support/files.js";
 import { parseJson } from "../support/json.js";
 import { LIMITS } from "../support/limits.js";
 import { decodeText } from "../support/text.js";
 
-/** For each flag that came from a file, its spelling there and the file. */
-const origins = new Map<string, string>();
+/** For each flag that a file gives: its spelling there with the file's name, and its value. */
+const origins = new Map<string, { place: string; value: unknown }>();
 
 /** The flags in a `--config` file. yargs wants a failure returned, and would put its own words on a thrown one. */
 export function readConfig(path: string): object {
@@ -19,7 +19,7 @@ export function readConfig(path: string): object {
     return Object.fromEntries(
       given.map(([name, value]) => {
         const flag = flagName(name.replace(/^-+/, "")).replaceAll("_", "-");
-        origins.set(flag, `${JSON.stringify(name)} in ${path}`);
+        origins.set(flag, { place: `${JSON.stringify(name)} in ${path}`, value });
         return [flag, value];
       }),
     );
@@ -28,12 +28,41 @@ export function readConfig(path: string): object {
   }
 }
 
+/** The values in the files that are text, before yargs has made something else of them. */
+export function configTexts(): { flag: string; text: string; place: string }[] {
+  return [...origins].flatMap(([flag, { place, value }]) =>
+    [value].flat().flatMap((text) => (typeof text === "string" ? { flag, text, place } : [])),
+  );
+}
+
 /** yargs lists unknown flags without saying which of them came from a file. */
 export function withConfigOrigins(complaint: string): string {
   return complaint.replace(/(?<=^Unknown arguments?: ).+/, (list) =>
     list
       .split(", ")
-      .map((flag) => (origins.has(flag) ? `${flag} (${origins.get(flag)})` : flag))
+      .map((flag) => (origins.has(flag) ? `${flag} (${origins.get(flag)?.place})` : flag))
       .join(", "),
   );
+}
+
+/** A refusal of options, with each problem pointing to the file that gave its flags. Other errors are unchanged. */
+export function withConfigPlaces(
+  error: unknown,
+  argv: Record<string, unknown>,
+  aliases: Record<string, string[]>,
+): unknown {
+  if (!(error instanceof GelatoError) || error.code !== "INVALID_OPTION") return error;
+  const placesOf = (flag: string) =>
+    [flag, ...(aliases[flag] ?? [])].flatMap((name) => {
+      const origin = origins.get(name);
+      // Another value came from the command line, which wins.
+      return origin && JSON.stringify([origin.value].flat()) === JSON.stringify([argv[flag]].flat())
+        ? origin.place
+        : [];
+    });
+  const problems = error.problems.map((problem) => {
+    const places = new Set(problem.match(/(?<=--)[a-z][a-z-]*/g)?.flatMap(placesOf));
+    return places.size > 0 ? `${problem} See ${[...places].join(" and ")}.` : problem;
+  });
+  return new GelatoError(error.code, problems);
 }

@@ -56,9 +56,9 @@ export function optionsFrom<Schema extends z.ZodObject>(
     const last = values.at(-1);
     if (last === undefined) return [];
     if (anyOf?.some((choice) => choice.type === "array")) return [[name, values]];
-    const isNumber =
-      (type === "integer" || type === "number") && String(last).trim() !== "" && !Number.isNaN(Number(last));
-    return [[name, isNumber ? Number(last) : last]];
+    // Text only: a `true` from --config must not become 1.
+    const isNumeral = typeof last === "string" && last.trim() !== "" && !Number.isNaN(Number(last));
+    return [[name, isNumeral && (type === "integer" || type === "number") ? Number(last) : last]];
   });
   return Object.fromEntries(given);
 }

@@ -6,7 +6,7 @@ import { bench } from "./bench.js";
 import { check } from "./check.js";
 import { compare } from "./compare.js";
 import { completionOf } from "./completion.js";
-import { readConfig, withConfigOrigins } from "./config.js";
+import { readConfig, withConfigOrigins, withConfigPlaces } from "./config.js";
 import { demo } from "./demo.js";
 import { doctor } from "./doctor.js";
 import { plan } from "./plan.js";
@@ -15,9 +15,11 @@ import { run } from "./run.js";
 import { score } from "./score.js";
 import { setup } from "./setup.js";
 import { sweep } from "./sweep.js";
+import { refuseUnclearSwitches } from "./switches.js";
 import { table } from "./table.js";
 
-const parser = yargs(process.argv.slice(2))
+const words = process.argv.slice(2);
+const parser = yargs(words)
   .scriptName("gelato-eval")
   .locale("en")
   // Without groups, -bs is one flag rather than -b -s.
@@ -35,7 +37,12 @@ const parser = yargs(process.argv.slice(2))
 const commands = [run, demo, check, sweep, table, score, compare, report, bench, plan, setup, doctor];
 for (const command of [...commands, completionOf(commands)]) {
   parser.command(command.usage, command.summary, command.define, async (argv) => {
-    process.exitCode = await command.run(argv);
+    refuseUnclearSwitches(words, argv);
+    try {
+      process.exitCode = await command.run(argv);
+    } catch (error) {
+      throw withConfigPlaces(error, argv, parser.parsed ? parser.parsed.aliases : {});
+    }
   });
 }
 

@@ -1,4 +1,5 @@
 /** From the options that a user gave to the settings that a run has: preset, defaults, checks and the prompt. */
+import { inspect } from "node:util";
 import { isPromise } from "node:util/types";
 import type { z } from "zod";
 import { ownPrompt, readPromptFile } from "../grounding/own-prompt.js";
@@ -31,6 +32,11 @@ function spelling(option: string): string {
   return ["prompt", "parseAnswer", "samples", "maxPending"].includes(option) ? option : `--${flagName(option)}`;
 }
 
+function shown(value: unknown): string {
+  if (typeof value === "string") return JSON.stringify(value);
+  return printable(inspect(value, { depth: 0, maxArrayLength: 5, breakLength: Number.POSITIVE_INFINITY }));
+}
+
 /** Fills in the defaults, or throws with every option that is wrong. */
 export function parseOptions<T>(schema: z.ZodType<T>, options: unknown): T {
   const result = schema.safeParse(options, { reportInput: true });
@@ -40,8 +46,7 @@ export function parseOptions<T>(schema: z.ZodType<T>, options: unknown): T {
     if (issue.path.length === 0) return "The options must be an object.";
     const name = spelling(String(issue.path[0]));
     if (isPromise(issue.input)) return `${name} is a promise. Await it first.`;
-    const shown = typeof issue.input === "string" ? JSON.stringify(issue.input) : printable(String(issue.input));
-    return issue.input === undefined ? `${name} is required.` : `${name} ${issue.message}, not ${shown}.`;
+    return issue.input === undefined ? `${name} is required.` : `${name} ${issue.message}, not ${shown(issue.input)}.`;
   });
   throw new GelatoError("INVALID_OPTION", [...new Set(problems)]);
 }
