@@ -59,6 +59,9 @@ async function startNodes(launcher, flagsOf = (_node) => FLAGS) {
   });
 }
 
+/** A node starts a rank beside its store's process only once it has reached node 0, which does not wait for it. */
+const hasJoined = (node) => node.ranks().length > 1;
+
 describe.each(["srun", "torchrun"])("two nodes under %s", (launcher) => {
   const testIfInstalled = launcher === "srun" || TORCHRUN ? test : test.skip;
 
@@ -72,7 +75,7 @@ describe.each(["srun", "torchrun"])("two nodes under %s", (launcher) => {
 
   testIfInstalled("lose no finished sample with the second node", async () => {
     const [first, second] = await startNodes(launcher);
-    await until(() => journalled(first.cwd).length > 150);
+    await until(() => journalled(first.cwd).length > 150 && hasJoined(second));
     for (const pid of second.members()) signal(pid, "SIGKILL");
     const kept = journalled(first.cwd);
     await until(() => first.output.stdout.includes("Log: "));
@@ -88,6 +91,8 @@ describe.each(["srun", "torchrun"])("two nodes under %s", (launcher) => {
 test("the second node stops when the first is lost, and one node can resume", async () => {
   const [first, second] = await startNodes("srun");
   await until(() => journalled(first.cwd).length > 50);
+  first.child.kill("SIGSTOP"); // so that it cannot finish first; its store goes on serving
+  await until(() => hasJoined(second));
   first.child.kill("SIGKILL");
   expect(await second.ended).toMatchObject({
     status: 1,
