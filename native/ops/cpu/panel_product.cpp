@@ -81,7 +81,8 @@ void interleave(const float* input, int64_t stride, int64_t rows, int64_t depth,
 }  // namespace
 
 bool panels_suit_processor() {
-  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && !__builtin_cpu_supports("avx512f");
+  const bool libtorch_should_win = __builtin_cpu_supports("avx512f") && __builtin_cpu_is("intel");
+  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && !libtorch_should_win;
 }
 
 void PanelProduct::run(int64_t first_row, int64_t rows, int64_t first_panel, int64_t end_panel) const {

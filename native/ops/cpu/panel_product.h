@@ -11,7 +11,7 @@ inline constexpr int64_t kPanel = 16;
 // The rows that one call should take at most, so that they stay in the second-level cache.
 inline constexpr int64_t kBlockRows = 120;
 
-// Whether this processor has AVX2 but not AVX-512, where libtorch's wider kernels should win.
+// Whether this processor has AVX2, and is not Intel's with AVX-512, for which libtorch's wider kernels are tuned.
 bool panels_suit_processor();
 
 struct PanelProduct {
