@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/rank.h"
+#include "ops/gpus.h"
 
 // The results of the engine addon, as src/engine/addons.ts declares them.
 namespace gelato::binding {

@@ -29,25 +29,6 @@ at::Tensor staging(int64_t count, at::ScalarType dtype, at::Device device) {
 
 }  // namespace
 
-std::vector<Gpu> visible_gpus() {
-  std::vector<Gpu> gpus;
-#ifdef GELATO_CUDA
-  for (c10::DeviceIndex index = 0; index < c10::cuda::device_count(); ++index) {
-    c10::cuda::set_device(index);
-    cudaDeviceProp properties{};
-    C10_CUDA_CHECK(cudaGetDeviceProperties(&properties, index));
-    size_t free = 0;
-    size_t total = 0;
-    C10_CUDA_CHECK(cudaMemGetInfo(&free, &total));
-    gpus.push_back({.name = properties.name,
-                    .has_bfloat16 = properties.major >= 8,
-                    .total_bytes = static_cast<int64_t>(total),
-                    .free_bytes = static_cast<int64_t>(free)});
-  }
-#endif
-  return gpus;
-}
-
 void use_device(at::Device device, int threads) {
   at::set_num_threads(threads);
   if (device.is_cpu()) {

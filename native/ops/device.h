@@ -10,16 +10,6 @@
 
 namespace gelato::ops {
 
-struct Gpu {
-  std::string name;
-  bool has_bfloat16 = false;
-  int64_t total_bytes = 0;
-  int64_t free_bytes = 0;
-};
-
-// Empty without a driver, or in a build without CUDA.
-std::vector<Gpu> visible_gpus();
-
 // Makes `device` the one that this thread works on.
 void use_device(at::Device device, int threads);
 

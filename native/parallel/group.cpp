@@ -15,8 +15,9 @@ class ProcessGroup : public Group {
   ProcessGroup(const Membership& membership, at::Device device) : Group(membership.rank, membership.size) {
     // A file, so that nothing listens for the rendezvous.
     const auto store = c10::make_intrusive<c10d::FileStore>(membership.meeting_file, membership.size);
-    backend_ = (device.is_cuda() ? make_nccl : make_gloo)(store, membership.rank, membership.size);
-    ProcessGroup::sum(at::zeros({1}, device));  // NCCL connects, and takes its memory, at the first call
+    backend_ = device.is_cuda() ? make_nccl(store, membership.rank, membership.size, device)
+                                : make_gloo(store, membership.rank, membership.size);
+    ProcessGroup::sum(at::zeros({1}, device));  // NCCL has connected, and taken its memory, after one call
   }
 
   // Synchronous calls run on the caller's CUDA stream, so neither blocks the host.

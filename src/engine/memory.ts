@@ -1,5 +1,4 @@
 /** How much memory a rank needs, from the configuration alone. Weights and cache are exact; the rest is estimated. */
-import { freemem } from "node:os";
 import { GIB, sum } from "../support/units.js";
 import type { Dtype } from "./addons.js";
 import type { ModelConfig } from "./checkpoint/config.js";
@@ -28,11 +27,6 @@ export interface RankMemory {
 // As in native/scheduler/scheduler.h.
 export const MOST_SEQUENCES = 256;
 const GPU_LIBRARIES = 1.5 * GIB;
-
-/** Within the limit of a container or a Slurm job, where there is one. */
-export function freeHostBytes(): number {
-  return Math.min(freemem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
-}
 
 function weightBytes({ config, dtype }: Workload, ranks: number): number {
   const parts = (name: string): number => {

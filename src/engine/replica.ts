@@ -4,10 +4,11 @@ import type { LoadReport, Measurements, ModelFiles, OpChoice, OpSet, Screenshot,
 import { imageFactor } from "./checkpoint/config.js";
 import type { Preparation } from "./fit-image.js";
 import { failJob, type Job, promptTokens } from "./job.js";
-import { cacheTokens, freeHostBytes, type Workload } from "./memory.js";
+import { cacheTokens, type Workload } from "./memory.js";
 import type { RankGroup } from "./ranks/group.js";
 import type { RankProcess } from "./ranks/process.js";
 import type { RankStock } from "./ranks/stock.js";
+import { freeHostBytes } from "./resources.js";
 import type { Installation } from "./setup/build.js";
 
 export interface ReplicaPlan {

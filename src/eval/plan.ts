@@ -1,8 +1,8 @@
 import type { z } from "zod";
 import { imageFactor, readModelConfig } from "../engine/checkpoint/config.js";
 import { chooseLayout, gpuOf, type Machine, splittableSizes, totalBytes } from "../engine/layout.js";
-import { freeHostBytes } from "../engine/memory.js";
 import { defaultBatchTokens, resolveDtype } from "../engine/placement.js";
+import { freeHostBytes } from "../engine/resources.js";
 import { hasNvidiaDriver } from "../engine/setup/system.js";
 import { fetchModel } from "../hub/models.js";
 import { GelatoError } from "../support/errors.js";

@@ -1,9 +1,9 @@
 import type { Dtype } from "../../engine/addons.js";
 import type { Machine } from "../../engine/layout.js";
-import { freeHostBytes } from "../../engine/memory.js";
 import { findGpus, resolveDtype } from "../../engine/placement.js";
 import type { CrashPolicy } from "../../engine/pool.js";
 import type { RankStock } from "../../engine/ranks/stock.js";
+import { freeHostBytes } from "../../engine/resources.js";
 import { ensureInstallation, type Installation } from "../../engine/setup/build.js";
 import type { Notify } from "../../support/watcher.js";
 import type { ModelSettings } from "../settings.js";

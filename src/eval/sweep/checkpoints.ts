@@ -2,7 +2,7 @@ import { createReadStream, existsSync, readdirSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { finished } from "node:stream/promises";
 import { globSync, isDynamicPattern } from "tinyglobby";
-import { freeHostBytes } from "../../engine/memory.js";
+import { freeHostBytes } from "../../engine/resources.js";
 import { presentModelFolder, withinStep } from "../../hub/models.js";
 import { stepOf } from "../../runs/model-name.js";
 import { sum } from "../../support/units.js";
