@@ -41,6 +41,16 @@ endif()
 file(GLOB ops_sources CONFIGURE_DEPENDS native/ops/*.cpp native/ops/cpu/*.cpp)
 add_library(ops OBJECT ${ops_sources})
 target_link_libraries(ops PUBLIC libtorch)
+# Parsing this header is most of each file's compile time.
+target_precompile_headers(libtorch INTERFACE <ATen/core/Tensor.h>)
+
+# Each file is compiled for its own instruction set, and runs only on a processor that has it.
+file(GLOB isa_sources CONFIGURE_DEPENDS native/ops/cpu/isa/*.cpp)
+if(isa_sources)
+  add_library(cpu_kernels STATIC ${isa_sources})
+  target_compile_options(cpu_kernels PRIVATE -O3 -ffp-contract=fast)
+  target_link_libraries(ops PUBLIC cpu_kernels)
+endif()
 
 if(CUDA_LIBRARIES)
   file(GLOB cuda_sources CONFIGURE_DEPENDS native/ops/cuda/*.cpp)

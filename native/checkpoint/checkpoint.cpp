@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <utility>
 
 namespace gelato {
 namespace {
@@ -71,10 +72,26 @@ void Checkpoint::copy_now(const at::Tensor& target, const at::Tensor& view) {
   MappedFile::release(bytes_under(view));
 }
 
+void Checkpoint::read_later(std::vector<at::Tensor> views, at::ScalarType dtype,
+                            std::function<void(const at::Tensor&)> use) {
+  bytes_ += std::ssize(views) * views.front().numel() * static_cast<int64_t>(c10::elementSize(dtype));
+  copies_.emplace_back([views = std::move(views), dtype, use = std::move(use)] {
+    const at::Tensor& first = views.front();
+    if (views.size() == 1 && !first.is_meta() && first.scalar_type() == dtype) {
+      MappedFile::prefetch(bytes_under(first));
+      use(first);
+      MappedFile::release(bytes_under(first));
+      return;
+    }
+    const at::Tensor stacked = at::empty({std::ssize(views), first.size(0), first.size(1)}, dtype);
+    for (int64_t i = 0; i < std::ssize(views); ++i) copy_now(stacked[i], views[i]);
+    use(stacked.flatten(0, 1));
+  });
+}
+
 int64_t Checkpoint::finish() {
   TORCH_CHECK(unused_.empty(), "no layer uses the tensor ", *unused_.begin());
   run_in_parallel(std::exchange(copies_, {}));
-  run_in_parallel(std::exchange(afterwards_, {}));
   return bytes_;
 }
 

@@ -7,7 +7,6 @@
 #include <map>
 #include <set>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "checkpoint/mapped_file.h"
@@ -35,7 +34,8 @@ class Checkpoint {
   at::Tensor view(const std::string& name);
   void copy_later(const at::Tensor& target, const at::Tensor& view);
   static void copy_now(const at::Tensor& target, const at::Tensor& view);
-  void after_copies(std::function<void()> task) { afterwards_.push_back(std::move(task)); }
+  // Hands `use` the views, stacked by rows, on the host and as `dtype`. It must copy what it wants to keep.
+  void read_later(std::vector<at::Tensor> views, at::ScalarType dtype, std::function<void(const at::Tensor&)> use);
   // Makes the copies and returns their bytes. Throws if no layer asked for some tensor.
   int64_t finish();
 
@@ -44,7 +44,6 @@ class Checkpoint {
   std::map<std::string, MappedFile> files_;
   std::set<std::string> unused_;
   std::vector<std::function<void()>> copies_;
-  std::vector<std::function<void()>> afterwards_;
   int64_t bytes_ = 0;
 };
 

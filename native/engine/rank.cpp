@@ -9,7 +9,8 @@ Rank::Rank(const RankOptions& options) {
   ops::use_device(device, options.threads);
   group_ = join_group(options.membership, device);
   const at::TensorOptions tensors = at::device(device).dtype(options.dtype);
-  ops::CheckedOps checked = ops::select_ops(options.ops, tensors);
+  ops::CheckedOps checked = 
+      ops::select_ops(options.ops, tensors, [this](const at::Tensor& tensor) { group_->sum(tensor); });
   runtime_ = {.options = tensors, .group = group_.get(), .ops = std::move(checked.ops)};
   op_choices_ = std::move(checked.choices);
 }
@@ -25,7 +26,9 @@ LoadReport Rank::load(const ModelConfig& config, const std::vector<StoredTensor>
 
 Measurements Rank::measure() const {
   const std::optional<int64_t> peak = ops::peak_gpu_bytes(runtime_.options.device());  // before the test matrices
-  return {.matrix_product_rate = ops::matrix_product_rate(runtime_.options), .peak_gpu_bytes = peak};
+  return {.matrix_product_rate = ops::matrix_product_rate(runtime_.ops, runtime_.options),
+          .memory_rate = ops::memory_rate(runtime_.options.device()),
+          .peak_gpu_bytes = peak};
 }
 
 Engine& Rank::engine() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -17,13 +18,13 @@ class Linear {
   // Takes only the given inputs, and sums the result over `group`.
   static Linear row_parallel(const Scope& scope, Shard inputs, const Group& group);
 
-  at::Tensor operator()(const at::Tensor& input) const;
+  at::Tensor operator()(const at::Tensor& input, ops::Activation activation = ops::Activation::kNone) const;
 
  private:
-  Linear(const Scope& scope, at::Tensor weight, at::Tensor bias, const Group* summed_over = nullptr);
+  Linear(const Scope& scope, const std::vector<at::Tensor>& weights, at::Tensor bias, const Group* summed_over = nullptr);
 
   const ops::Ops* ops_;
-  at::Tensor weight_;  // [outputs, inputs]
+  std::shared_ptr<ops::Matrix> weight_;  // filled in after this layer has been copied
   at::Tensor bias_;
   const Group* summed_over_ = nullptr;
 };

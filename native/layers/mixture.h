@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "layers/linear.h"
 #include "layers/scope.h"
 
@@ -14,7 +16,7 @@ class Mixture {
  private:
   const Runtime* runtime_;
   Linear router_;
-  ops::Experts experts_;
+  std::shared_ptr<ops::Experts> experts_;  // filled in after this layer has been copied
   int64_t experts_per_token_;
 };
 

@@ -1,7 +1,5 @@
 #include "layers/mlp.h"
 
-#include <ATen/ops/gelu.h>
-
 namespace gelato {
 
 GatedMlp::GatedMlp(const Scope& scope, const Group& group)
@@ -13,8 +11,7 @@ GatedMlp::GatedMlp(const Scope& scope, const Group& group)
 at::Tensor GatedMlp::operator()(const at::Tensor& input) const { return down_(ops_->swiglu(gate_up_(input))); }
 
 at::Tensor GeluMlp::operator()(const at::Tensor& input) const {
-  at::Tensor inner = first_(input);
-  return second_(at::gelu_(inner, gelu_ == Gelu::kTanh ? "tanh" : "none"));
+  return second_(first_(input, gelu_ == Gelu::kTanh ? ops::Activation::kGeluTanh : ops::Activation::kGelu));
 }
 
 }  // namespace gelato

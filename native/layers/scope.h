@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "checkpoint/checkpoint.h"
 #include "ops/ops.h"
@@ -43,8 +44,16 @@ class Scope {
     return target;
   }
   [[nodiscard]] at::Tensor load(const std::string& name) const { return load(view(name)); }
-  void arrange(const at::Tensor& weight) const {
-    checkpoint_->after_copies([ops = &runtime_->ops, weight] { ops->arrange(weight); });
+
+  // The type to hold a weight in. Ops that pack widen bfloat16 as they multiply, which halves the memory.
+  [[nodiscard]] at::ScalarType held_type(const at::Tensor& view) const {
+    const bool as_stored = runtime_->ops.pack_linear && view.scalar_type() == at::kBFloat16;
+    return as_stored ? at::kBFloat16 : runtime_->options.dtype().toScalarType();
+  }
+  // Packs equal `parts`, stacked by rows, into `target`, which must stay where it is until then.
+  void pack(ops::Matrix& target, const ops::Ops::Pack& packer, const std::vector<at::Tensor>& parts) const {
+    checkpoint_->read_later(parts, held_type(parts.front()),
+                            [&target, packer](const at::Tensor& weight) { target = packer(weight); });
   }
 
  private:

@@ -15,8 +15,16 @@ std::function<at::Tensor(const at::Tensor&)> load_mlp(const Scope& scope, const 
   return GatedMlp(scope, scope.group());
 }
 
+at::Tensor load_embeddings(const Scope& scope) {
+  const at::Tensor view = scope.view("text.embed_tokens.weight");
+  const at::Tensor embeddings = at::empty(view.sizes(), scope.runtime().options.dtype(scope.held_type(view)));
+  scope.fill(embeddings, view);
+  return embeddings;
+}
+
 std::function<at::Tensor(const at::Tensor&)> load_head(const Scope& scope, const at::Tensor& embeddings) {
   if (scope.has("lm_head.weight")) return Linear(scope / "lm_head");
+  if (scope.runtime().ops.pack_linear) return Linear(scope / "text.embed_tokens");  // a packed copy
   return [embeddings](const at::Tensor& hidden) { return at::linear(hidden, embeddings); };
 }
 
@@ -27,7 +35,8 @@ at::Tensor rows_of(const ImageSpan& image, const at::Tensor& hidden) {
 }  // namespace
 
 Decoder::Decoder(const Scope& scope, const ModelConfig& config)
-    : embeddings_(scope.load("text.embed_tokens.weight")),
+    : dtype_(scope.runtime().options.dtype().toScalarType()),
+      embeddings_(load_embeddings(scope)),
       rotary_(Rotary::for_text(config.text.head_size, config.text.rope_theta, config.text.rope_sections,
                                /*interleaved=*/config.family == Family::kQwen3, embeddings_.device())),
       norm_(scope / "text.norm", config.text.epsilon),
@@ -49,7 +58,7 @@ Cache Decoder::make_cache(int64_t slots) const {
 }
 
 at::Tensor Decoder::forward(const Batch& batch, const Cache& cache) const {
-  at::Tensor hidden = embeddings_.index_select(0, batch.tokens);
+  at::Tensor hidden = embeddings_.index_select(0, batch.tokens).to(dtype_);
   for (const ImageSpan& image : batch.images) rows_of(image, hidden).copy_(image.features[0]);
   ops::Rotation rotation = rotary_(batch.positions);
 

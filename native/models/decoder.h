@@ -33,6 +33,7 @@ class Decoder {
     Block mlp;
   };
 
+  at::ScalarType dtype_;
   at::Tensor embeddings_;
   Rotary rotary_;
   std::vector<Layer> layers_;

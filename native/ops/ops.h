@@ -2,7 +2,9 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <cstdint>
 #include <functional>
+#include <vector>
 
 #include "ops/segments.h"
 
@@ -33,22 +35,45 @@ struct Routing {
   at::Tensor weights;
 };
 
+// An [outputs, inputs] weight. `values` is that tensor, unless an op has packed it into a layout of its own.
+struct Matrix {
+  at::Tensor values;
+  int64_t outputs = 0;
+  int64_t inputs = 0;
+
+  static Matrix unpacked(const at::Tensor& weight) {
+    return {.values = weight, .outputs = weight.size(0), .inputs = weight.size(1)};
+  }
+};
+
+enum class Activation : uint8_t { kNone, kGelu, kGeluTanh };
+
+struct PackedExpert {
+  Matrix gate_up;
+  Matrix down;
+};
+
 // The experts that this rank holds, numbered from `first`.
 struct Experts {
   at::Tensor gate_up;  // [experts, hidden, 2 * inner]
   at::Tensor down;     // [experts, inner, hidden]
   int64_t first = 0;
+  std::vector<PackedExpert> packed;  // in place of the two tensors, where `pack_expert` is set
 };
 
 // The operations that can have more than one implementation. Layers call them through this table.
 struct Ops {
   using Work = std::function<at::Tensor()>;
+  using Pack = std::function<Matrix(const at::Tensor& weight)>;
 
-  // Reorders the memory of a loaded [outputs, inputs] matrix as `linear` and `mix_experts` want it. Nothing else can
-  // read it afterwards.
-  std::function<void(const at::Tensor& weight)> arrange;
+  // Copy a weight into the layout that `linear` or `mix_experts` reads; unset where that is the plain one. The weight
+  // has any strides, and the model's type or bfloat16.
+  Pack pack_linear;
+  Pack pack_expert;
 
-  std::function<at::Tensor(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias)> linear;
+  std::function<at::Tensor(const at::Tensor& input, const Matrix& weight, const at::Tensor& bias,
+                           Activation activation)>
+      linear;
 
   // Adds `delta`, if defined, to `hidden` in place, and returns the RMS norm of the sum.
   std::function<at::Tensor(const at::Tensor& hidden, const at::Tensor& delta, const at::Tensor& weight, double epsilon)>

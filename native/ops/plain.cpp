@@ -1,6 +1,7 @@
 #include "ops/plain.h"
 
 #include <ATen/ops/cat.h>
+#include <ATen/ops/gelu.h>
 #include <ATen/ops/linear.h>
 #include <ATen/ops/silu.h>
 #include <ATen/ops/zeros.h>
@@ -26,11 +27,13 @@ at::Tensor rotate(const at::Tensor& heads, const Rotation& rotation) {
       .to(heads.scalar_type());
 }
 
-at::Tensor linear(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias) {
-  return at::linear(input, weight, bias);
-}
-
 }  // namespace
+
+at::Tensor linear(const at::Tensor& input, const Matrix& weight, const at::Tensor& bias, Activation activation) {
+  at::Tensor output = at::linear(input, weight.values, bias);
+  if (activation == Activation::kNone) return output;
+  return at::gelu_(output, activation == Activation::kGeluTanh ? "tanh" : "none");
+}
 
 at::Tensor add_rms_norm(const at::Tensor& hidden, const at::Tensor& delta, const at::Tensor& weight, double epsilon) {
   if (delta.defined()) hidden.add_(delta);
@@ -54,8 +57,7 @@ at::Tensor swiglu(const at::Tensor& gate_up) {
 }
 
 // An expert at a time, on its own tokens. It reads the routing on the host.
-at::Tensor mix_experts_by(const decltype(Ops::linear)& linear, const at::Tensor& tokens, const Routing& routing,
-                          const Experts& experts) {
+at::Tensor mix_experts(const at::Tensor& tokens, const Routing& routing, const Experts& experts) {
   const at::Tensor chosen = routing.experts.cpu().contiguous();
   std::vector<std::vector<int64_t>> choices(experts.down.size(0));
   for (int64_t choice = 0; choice < chosen.numel(); ++choice) {
@@ -68,20 +70,15 @@ at::Tensor mix_experts_by(const decltype(Ops::linear)& linear, const at::Tensor&
     if (choices[expert].empty()) continue;
     const at::Tensor choice = upload(choices[expert], tokens.device());
     const at::Tensor rows = choice.floor_divide(chosen.size(1));
-    const at::Tensor inner = swiglu(linear(tokens.index_select(0, rows), experts.gate_up[expert].t(), {}));
-    const at::Tensor output = linear(inner, experts.down[expert].t(), {});
+    const at::Tensor inner = swiglu(tokens.index_select(0, rows).mm(experts.gate_up[expert]));
+    const at::Tensor output = inner.mm(experts.down[expert]);
     mixed.index_add_(0, rows, output.mul_(weights.index_select(0, choice)).to(at::kFloat));
   }
   return mixed.to(tokens.scalar_type());
 }
 
-at::Tensor mix_experts(const at::Tensor& tokens, const Routing& routing, const Experts& experts) {
-  return mix_experts_by(linear, tokens, routing, experts);
-}
-
 Ops all() {
-  return {.arrange = [](const at::Tensor& /*weight*/) {},
-          .linear = linear,
+  return {.linear = linear,
           .add_rms_norm = add_rms_norm,
           .place_heads = place_heads,
           .swiglu = swiglu,

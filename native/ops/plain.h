@@ -1,12 +1,11 @@
 #pragma once
 
-#include <functional>
-
 #include "ops/ops.h"
 
 // The plain twin of each op: ordinary ATen, right on any device.
 namespace gelato::ops::plain {
 
+at::Tensor linear(const at::Tensor& input, const Matrix& weight, const at::Tensor& bias, Activation activation);
 at::Tensor add_rms_norm(const at::Tensor& hidden, const at::Tensor& delta, const at::Tensor& weight, double epsilon);
 void place_heads(const at::Tensor& heads, const HeadTransform& transform, const at::Tensor& target);
 at::Tensor swiglu(const at::Tensor& gate_up);
@@ -18,9 +17,6 @@ at::Tensor attend_patches(const at::Tensor& queries, const at::Tensor& keys, con
 void merge_attention(const Attended& into, const Attended& other);
 
 at::Tensor mix_experts(const at::Tensor& tokens, const Routing& routing, const Experts& experts);
-// The same, with another product than `at::linear`.
-at::Tensor mix_experts_by(const decltype(Ops::linear)& linear, const at::Tensor& tokens, const Routing& routing,
-                          const Experts& experts);
 
 Ops all();
 

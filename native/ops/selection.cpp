@@ -1,9 +1,6 @@
 #include "ops/selection.h"
 
-#include <algorithm>
-
 #include "ops/cpu/cpu_ops.h"
-#include "ops/cpu/panel_product.h"
 #include "ops/fused.h"
 #include "ops/plain.h"
 
@@ -29,15 +26,6 @@ CheckedOps rehearse(const at::TensorOptions& options) {
   return checked;
 }
 
-CheckedOps select_for_cpu(const at::TensorOptions& options) {
-  std::vector<Contest> contests = row_contests(cpu::make_launcher());
-  std::erase_if(contests, [](const Contest& contest) { return contest.op == "swiglu"; });  // ATen's exp is vectorised
-  if (options.dtype() == at::kFloat && cpu::panels_suit_processor()) {
-    contests.push_back({"linear and mix_experts", trials::products, {{"AVX2 panels", cpu::use_panels}}});
-  }
-  return self_check(contests, options);
-}
-
 }  // namespace
 
 std::vector<Contest> row_contests(const SharedLauncher& launcher) {
@@ -50,7 +38,7 @@ std::vector<Contest> row_contests(const SharedLauncher& launcher) {
        {candidate("fused", &Ops::merge_attention, fused::merge_attention(launcher))}}};
 }
 
-CheckedOps select_ops(OpSet set, const at::TensorOptions& options) {
+CheckedOps select_ops(OpSet set, const at::TensorOptions& options, const AllReduce& all_reduce) {
   if (set == OpSet::kPlain) return self_check({}, options);
 #ifdef GELATO_CUDA
   if (options.device().is_cuda()) {
@@ -59,7 +47,7 @@ CheckedOps select_ops(OpSet set, const at::TensorOptions& options) {
     return checked;
   }
 #endif
-  return set == OpSet::kRehearsal ? rehearse(options) : select_for_cpu(options);
+  return set == OpSet::kRehearsal ? rehearse(options) : self_check(cpu::contests(options), options, all_reduce);
 }
 
 }  // namespace gelato::ops

@@ -16,7 +16,7 @@ enum class OpSet : uint8_t {
   kRehearsal,
 };
 
-CheckedOps select_ops(OpSet set, const at::TensorOptions& options);
+CheckedOps select_ops(OpSet set, const at::TensorOptions& options, const AllReduce& all_reduce);
 
 // The memory-bound ops, as our row kernels.
 std::vector<Contest> row_contests(const SharedLauncher& launcher);

@@ -1,8 +1,12 @@
 #include "ops/self_check.h"
 
+#include <ATen/ops/tensor.h>
 #include <c10/util/StringUtil.h>
 
+#include <limits>
+
 #include "ops/device.h"
+#include "ops/measure.h"
 #include "ops/plain.h"
 
 namespace gelato::ops {
@@ -11,14 +15,38 @@ namespace {
 // Of a value's size plus its tensor's typical size. bfloat16 has 8 bits, and an op rounds a few times.
 double tolerance(at::ScalarType dtype) { return dtype == at::kFloat ? 1e-4 : 0.04; }
 
-std::string fault_of(const Contest& contest, const Ops& ops, const at::TensorOptions& options,
-                     const trials::Outputs& expected) {
-  const trials::Outputs outputs = contest.trial(ops, options);
+constexpr double kFailed = std::numeric_limits<double>::infinity();
+// A later candidate must win by this much, so that noise does not change the choice from run to run.
+constexpr double kClearlyFaster = 0.9;
+
+std::string fault_of(const trials::Outputs& outputs, const trials::Outputs& expected) {
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::string fault = disagreement(outputs[i], expected[i]);
     if (!fault.empty()) return c10::str("output ", i, " ", fault);
   }
   return "";
+}
+
+// For each candidate, its milliseconds, or kFailed. Without a workload, none is tried after the first that passes.
+std::vector<double> try_candidates(const Contest& contest, const Ops& base, const at::TensorOptions& options,
+                                   std::vector<std::string>& rejected) {
+  const trials::Outputs expected = contest.trial(plain::all(), options);
+  std::vector<double> times(contest.candidates.size(), kFailed);
+  for (size_t i = 0; i < times.size(); ++i) {
+    Ops ops = base;
+    std::string fault;
+    try {
+      contest.candidates[i].install(ops);
+      fault = fault_of(contest.trial(ops, options), expected);
+      const bool timed = contest.workload && times.size() > 1;
+      if (fault.empty()) times[i] = timed ? best_ms(contest.workload(ops, options), options.device(), 4, 100) : 0;
+    } catch (const std::exception& error) {
+      fault = "fails: " + message_of(error);
+    }
+    if (!fault.empty()) rejected.push_back(contest.candidates[i].name + ": " + fault);
+    if (fault.empty() && !contest.workload) break;
+  }
+  return times;
 }
 
 }  // namespace
@@ -33,27 +61,25 @@ std::string disagreement(const at::Tensor& fast, const at::Tensor& plain) {
   return error <= tolerance(plain.scalar_type()) ? "" : c10::str("is off by ", error, " of its size");  // NaN fails too
 }
 
-CheckedOps self_check(const std::vector<Contest>& contests, const at::TensorOptions& options) {
+CheckedOps self_check(const std::vector<Contest>& contests, const at::TensorOptions& options,
+                      const AllReduce& all_reduce) {
   CheckedOps checked{.ops = plain::all()};
   for (const Contest& contest : contests) {
     OpChoice& choice = checked.choices.emplace_back(OpChoice{.op = contest.op, .chosen = "plain"});
-    const trials::Outputs expected = contest.trial(plain::all(), options);
-    for (const Candidate& candidate : contest.candidates) {
-      Ops with_candidate = checked.ops;
-      std::string fault;
-      try {
-        candidate.install(with_candidate);
-        fault = fault_of(contest, with_candidate, options, expected);
-      } catch (const std::exception& error) {
-        fault = "fails: " + message_of(error);
-      }
-      if (fault.empty()) {
-        checked.ops = with_candidate;
-        choice.chosen = candidate.name;
-        break;
-      }
-      choice.rejected.push_back(candidate.name + ": " + fault);
+    const at::Tensor times =
+        at::tensor(try_candidates(contest, checked.ops, options, choice.rejected), at::dtype(at::kDouble));
+    if (contest.workload && all_reduce) all_reduce(times);
+    const Candidate* best = nullptr;
+    double to_beat = kFailed;
+    for (size_t i = 0; i < contest.candidates.size(); ++i) {
+      const double ms = times.const_data_ptr<double>()[i];
+      if (ms >= to_beat) continue;
+      best = &contest.candidates[i];
+      to_beat = kClearlyFaster * ms;
     }
+    if (best == nullptr) continue;
+    best->install(checked.ops);
+    choice.chosen = best->name;
   }
   return checked;
 }

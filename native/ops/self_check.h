@@ -24,7 +24,12 @@ struct Contest {
   std::string op;
   trials::Trial trial;
   std::vector<Candidate> candidates;
+  // Makes inputs, and returns work on them. If set, the candidates that pass are timed on it and the fastest is taken.
+  std::function<Ops::Work(const Ops& ops, const at::TensorOptions& options)> workload;
 };
+
+// Sums a tensor over the ranks of a replica, in place.
+using AllReduce = std::function<void(const at::Tensor&)>;
 
 struct OpChoice {
   std::string op;
@@ -37,8 +42,10 @@ struct CheckedOps {
   std::vector<OpChoice> choices;
 };
 
-// Starts from the plain ops, and takes for each contest the first candidate that agrees with its twin.
-CheckedOps self_check(const std::vector<Contest>& contests, const at::TensorOptions& options);
+// Starts from the plain ops, and takes for each contest the first candidate that agrees with its twin, or the
+// fastest. Timings are summed over the ranks, which would otherwise round differently and part over a token's experts.
+CheckedOps self_check(const std::vector<Contest>& contests, const at::TensorOptions& options,
+                      const AllReduce& all_reduce = {});
 
 // Why `fast` is not `plain` to within the rounding of their type, or nothing if it is.
 std::string disagreement(const at::Tensor& fast, const at::Tensor& plain);

@@ -125,11 +125,11 @@ Outputs mix_experts(const Ops& ops, const at::TensorOptions& options) {
   constexpr int64_t kInner = 56;
   Inputs random(options);
   // This rank holds experts 2 to 7 of 10. Experts 2, 5 and 7 get no token, and 3 gets every one.
-  const Experts experts{
+  Experts experts{
       .gate_up = random({6, kHidden, 2 * kInner}, 0.1), .down = random({6, kInner, kHidden}, 0.1), .first = 2};
-  for (int64_t expert = 0; expert < 6; ++expert) {
-    ops.arrange(experts.gate_up[expert].t());
-    ops.arrange(experts.down[expert].t());
+  for (int64_t expert = 0; ops.pack_expert && expert < 6; ++expert) {
+    experts.packed.push_back(
+        {.gate_up = ops.pack_expert(experts.gate_up[expert].t()), .down = ops.pack_expert(experts.down[expert].t())});
   }
   Outputs outputs;
   for (const int64_t tokens : {int64_t{1}, length(options, 131, 1031)}) {
@@ -145,15 +145,18 @@ Outputs mix_experts(const Ops& ops, const at::TensorOptions& options) {
   return outputs;
 }
 
-Outputs products(const Ops& ops, const at::TensorOptions& options) {
+Outputs linear(const Ops& ops, const at::TensorOptions& options) {
   Inputs random(options);
-  Outputs outputs = mix_experts(ops, options);
-  for (const int64_t width : {48, 20}) {
-    const at::Tensor weight = random({width, 601});
-    const at::Tensor bias = random({width});
-    ops.arrange(weight);
-    for (const int64_t rows : {1, 8, 131}) {
-      outputs.push_back(ops.linear(random({rows, 601}), weight, rows == 8 ? at::Tensor() : bias));
+  Outputs outputs;
+  // The second weight is in bfloat16 whatever the model's type, as a checkpoint's is.
+  for (const at::Tensor& stored : {random({20, 601}, 0.05), random({104, 72}, 0.2).to(at::kBFloat16)}) {
+    const Matrix weight = ops.pack_linear ? ops.pack_linear(stored) : Matrix::unpacked(stored.to(options));
+    const at::Tensor bias = random({weight.outputs});
+    outputs.push_back(ops.linear(random({8, weight.inputs}), weight, {}, Activation::kNone));
+    for (const Activation activation : {Activation::kNone, Activation::kGelu, Activation::kGeluTanh}) {
+      for (const int64_t rows : {1, 131}) {
+        outputs.push_back(ops.linear(random({rows, weight.inputs}), weight, bias, activation));
+      }
     }
   }
   return outputs;

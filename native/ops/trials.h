@@ -20,7 +20,6 @@ Outputs attend(const Ops& ops, const at::TensorOptions& options);
 Outputs attend_patches(const Ops& ops, const at::TensorOptions& options);
 Outputs merge_attention(const Ops& ops, const at::TensorOptions& options);
 Outputs mix_experts(const Ops& ops, const at::TensorOptions& options);
-// Both `linear` and `mix_experts`, which share the arrangement of their weights.
-Outputs products(const Ops& ops, const at::TensorOptions& options);
+Outputs linear(const Ops& ops, const at::TensorOptions& options);
 
 }  // namespace gelato::ops::trials

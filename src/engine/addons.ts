@@ -34,6 +34,8 @@ export interface OpChoice {
 export interface Measurements {
   /** Operations a second. */
   matrixProductRate: number;
+  /** Bytes read a second. */
+  memoryRate: number;
   peakGpuBytes?: number;
 }
 

@@ -1,13 +1,15 @@
 #pragma once
 
+#include <vector>
+
 #include "ops/launcher.h"
-#include "ops/ops.h"
+#include "ops/self_check.h"
 
 namespace gelato::ops::cpu {
 
 SharedLauncher make_launcher();
 
-// Sets `arrange`, `linear` and `mix_experts` to their versions on panels; see panel_product.h.
-void use_panels(Ops& ops);
+// The candidates that this processor can run.
+std::vector<Contest> contests(const at::TensorOptions& options);
 
 }  // namespace gelato::ops::cpu
