@@ -25,6 +25,10 @@ if(NOT TORCH_LIBRARY_DIRS)
   return()
 endif()
 
+# Parsing libtorch's headers is most of a file's compile time, so files are compiled in batches.
+option(CMAKE_UNITY_BUILD "Off for linters, which need each file's own command" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 14)
+
 # The libraries are named directly, because find_package(Torch) demands a whole CUDA toolkit.
 add_library(libtorch INTERFACE)
 target_include_directories(libtorch SYSTEM INTERFACE ${TORCH_INCLUDE_DIRS} native/parallel/gloo_names)
@@ -41,13 +45,12 @@ endif()
 file(GLOB ops_sources CONFIGURE_DEPENDS native/ops/*.cpp native/ops/cpu/*.cpp)
 add_library(ops OBJECT ${ops_sources})
 target_link_libraries(ops PUBLIC libtorch)
-# Parsing this header is most of each file's compile time.
-target_precompile_headers(libtorch INTERFACE <ATen/core/Tensor.h>)
 
 # Each file is compiled for its own instruction set, and runs only on a processor that has it.
 file(GLOB isa_sources CONFIGURE_DEPENDS native/ops/cpu/isa/*.cpp)
 if(isa_sources)
   add_library(cpu_kernels STATIC ${isa_sources})
+  set_target_properties(cpu_kernels PROPERTIES UNITY_BUILD OFF)
   target_compile_options(cpu_kernels PRIVATE -O3 -ffp-contract=fast)
   target_link_libraries(ops PUBLIC cpu_kernels)
 endif()
@@ -55,8 +58,7 @@ endif()
 if(CUDA_LIBRARIES)
   file(GLOB cuda_sources CONFIGURE_DEPENDS native/ops/cuda/*.cpp)
   target_sources(ops PRIVATE ${cuda_sources})
-  set_source_files_properties(native/parallel/nccl.cpp ${cuda_sources} PROPERTIES COMPILE_OPTIONS
-                              -idirafter${PROJECT_SOURCE_DIR}/native/parallel/cccl_names)
+  target_compile_options(libtorch INTERFACE -idirafter${PROJECT_SOURCE_DIR}/native/parallel/cccl_names)
   # The kernels go in as text, for NVRTC to compile for the card at hand.
   file(GLOB kernel_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/native native/ops/kernels/*)
   foreach(name ${kernel_files})

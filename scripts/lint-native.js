@@ -23,7 +23,9 @@ if (fix || formatted.status !== 0) process.exit(formatted.status ?? 1);
 
 /** @type {{ file: string, directory?: string }[]} */
 const units = [{ file: "test/fuzz/fuzz.cpp" }];
-for (const build of [imageBuild(), engineBuild(await ensureLibtorch(console.error))]) {
+for (const addon of [imageBuild(), engineBuild(await ensureLibtorch(console.error))]) {
+  const definitions = { ...addon.definitions, CMAKE_UNITY_BUILD: "OFF" };
+  const build = { ...addon, definitions, workFolder: `${addon.workFolder}-lint` };
   await runCmakeJs(["configure"], build);
   units.push(...JSON.parse(readFileSync(join(build.workFolder, "compile_commands.json"), "utf8")));
 }
