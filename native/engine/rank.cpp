@@ -9,7 +9,7 @@ Rank::Rank(const RankOptions& options) {
   ops::use_device(device, options.threads);
   group_ = join_group(options.membership, device);
   const at::TensorOptions tensors = at::device(device).dtype(options.dtype);
-  ops::CheckedOps checked = 
+  ops::CheckedOps checked =
       ops::select_ops(options.ops, tensors, [this](const at::Tensor& tensor) { group_->sum(tensor); });
   runtime_ = {.options = tensors, .group = group_.get(), .ops = std::move(checked.ops)};
   op_choices_ = std::move(checked.choices);

@@ -47,8 +47,10 @@ Linear Linear::column_parallel(const Scope& scope, const std::vector<std::string
 
 Linear Linear::row_parallel(const Scope& scope, Shard inputs, const Group& group) {
   const at::Tensor bias = scope.has("bias") ? scope.load("bias") : at::Tensor();
-  return {scope, {scope.view("weight").narrow(1, inputs.first, inputs.count)},
-          group.rank() == 0 ? bias : at::Tensor(), &group};  // the sum must hold the bias once
+  return {scope,
+          {scope.view("weight").narrow(1, inputs.first, inputs.count)},
+          group.rank() == 0 ? bias : at::Tensor(),
+          &group};  // the sum must hold the bias once
 }
 
 at::Tensor Linear::operator()(const at::Tensor& input, ops::Activation activation) const {

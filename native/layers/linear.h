@@ -21,7 +21,8 @@ class Linear {
   at::Tensor operator()(const at::Tensor& input, ops::Activation activation = ops::Activation::kNone) const;
 
  private:
-  Linear(const Scope& scope, const std::vector<at::Tensor>& weights, at::Tensor bias, const Group* summed_over = nullptr);
+  Linear(const Scope& scope, const std::vector<at::Tensor>& weights, at::Tensor bias,
+         const Group* summed_over = nullptr);
 
   const ops::Ops* ops_;
   std::shared_ptr<ops::Matrix> weight_;  // filled in after this layer has been copied

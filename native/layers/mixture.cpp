@@ -59,7 +59,9 @@ std::shared_ptr<ops::Experts> load_experts(const Scope& scope) {
   const Shard held = scope.group().shard(total);
   const Scope experts = scope / "experts";
   if (scope.runtime().ops.pack_expert) return load_packed(experts, view_experts(experts, total), held);
-  return std::make_shared<ops::Experts>(experts.has("gate_up_proj") ? load_fused(experts, held) : load_separate(experts, view_experts(experts, total), held));
+  return std::make_shared<ops::Experts>(experts.has("gate_up_proj")
+                                            ? load_fused(experts, held)
+                                            : load_separate(experts, view_experts(experts, total), held));
 }
 
 }  // namespace

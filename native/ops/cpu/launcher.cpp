@@ -1,8 +1,6 @@
-#include "ops/cpu/cpu_ops.h"
-
 #include <ATen/Parallel.h>
 
-#include "ops/selection.h"
+#include "ops/cpu/cpu_ops.h"
 
 namespace gelato::ops::cpu {
 namespace {
@@ -32,11 +30,5 @@ class CpuLauncher : public Launcher {
 }  // namespace
 
 SharedLauncher make_launcher() { return std::make_shared<CpuLauncher>(); }
-
-std::vector<Contest> contests(const at::TensorOptions& /*options*/) {
-  std::vector<Contest> contests = row_contests(make_launcher());
-  std::erase_if(contests, [](const Contest& contest) { return contest.op == "swiglu"; });  // ATen's exp is vectorised
-  return contests;
-}
 
 }  // namespace gelato::ops::cpu

@@ -1,0 +1,150 @@
+#pragma once
+
+#include "ops/cpu/simd/tiles.h"
+
+namespace gelato::ops::cpu {
+
+// A BLAS packs the weights at every call, which costs as much as the arithmetic when an expert has a few dozen tokens.
+// These are packed once.
+template <typename Tile>
+class Matmul {
+ public:
+  static void pack(const void* source, int64_t output_stride, int64_t input_stride, const PackedWeight& target) {
+    target.bfloat16 ? pack_from(static_cast<const Bfloat16*>(source), output_stride, input_stride, target)
+                    : pack_from(static_cast<const float*>(source), output_stride, input_stride, target);
+  }
+
+  static void run(const MatmulBlock& block, void* memory) {
+    [[maybe_unused]] const typename Tile::Session session;
+    Scratch& scratch = *static_cast<Scratch*>(memory);
+    if (block.weight.bfloat16) {
+      multiply<Bfloat16>(block, scratch);
+    } else if constexpr (kWidens) {
+      multiply<float>(block, scratch);
+    }
+    block.output.bfloat16 ? finish<Bfloat16>(block, scratch) : finish<float>(block, scratch);
+  }
+
+ private:
+  using Operand = Tile::Operand;
+  using Floats = Tile::Floats;
+  static constexpr bool kWidens = std::is_same_v<Operand, float>;
+  static constexpr int64_t kWidth = Tile::kWidth;
+  static constexpr int64_t kDepth = kMostDepth<Operand>;
+  static constexpr int64_t kLeastRowsToWiden = 24;  // a whole panel at once; fewer rows widen it in registers
+
+  // NOLINTBEGIN(modernize-avoid-c-arrays)
+  struct Scratch {
+    Operand left[kBlockRows][kLeftStride<Operand>];
+    float widened[kDepth * kWidth];
+    float sums[kBlockRows * kBlockColumns];  // [panels, rows, panel width]
+    float bias[kBlockColumns];
+  };
+  // NOLINTEND(modernize-avoid-c-arrays)
+  static_assert(sizeof(Scratch) <= kScratchBytes);
+
+  static int64_t depth_at(const PackedWeight& weight, int64_t done) {
+    return Tile::round_up(Tile::min(kDepth, weight.inputs - done), Tile::kDepthMultiple);
+  }
+
+  template <typename T>
+  static T* panel_at(const PackedWeight& weight, int64_t done, int64_t panel) {
+    const int64_t earlier_blocks = done * Tile::round_up(weight.outputs, kWidth);
+    return static_cast<T*>(weight.data) + earlier_blocks + (panel * depth_at(weight, done) * kWidth);
+  }
+
+  template <typename T>
+  static void pack_from(const T* source, int64_t output_stride, int64_t input_stride, const PackedWeight& target) {
+    constexpr int64_t kTogether = sizeof(float) / sizeof(T);
+    for (int64_t done = 0; done < target.inputs; done += kDepth) {
+      const int64_t depth = Tile::min(kDepth, target.inputs - done);
+      for (int64_t first = 0; first < target.outputs; first += kWidth) {
+        T* const panel = panel_at<T>(target, done, first / kWidth);
+        const int64_t width = Tile::min(kWidth, target.outputs - first);
+        std::memset(panel, 0, depth_at(target, done) * kWidth * sizeof(T));
+        for (int64_t k = 0; k < depth; ++k) {
+          const T* from = source + (first * output_stride) + ((done + k) * input_stride);
+          T* to = panel + (k / kTogether * kTogether * kWidth) + (k % kTogether);
+          for (int64_t i = 0; i < width; ++i) to[i * kTogether] = from[i * output_stride];
+        }
+      }
+    }
+  }
+
+  static void pack_left(const MatmulBlock& block, int64_t done, Scratch& scratch) {
+    const int64_t count = Tile::min(kDepth, block.weight.inputs - done);
+    for (int64_t row = 0; row < block.rows; ++row) {
+      const int64_t source = block.gather != nullptr ? block.gather[block.first_row + row] : block.first_row + row;
+      Tile::with_row(block.input, source, [&](const auto* from) { Tile::copy(scratch.left[row], from + done, count); });
+      for (int64_t k = count; k < depth_at(block.weight, done); ++k) scratch.left[row][k] = 0;
+    }
+  }
+
+  static void widen(const Bfloat16* panel, int64_t depth, float* widened) {
+    for (int64_t at = 0; at < depth * kWidth; at += 2 * kWidth) {
+      for (int64_t lane = 0; lane < kWidth; lane += Tile::kLanes) {
+        const auto pairs = Tile::template read<typename Tile::Bits>(panel + at + (2 * lane));
+        Tile::store(widened + at + lane, Tile::first_of(pairs));
+        Tile::store(widened + at + kWidth + lane, Tile::second_of(pairs));
+      }
+    }
+  }
+
+  static float* sums_of(const MatmulBlock& block, int64_t panel, Scratch& scratch) {
+    return scratch.sums + ((panel - block.first_panel) * Tile::round_up(block.rows, 16) * kWidth);
+  }
+
+  // The left block stays in the second-level cache, and a panel of weights in the first.
+  template <typename T>
+  static void multiply(const MatmulBlock& block, Scratch& scratch) {
+    const PackedWeight& weight = block.weight;
+    for (int64_t done = 0; done < weight.inputs; done += kDepth) {
+      pack_left(block, done, scratch);
+      const int64_t depth = depth_at(weight, done);
+      for (int64_t panel = block.first_panel; panel < block.end_panel; ++panel) {
+        const T* const weights = panel_at<T>(weight, done, panel);
+        const bool wraps = panel + 1 == block.end_panel && done + kDepth < weight.inputs;
+        const T* const next =
+            wraps ? panel_at<T>(weight, done + kDepth, block.first_panel) : weights + (depth * kWidth);
+        const auto by = [&]<typename Right>(const Right* right) {
+          Tile::multiply(PanelMatmul<Operand, Right>{scratch.left[0], right, sums_of(block, panel, scratch), block.rows,
+                                                     depth, done > 0, next});
+        };
+        if constexpr (kWidens && std::is_same_v<T, Bfloat16>) {
+          if (block.rows >= kLeastRowsToWiden) {
+            widen(weights, depth, scratch.widened);
+            by(scratch.widened);
+            continue;
+          }
+        }
+        by(weights);
+      }
+    }
+  }
+
+  // A few rows at a time, so that both the sums and the output are read and written in runs.
+  template <typename T>
+  static void finish(const MatmulBlock& block, Scratch& scratch) {
+    constexpr int64_t kRowsAtOnce = 8;
+    const int64_t first = block.first_panel * kWidth;
+    const int64_t columns = Tile::min(block.end_panel * kWidth, block.weight.outputs) - first;
+    std::memset(scratch.bias, 0, Tile::round_up(columns, kWidth) * sizeof(float));
+    if (block.bias.data != nullptr) {
+      Tile::with_row(block.bias, 0, [&](const auto* bias) { Tile::copy(scratch.bias, bias + first, columns); });
+    }
+    T* const output = static_cast<T*>(block.output.data) + (block.first_row * block.output.stride) + first;
+    for (int64_t top = 0; top < block.rows; top += kRowsAtOnce) {
+      for (int64_t column = 0; column < columns; column += Tile::kLanes) {
+        const float* const sums = sums_of(block, (first + column) / kWidth, scratch) + (column % kWidth);
+        const Floats bias = Tile::load(scratch.bias + column);
+        for (int64_t row = top; row < Tile::min(top + kRowsAtOnce, block.rows); ++row) {
+          const Floats sum = Tile::load(sums + (row * kWidth)) + bias;
+          Tile::store(output + (row * block.output.stride) + column, block.gelu_tanh ? Tile::gelu_tanh(sum) : sum,
+                      columns - column);
+        }
+      }
+    }
+  }
+};
+
+}  // namespace gelato::ops::cpu
