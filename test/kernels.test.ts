@@ -24,6 +24,9 @@ describe.each(["float32", "bfloat16"])("in %s", (dtype) => {
   test("every kernel agrees with its twin when its warps are emulated", async () => {
     expect(await native("checkEmulated", dtype)).toEqual({
       add_rms_norm: ["fused"],
+      add_layer_norm: ["fused"],
+      route: ["fused"],
+      attend: ["dense stand-in or packed stand-in with split keys"],
       place_heads: ["fused"],
       swiglu: ["fused"],
       merge_attention: ["fused"],
@@ -35,6 +38,8 @@ describe.each(["float32", "bfloat16"])("in %s", (dtype) => {
     const off = (name) => expect.stringMatching(new RegExp(`^${name}: output \\d+ is off by`));
     expect(await native("checkWrong", dtype)).toEqual({
       swiglu: [off("one NaN"), "throws: fails: no kernel image", "plain"],
+      route: [off("unscaled"), "plain"],
+      add_layer_norm: [off("uncentred"), "plain"],
       attend: [off("unmasked"), "right"],
       place_heads: [off("unturned at 72"), "plain"],
       mix_experts: [off("unsharded"), "plain"],
@@ -43,12 +48,44 @@ describe.each(["float32", "bfloat16"])("in %s", (dtype) => {
   });
 });
 
-testWithCuda.each([80, 90])("NVRTC compiles every kernel for sm_%i", async (capability) => {
-  const rowKernels = ["AddRmsNorm", "PlaceHeads", "SwiGlu", "MergeAttention", "CombineExperts"];
+test.each([
+  ["throws", /^attend(_patches)?: dense stand-in failed on queries of \[.*\]: no execution plan$/, 4],
+  ["wrong", /^attend(_patches)?: dense stand-in failed on queries of \[.*\]: its result is off by/, 4],
+  ["slow", /./, 0],
+])("where cuDNN's stand-in is %s, the packed kernel runs, and a failure is logged", async (fault, failure, count) => {
+  const { log, ...outcomes } = await native("checkDenseFault", fault);
+  expect(outcomes).toEqual({
+    attend: ["dense stand-in or packed stand-in with split keys"],
+    attend_patches: ["dense stand-in or packed stand-in"],
+  });
+  // Each trial has two shapes of heads.
+  expect(log.filter((line) => line.includes("dense"))).toEqual(Array(count).fill(expect.stringMatching(failure)));
+  expect(log).toEqual(expect.arrayContaining(["attend: packed stand-in ran", "attend_patches: packed stand-in ran"]));
+});
+
+testWithCuda.each([80, 89, 90, 120])("NVRTC compiles every kernel for sm_%i", async (capability) => {
+  const rowKernels = [
+    ...["AddRmsNorm", "AddLayerNorm", "PlaceHeads", "MergeAttention", "SplitKeys", "JoinParts"],
+    ...["Route", "SortByExpert", "GatherRows", "SwiGlu", "CombineExperts"],
+  ];
   const entries = [...rowKernels.flatMap((name) => [`${name}_float`, `${name}_Bfloat16`]), "GroupedProduct_Bfloat16"];
   const sections = new Set((await native("compile", capability)).match(/(?<=\.text\.)\w+/g));
   expect([...sections].sort()).toEqual(entries.sort());
 });
+
+const REHEARSED = {
+  add_rms_norm: "fused",
+  add_layer_norm: "fused",
+  place_heads: "fused",
+  swiglu: "fused",
+  merge_attention: "fused",
+  route: "fused",
+  attend: "dense stand-in + packed stand-in + packed stand-in with split keys",
+  attend_patches: expect.stringMatching(/^dense stand-in( \+ packed stand-in)?$/),
+  linear: "GELU epilogue + plain",
+  mix_experts: "libtorch's grouped product",
+  upload: "direct + staged",
+};
 
 describe.each(ARCHITECTURES)("%s gives the reference's answers", (name) => {
   test.each([
@@ -58,10 +95,7 @@ describe.each(ARCHITECTURES)("%s gives the reference's answers", (name) => {
   ])("with the %s ops on %i ranks", async (ops, tensorParallel) => {
     const [log] = await evaluateToy({ model: toyModel(name), device: "cpu", ops, tensorParallel, maxBatchTokens: 900 });
     expectReferenceAnswers(log, referenceAnswers(name));
-    const { mix_experts, attend } = log.metadata.ops;
-    expect([mix_experts, attend]).toEqual(
-      ops === "plain" ? [undefined, undefined] : ["libtorch's grouped product", "folded groups"],
-    );
+    expect(log.metadata.ops).toEqual(ops === "plain" ? {} : REHEARSED);
   });
 });
 

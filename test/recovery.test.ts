@@ -4,14 +4,15 @@ import { Engine } from "../src/eval/responders/engine.js";
 import { openHost } from "../src/eval/responders/host.js";
 import { settle } from "../src/eval/settings.js";
 import { UNWATCHED } from "../src/support/watcher.js";
-import { readJson, scratchFile, TOY_BENCHMARK, toyModel } from "./helpers/files";
+import { readJson, readLines, scratchFile, TOY_BENCHMARK, toyModel } from "./helpers/files";
 import { referenceAnswers } from "./helpers/runs";
 
 const rows = readJson(TOY_BENCHMARK.jsonFile).slice(0, 15);
 const expected = referenceAnswers().slice(0, 15);
+const card = { name: "a pretended card", hasBfloat16: true, totalBytes: 2 ** 36, freeBytes: 2 ** 36 };
 
 /** Asks the real engine, behind a wrapper whose `step` first runs `fault`. Gives each response, or its error. */
-async function answersWith(fault, gpus = []) {
+async function answersWith(fault, gpus = [], maxBatchTokens = 1024) {
   const settings = await settle(
     modelOptions,
     {
@@ -19,7 +20,7 @@ async function answersWith(fault, gpus = []) {
       promptMode: "gelato",
       device: "cpu",
       threads: 1,
-      maxBatchTokens: 1024,
+      maxBatchTokens,
     },
     () => {},
   );
@@ -56,7 +57,7 @@ async function answersWith(fault, gpus = []) {
     ),
   );
   await model.close();
-  return { answers, notices: notices.join("\n") };
+  return { answers, notices: notices.join("\n"), ops: model.placement.ops };
 }
 
 test("running out of memory shrinks the batch and retries", async () => {
@@ -86,10 +87,40 @@ test("a replica that never works is given up, and every sample still ends", asyn
 });
 
 test("an error on a GPU is met with safer ops", async () => {
-  const card = { name: "a pretended card", hasBfloat16: true, totalBytes: 2 ** 36, freeBytes: 2 ** 36 };
-  const { answers, notices } = await answersWith('if (ops !== "plain") throw new Error("an illegal memory access")', [
-    card,
-  ]);
+  const { answers, notices, ops } = await answersWith(
+    'if (ops !== "plain") throw new Error("an illegal memory access")',
+    [card],
+  );
   expect(answers).toEqual(expected.map(({ response }) => response));
   expect(notices.match(/--ops \w+/g)).toEqual(["--ops eager", "--ops plain"]);
+  expect(new Set(Object.values(ops))).toEqual(new Set(["plain"]));
+});
+
+test.each([
+  ["a GPU's step takes only prefixes that fit", [card], false],
+  ["a CPU's step is filled, and cuts a prefix", [], true],
+])("%s", async (_, gpus, cuts) => {
+  const steps = scratchFile("steps.jsonl", "");
+  // The pause lets the next screenshots become ready together.
+  const { answers } = await answersWith(
+    `const tokens = screenshots.reduce((sum, s) => sum + s.head.length + s.rows * s.columns, 0);
+     require("fs").appendFileSync(${JSON.stringify(steps)}, tokens + "\\n");
+     if (tokens > 0) await new Promise((resolve) => setTimeout(resolve, 300))`,
+    gpus,
+    256,
+  );
+  expect(answers).toEqual(expected.map(({ response }) => response));
+  expect(Math.max(...readLines(steps)) > 256).toBe(cuts);
+});
+
+test("a kernel that is given up during a run is told once, and recorded", async () => {
+  const { answers, notices, ops } = await answersWith(`
+    const kernels = [
+      { op: "attend_patches", kernel: "cuDNN", failure: "on queries of [8160, 16, 72]: no plan" },
+      { op: "attend_patches", kernel: "flash" },
+    ];
+    return { ...(await engine.step({ screenshots })), kernels }`);
+  expect(answers).toEqual(expected.map(({ response }) => response));
+  expect(notices.match(/attend_patches: cuDNN failed .* no plan/g)).toHaveLength(1);
+  expect(ops.attend_patches).toBe("flash; cuDNN failed on queries of [8160, 16, 72]: no plan");
 });

@@ -18,13 +18,15 @@ class EngineAddon : public Napi::Addon<EngineAddon> {
  public:
   EngineAddon(Napi::Env /*env*/, Napi::Object exports) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);  // never outlive the parent, even when stuck or stopped
-    DefineAddon(exports,
-                {InstanceMethod<&EngineAddon::gpus>("gpus"), InstanceMethod<&EngineAddon::open>("open"),
-                 InstanceMethod<&EngineAddon::load>("load"), InstanceMethod<&EngineAddon::start>("start"),
-                 InstanceMethod<&EngineAddon::step>("step"), InstanceMethod<&EngineAddon::measure>("measure"),
-                 InstanceMethod<&EngineAddon::open_store>("openStore"), InstanceMethod<&EngineAddon::set>("set"),
-                 InstanceMethod<&EngineAddon::get>("get"), InstanceMethod<&EngineAddon::take>("take"),
-                 InstanceMethod<&EngineAddon::increment>("increment")});
+    DefineAddon(
+        exports,
+        {InstanceMethod<&EngineAddon::gpus>("gpus"), InstanceMethod<&EngineAddon::open>("open"),
+         InstanceMethod<&EngineAddon::load>("load"), InstanceMethod<&EngineAddon::start>("start"),
+         InstanceMethod<&EngineAddon::step>("step"), InstanceMethod<&EngineAddon::measure>("measure"),
+         InstanceMethod<&EngineAddon::candidates>("candidates"), InstanceMethod<&EngineAddon::examine>("examine"),
+         InstanceMethod<&EngineAddon::open_store>("openStore"), InstanceMethod<&EngineAddon::set>("set"),
+         InstanceMethod<&EngineAddon::get>("get"), InstanceMethod<&EngineAddon::take>("take"),
+         InstanceMethod<&EngineAddon::increment>("increment")});
   }
 
  private:
@@ -51,9 +53,22 @@ class EngineAddon : public Napi::Addon<EngineAddon> {
   }
 
   Napi::Value step(const Napi::CallbackInfo& info) {
-    return in_background(info, [this, screenshots = Fields(info[0]).objects("screenshots", screenshot_from)] {
-      return rank().engine().step(screenshots);
-    });
+    const Fields input(info[0]);
+    return in_background(
+        info, [this, screenshots = input.objects("screenshots", screenshot_from), upcoming = upcoming_from(input)] {
+          return rank().engine().step(screenshots, upcoming);
+        });
+  }
+
+  Napi::Value candidates(const Napi::CallbackInfo& info) {
+    return in_background(info, [this] { return rank().survey().candidates(); });
+  }
+
+  Napi::Value examine(const Napi::CallbackInfo& info) {
+    const Fields input(info[0]);
+    const ops::CandidateName name{.op = input.text("op"), .candidate = input.text("candidate")};
+    return in_background(
+        info, [this, name, shape = model_shape_from(input)] { return rank().survey().examine(name, shape); });
   }
 
   Napi::Value measure(const Napi::CallbackInfo& info) {

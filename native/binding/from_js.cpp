@@ -93,4 +93,28 @@ Screenshot screenshot_from(const Fields& screenshot) {
           .rgb = screenshot.has("rgb") ? screenshot.bytes("rgb") : std::span<uint8_t>()};
 }
 
+std::vector<Upcoming> upcoming_from(const Fields& step) {
+  if (!step.has("upcoming")) return {};
+  return step.objects(
+      "upcoming", [](const Fields& image) { return Upcoming{.id = image.integer("id"), .rgb = image.bytes("rgb")}; });
+}
+
+ops::ModelShape model_shape_from(const Fields& input) {
+  const Fields text = input.object("config").object("text");
+  const Fields vision = input.object("config").object("vision");
+  const int64_t merge = vision.integer("mergeSize");
+  return {.tokens = input.integer("imageTokens"),
+          .hidden_size = text.integer("hiddenSize"),
+          .heads = text.integer("heads"),
+          .key_heads = text.integer("keyValueHeads"),
+          .head_size = text.integer("headSize"),
+          .experts = text.integer("experts"),
+          .experts_per_token = text.integer("expertsPerToken"),
+          .expert_inner_size = text.integer("expertInnerSize"),
+          .patches = input.integer("imageTokens") * merge * merge,
+          .vision_hidden_size = vision.integer("hiddenSize"),
+          .vision_heads = vision.integer("heads"),
+          .vision_inner_size = vision.integer("innerSize")};
+}
+
 }  // namespace gelato::binding

@@ -19,6 +19,31 @@ Napi::Value to_js(Napi::Env env, const ops::OpChoice& choice) {
   return object;
 }
 
+Napi::Value to_js(Napi::Env env, const ops::kernel_log::Entry& entry) {
+  Napi::Object object = Napi::Object::New(env);
+  object["op"] = entry.op;
+  object["kernel"] = entry.kernel;
+  if (!entry.failure.empty()) object["failure"] = entry.failure;
+  return object;
+}
+
+Napi::Value to_js(Napi::Env env, const ops::CandidateName& name) {
+  Napi::Object object = Napi::Object::New(env);
+  object["op"] = name.op;
+  object["candidate"] = name.candidate;
+  return object;
+}
+
+Napi::Value to_js(Napi::Env env, const ops::WorkTime& time) {
+  Napi::Object object = Napi::Object::New(env);
+  object["name"] = time.name;
+  object["ms"] = time.ms;
+  object["flops"] = time.flops;
+  object["bytes"] = time.bytes;
+  object["kernels"] = to_js(env, time.kernels);
+  return object;
+}
+
 Napi::Value to_js(Napi::Env env, const Measurements& measurements) {
   Napi::Object object = Napi::Object::New(env);
   object["matrixProductRate"] = measurements.matrix_product_rate;
@@ -50,6 +75,7 @@ Napi::Value to_js(Napi::Env env, const StepResult& result) {
   object["visionMs"] = to_js(env, result.vision_ms);
   object["decoderMs"] = result.decoder_ms;
   object["backlog"] = result.backlog;
+  object["kernels"] = to_js(env, result.kernels);
   return object;
 }
 

@@ -12,6 +12,9 @@ namespace gelato::binding {
 
 Napi::Value to_js(Napi::Env env, const ops::Gpu& gpu);
 Napi::Value to_js(Napi::Env env, const ops::OpChoice& choice);
+Napi::Value to_js(Napi::Env env, const ops::kernel_log::Entry& entry);
+Napi::Value to_js(Napi::Env env, const ops::CandidateName& name);
+Napi::Value to_js(Napi::Env env, const ops::WorkTime& time);
 Napi::Value to_js(Napi::Env env, const Measurements& measurements);
 Napi::Value to_js(Napi::Env env, const LoadReport& report);
 Napi::Value to_js(Napi::Env env, const Answer& answer);

@@ -14,7 +14,7 @@ namespace {
 // The second replay is the first on other inputs than were recorded.
 constexpr int kCheckedReplays = 2;
 
-// Flash attention divides keys among its blocks by this bound, so it must hold at every replay, and should be close.
+// Keys are split into parts by this bound, so it must hold at every replay, and should be close.
 int64_t key_bound(const ops::Segments& segments) {
   return static_cast<int64_t>(std::bit_ceil(std::max<uint64_t>(segments.most_keys, 128)));
 }

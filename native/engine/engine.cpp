@@ -27,6 +27,8 @@ Engine::Engine(const Runtime& runtime, const ModelConfig& config, Checkpoint& ch
       decoder_(Scope(runtime, checkpoint), config) {}
 
 void Engine::start(const EngineOptions& options) {
+  ops::kernel_log::restart();
+  staged_.clear();
   features_.clear();
   graphs_.reset();
   cache_.clear();
@@ -40,7 +42,7 @@ void Engine::start(const EngineOptions& options) {
   repetition_penalty_ = options.repetition_penalty;
 }
 
-StepResult Engine::step(std::span<const Screenshot> screenshots) {
+StepResult Engine::step(std::span<const Screenshot> screenshots, std::span<const Upcoming> upcoming) {
   TORCH_CHECK(scheduler_, "the engine has not been started");
   const at::Device device = runtime_->options.device();
   std::vector<ops::Moment> encoded;
@@ -62,10 +64,13 @@ StepResult Engine::step(std::span<const Screenshot> screenshots) {
     choice = choose_greedily(logits, plan.seen, repetition_penalty_);
     runtime_->group->broadcast(choice.tokens, 0);  // ranks must not part over a tie
   }
-  result.decoder_ms = ops::Moment(device).ms_since(started);
+  const ops::Moment finished(device);
+  stage(upcoming);  // the device still has the end of the step to work on
+  result.decoder_ms = finished.ms_since(started);
   result.collected =
       scheduler_->collect(download<int64_t>(choice.tokens), download<float>(choice.logprobs), result.decoder_ms);
   result.backlog = scheduler_->backlog();
+  result.kernels = ops::kernel_log::take_new();
   for (size_t i = 0; i < screenshots.size(); ++i) {
     result.vision_ms.push_back(screenshots[i].owner == runtime_->group->rank() ? encoded[i + 1].ms_since(encoded[i])
                                                                                : 0);
@@ -76,8 +81,17 @@ StepResult Engine::step(std::span<const Screenshot> screenshots) {
 void Engine::encode(const Screenshot& screenshot) {
   const Request& request = screenshot.request;
   const int64_t cell = vision_config_.patch_size * vision_config_.merge_size;
-  const at::Tensor bytes = ops::upload(screenshot.rgb, runtime_->options.device());
+  const auto staged = staged_.extract(request.id);
+  if (runtime_->ops.stages_uploads) ops::kernel_log::ran("upload", staged ? "staged" : "direct");
+  const at::Tensor bytes = staged ? staged.mapped() : ops::upload(screenshot.rgb, runtime_->options.device());
   features_[request.id] = tower_->encode(bytes.view({request.rows * cell, request.columns * cell, 3}));
+}
+
+void Engine::stage(std::span<const Upcoming> upcoming) {
+  if (!runtime_->ops.stages_uploads) return;
+  for (const auto& [id, rgb] : upcoming) {
+    if (!staged_.contains(id)) staged_.emplace(id, ops::upload(rgb, runtime_->options.device()));
+  }
 }
 
 void Engine::share_features(const Screenshot& screenshot) {

@@ -10,6 +10,7 @@
 #include "engine/decode_graphs.h"
 #include "models/decoder.h"
 #include "models/vision_tower.h"
+#include "ops/kernel_log.h"
 #include "scheduler/scheduler.h"
 
 namespace gelato {
@@ -18,6 +19,12 @@ struct Screenshot {
   Request request;
   int64_t owner = 0;             // the rank that encodes it
   std::span<const uint8_t> rgb;  // on that rank only
+};
+
+// The pixels of a screenshot that a later step will bring.
+struct Upcoming {
+  int64_t id = 0;
+  std::span<const uint8_t> rgb;
 };
 
 struct EngineOptions {
@@ -30,6 +37,7 @@ struct StepResult {
   std::vector<double> vision_ms;  // for each screenshot given; zero where another rank encoded it
   double decoder_ms = 0;
   int64_t backlog = 0;
+  std::vector<ops::kernel_log::Entry> kernels;  // those that no earlier step has reported
 };
 
 // One rank's part of a model, with its cache and its queue. All ranks of a group must get the same calls.
@@ -39,11 +47,12 @@ class Engine {
 
   // Allocates the cache, and forgets any work in hand.
   void start(const EngineOptions& options);
-  // Encodes and queues `screenshots`, then runs one batch.
-  StepResult step(std::span<const Screenshot> screenshots);
+  // Encodes and queues `screenshots`, then runs one batch. Meanwhile it may upload `upcoming`.
+  StepResult step(std::span<const Screenshot> screenshots, std::span<const Upcoming> upcoming);
 
  private:
   void encode(const Screenshot& screenshot);
+  void stage(std::span<const Upcoming> upcoming);
   void share_features(const Screenshot& screenshot);
   at::Tensor forward(const StepPlan& plan);
 
@@ -55,6 +64,7 @@ class Engine {
   std::optional<DecodeGraphs> graphs_;
   double repetition_penalty_ = 1;
   std::unique_ptr<Scheduler> scheduler_;
+  std::map<int64_t, at::Tensor> staged_;    // pixels on the device, by request
   std::map<int64_t, at::Tensor> features_;  // by request, until its last image token has run
 };
 

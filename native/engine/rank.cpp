@@ -31,6 +31,11 @@ Measurements Rank::measure() const {
           .peak_gpu_bytes = peak};
 }
 
+const ops::Survey& Rank::survey() {
+  if (!survey_) survey_ = std::make_unique<ops::Survey>(runtime_.options);
+  return *survey_;
+}
+
 Engine& Rank::engine() {
   TORCH_CHECK(engine_, "no model is loaded");
   return *engine_;

@@ -73,8 +73,7 @@ Mixture::Mixture(const Scope& scope, int64_t experts_per_token)
       experts_per_token_(experts_per_token) {}
 
 at::Tensor Mixture::operator()(const at::Tensor& tokens) const {
-  const auto [weights, chosen] = router_(tokens).softmax(-1, at::kFloat).topk(experts_per_token_);
-  const ops::Routing routing{.experts = chosen, .weights = weights.div(weights.sum(-1, true)).to(tokens.scalar_type())};
+  const ops::Routing routing = runtime_->ops.route(router_(tokens), experts_per_token_);
   const at::Tensor mixed = runtime_->ops.mix_experts(tokens, routing, *experts_);
   runtime_->group->sum(mixed);
   return mixed;

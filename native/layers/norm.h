@@ -1,7 +1,5 @@
 #pragma once
 
-#include <ATen/ops/layer_norm.h>
-
 #include "layers/scope.h"
 
 namespace gelato {
@@ -25,14 +23,16 @@ class RmsNorm {
 class LayerNorm {
  public:
   LayerNorm(const Scope& scope, double epsilon)
-      : weight_(scope.load("weight")), bias_(scope.load("bias")), epsilon_(epsilon) {}
+      : ops_(&scope.runtime().ops), weight_(scope.load("weight")), bias_(scope.load("bias")), epsilon_(epsilon) {}
 
-  // Normalises rows of its own width, which may join several rows of `hidden`.
-  at::Tensor operator()(const at::Tensor& hidden) const {
-    return at::layer_norm(hidden.view({-1, weight_.size(0)}), weight_.sizes(), weight_, bias_, epsilon_);
+  // First adds `delta`, if given. Normalises rows of its own width, which may join several rows of `hidden`.
+  at::Tensor operator()(const at::Tensor& hidden, const at::Tensor& delta = {}) const {
+    const at::Tensor rows = hidden.view({-1, weight_.size(0)});
+    return ops_->add_layer_norm(rows, delta.defined() ? delta.reshape(rows.sizes()) : delta, weight_, bias_, epsilon_);
   }
 
  private:
+  const ops::Ops* ops_;
   at::Tensor weight_;
   at::Tensor bias_;
   double epsilon_;

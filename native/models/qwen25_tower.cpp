@@ -34,11 +34,12 @@ class Qwen25Tower : public VisionTower {
     const CellGrid grid = CellGrid::of(rgb, config_);
     if (grid != tables_.grid) tables_ = make_tables(grid, rgb.device());
     const at::Tensor hidden = reorder_cells(embed_(rgb), tables_.window_order);
+    at::Tensor delta;
     for (int64_t i = 0; i < config_.layers; ++i) {
       const bool full = std::ranges::count(config_.full_attention_layers, i) > 0;
-      blocks_[i](hidden, tables_.rotation, full ? tables_.whole : tables_.windows);
+      blocks_[i](hidden, delta, tables_.rotation, full ? tables_.whole : tables_.windows);
     }
-    const at::Tensor tokens = merger_(merger_norm_(hidden).view({grid.rows * grid.columns, -1}));
+    const at::Tensor tokens = merger_(merger_norm_(hidden, delta).view({grid.rows * grid.columns, -1}));
     return tokens.index_select(0, tables_.raster_order).unsqueeze(0);
   }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "layers/mlp.h"
 #include "layers/norm.h"
@@ -20,8 +21,8 @@ class Merger {
   explicit Merger(const Scope& scope)
       : norm_(scope / "norm", kVisionEpsilon), mlp_(scope / "linear_fc1", scope / "linear_fc2", Gelu::kExact) {}
 
-  at::Tensor operator()(const at::Tensor& hidden, const CellGrid& grid) const {
-    return mlp_(norm_(hidden).view({grid.rows * grid.columns, -1}));
+  at::Tensor operator()(const at::Tensor& hidden, const at::Tensor& delta, const CellGrid& grid) const {
+    return mlp_(norm_(hidden, delta).view({grid.rows * grid.columns, -1}));
   }
 
  private:
@@ -50,13 +51,14 @@ class Qwen3Tower : public VisionTower {
   at::Tensor encode(const at::Tensor& rgb) override {
     const CellGrid grid = CellGrid::of(rgb, config_);
     if (grid != tables_.grid) tables_ = make_tables(grid);
-    const at::Tensor hidden = embed_(rgb).add_(tables_.positions);
+    const at::Tensor hidden = embed_(rgb);
+    at::Tensor delta = tables_.positions;
     std::vector<at::Tensor> levels(1);
     for (int64_t i = 0; i < config_.layers; ++i) {
-      blocks_[i](hidden, tables_.rotation, tables_.whole);
-      if (deepstack_.contains(i)) levels.push_back(deepstack_.at(i)(hidden, grid));
+      blocks_[i](hidden, delta, tables_.rotation, tables_.whole);
+      if (deepstack_.contains(i)) levels.push_back(deepstack_.at(i)(hidden, std::exchange(delta, at::Tensor()), grid));
     }
-    levels[0] = merger_(hidden, grid);
+    levels[0] = merger_(hidden, delta, grid);
     return at::stack(levels);
   }
 
@@ -76,7 +78,7 @@ class Qwen3Tower : public VisionTower {
     const at::Tensor stretched =
         at::upsample_bilinear2d(square, {grid.rows * grid.merge, grid.columns * grid.merge}, /*align_corners=*/true);
     return {.grid = grid,
-            .positions = grid.in_cell_order(stretched[0].permute({1, 2, 0})),
+            .positions = grid.in_cell_order(stretched[0].permute({1, 2, 0})).contiguous(),
             .rotation = rotary_(grid.patch_positions(device)),
             .whole = ops::Segments({{.queries = grid.patches(), .first_key = 0, .keys = grid.patches()}}, device)};
   }

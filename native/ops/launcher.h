@@ -10,8 +10,9 @@
 
 namespace gelato::ops {
 
-using RowKernel = std::variant<kernels::AddRmsNorm, kernels::PlaceHeads, kernels::SwiGlu, kernels::MergeAttention,
-                               kernels::CombineExperts>;
+using RowKernel = std::variant<kernels::AddRmsNorm, kernels::AddLayerNorm, kernels::PlaceHeads, kernels::MergeAttention,
+                               kernels::SplitKeys, kernels::JoinParts, kernels::Route, kernels::SortByExpert,
+                               kernels::GatherRows, kernels::SwiGlu, kernels::CombineExperts>;
 
 // Runs the kernels of ops/kernels somewhere: on the CPU's threads, on a GPU, or in the tests' emulator.
 class Launcher {
@@ -30,9 +31,19 @@ class Launcher {
 
 using SharedLauncher = std::shared_ptr<Launcher>;
 
-inline int64_t row_blocks(const RowKernel& kernel) {
-  const int64_t items = std::visit([](const auto& known) { return known.items; }, kernel);
-  return (items + kernels::kRowWarps - 1) / kernels::kRowWarps;
+struct Grid {
+  int64_t blocks = 0;
+  int threads = 0;
+};
+
+inline Grid grid_of(const RowKernel& kernel) {
+  return std::visit(
+      [](const auto& known) {
+        if (known.items == 0) return Grid{};
+        const int threads = kernels::block_threads(known.lanes());
+        return Grid{.blocks = kernels::divide_up(known.items * known.lanes(), threads), .threads = threads};
+      },
+      kernel);
 }
 
 }  // namespace gelato::ops

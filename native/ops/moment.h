@@ -14,7 +14,7 @@ class Moment {
  public:
   explicit Moment(at::Device device) {
     if (device.is_cpu()) return;
-    event_.emplace(device.type(), c10::EventFlag::BACKEND_DEFAULT);
+    event_.emplace(device.type(), kWithTiming);
     event_->record(c10::impl::VirtualGuardImpl(device.type()).getStream(device));
   }
 
@@ -26,6 +26,9 @@ class Moment {
   }
 
  private:
+  // BACKEND_DEFAULT in libtorch 2.10. In 2.16 that name is deprecated for TIMING.
+  static constexpr auto kWithTiming = static_cast<c10::EventFlag>(1);
+
   std::chrono::steady_clock::time_point time_ = std::chrono::steady_clock::now();
   std::optional<c10::Event> event_;
 };

@@ -79,6 +79,11 @@ struct Ops {
   std::function<at::Tensor(const at::Tensor& hidden, const at::Tensor& delta, const at::Tensor& weight, double epsilon)>
       add_rms_norm;
 
+  // The same with a layer norm.
+  std::function<at::Tensor(const at::Tensor& hidden, const at::Tensor& delta, const at::Tensor& weight,
+                           const at::Tensor& bias, double epsilon)>
+      add_layer_norm;
+
   // `heads` is [rows, heads, head size], and may be `target` itself.
   std::function<void(const at::Tensor& heads, const HeadTransform& transform, const at::Tensor& target)> place_heads;
 
@@ -98,11 +103,17 @@ struct Ops {
   // Turns the values of `into` into attention over its own keys and those of `other`.
   std::function<void(const Attended& into, const Attended& other)> merge_attention;
 
+  // Each token's `choices` best experts, with their probabilities scaled to a sum of one. Ties may go either way.
+  std::function<Routing(const at::Tensor& logits, int64_t choices)> route;
+
   // The weighted sum of each token's experts, leaving out those of other ranks.
   std::function<at::Tensor(const at::Tensor& tokens, const Routing& routing, const Experts& experts)> mix_experts;
 
   // Returns what repeats `work` on the same tensors, as a CUDA graph. Unset where that cannot be done.
   std::function<Work(const Work& work)> record;
+
+  // Whether the next screenshots are worth uploading while a step runs.
+  bool stages_uploads = false;
 };
 
 }  // namespace gelato::ops

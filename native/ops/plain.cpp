@@ -2,6 +2,7 @@
 
 #include <ATen/ops/cat.h>
 #include <ATen/ops/gelu.h>
+#include <ATen/ops/layer_norm.h>
 #include <ATen/ops/linear.h>
 #include <ATen/ops/silu.h>
 #include <ATen/ops/zeros.h>
@@ -40,6 +41,12 @@ at::Tensor add_rms_norm(const at::Tensor& hidden, const at::Tensor& delta, const
   return rms_norm(hidden, weight, epsilon);
 }
 
+at::Tensor add_layer_norm(const at::Tensor& hidden, const at::Tensor& delta, const at::Tensor& weight,
+                          const at::Tensor& bias, double epsilon) {
+  if (delta.defined()) hidden.add_(delta);
+  return at::layer_norm(hidden, weight.sizes(), weight, bias, epsilon);
+}
+
 void place_heads(const at::Tensor& heads, const HeadTransform& transform, const at::Tensor& target) {
   at::Tensor placed = heads;
   if (transform.norm_weight.defined()) placed = rms_norm(placed, transform.norm_weight, transform.epsilon);
@@ -54,6 +61,11 @@ void place_heads(const at::Tensor& heads, const HeadTransform& transform, const 
 at::Tensor swiglu(const at::Tensor& gate_up) {
   const std::vector<at::Tensor> halves = gate_up.chunk(2, -1);
   return at::silu(halves[0]).mul_(halves[1]);
+}
+
+Routing route(const at::Tensor& logits, int64_t choices) {
+  const auto [weights, chosen] = logits.softmax(-1, at::kFloat).topk(choices);
+  return {.experts = chosen, .weights = weights.div(weights.sum(-1, true)).to(logits.scalar_type())};
 }
 
 // An expert at a time, on its own tokens. It reads the routing on the host.
@@ -80,11 +92,13 @@ at::Tensor mix_experts(const at::Tensor& tokens, const Routing& routing, const E
 Ops all() {
   return {.linear = linear,
           .add_rms_norm = add_rms_norm,
+          .add_layer_norm = add_layer_norm,
           .place_heads = place_heads,
           .swiglu = swiglu,
           .attend = attend,
           .attend_patches = attend_patches,
           .merge_attention = merge_attention,
+          .route = route,
           .mix_experts = mix_experts};
 }
 

@@ -7,6 +7,8 @@ namespace gelato::ops::plain {
 
 at::Tensor linear(const at::Tensor& input, const Matrix& weight, const at::Tensor& bias, Activation activation);
 at::Tensor add_rms_norm(const at::Tensor& hidden, const at::Tensor& delta, const at::Tensor& weight, double epsilon);
+at::Tensor add_layer_norm(const at::Tensor& hidden, const at::Tensor& delta, const at::Tensor& weight,
+                          const at::Tensor& bias, double epsilon);
 void place_heads(const at::Tensor& heads, const HeadTransform& transform, const at::Tensor& target);
 at::Tensor swiglu(const at::Tensor& gate_up);
 
@@ -16,6 +18,7 @@ at::Tensor attend_patches(const at::Tensor& queries, const at::Tensor& keys, con
                           const Segments& windows);
 void merge_attention(const Attended& into, const Attended& other);
 
+Routing route(const at::Tensor& logits, int64_t choices);
 at::Tensor mix_experts(const at::Tensor& tokens, const Routing& routing, const Experts& experts);
 
 Ops all();

@@ -1,8 +1,10 @@
 #include "ops/selection.h"
 
+#include <algorithm>
+
 #include "ops/cpu/cpu_ops.h"
 #include "ops/fused.h"
-#include "ops/plain.h"
+#include "ops/rehearsal.h"
 
 #ifdef GELATO_CUDA
 #include "ops/cuda/cuda_ops.h"
@@ -11,18 +13,22 @@
 namespace gelato::ops {
 namespace {
 
-CheckedOps rehearse(const at::TensorOptions& options) {
+std::vector<Contest> rehearsal_contests() {
   const SharedLauncher launcher = cpu::make_launcher();
-  std::vector<Contest> contests = row_contests(launcher);
+  std::vector<Contest> contests = gpu_row_contests(launcher);
+  std::ranges::move(attention_contests(launcher, stand_in_attention()), std::back_inserter(contests));
+  contests.push_back(epilogue_contest());
   contests.push_back({"mix_experts",
                       trials::mix_experts,
-                      {candidate("libtorch's grouped product", &Ops::mix_experts,
-                                 fused::mix_experts(launcher, fused::libtorch_grouped_product()))}});
-  contests.push_back({"attend",
-                      trials::attend,
-                      {candidate("folded groups", &Ops::attend, fused::with_folded_groups(plain::attend, false))}});
-  CheckedOps checked = self_check(contests, options);
+                      {candidate(fused::kLibtorchGroupedProduct, &Ops::mix_experts,
+                                 fused::mix_experts(launcher, fused::libtorch_grouped_product(launcher)))}});
+  return contests;
+}
+
+CheckedOps rehearse(const at::TensorOptions& options) {
+  CheckedOps checked = self_check(rehearsal_contests(), options);
   checked.ops.record = [](const Ops::Work& work) { return work; };
+  checked.ops.stages_uploads = true;
   return checked;
 }
 
@@ -36,6 +42,26 @@ std::vector<Contest> row_contests(const SharedLauncher& launcher) {
       {"merge_attention",
        trials::merge_attention,
        {candidate("fused", &Ops::merge_attention, fused::merge_attention(launcher))}}};
+}
+
+std::vector<Contest> gpu_row_contests(const SharedLauncher& launcher) {
+  std::vector<Contest> contests = row_contests(launcher);
+  contests.push_back({"add_layer_norm",
+                      trials::add_layer_norm,
+                      {candidate("fused", &Ops::add_layer_norm, fused::add_layer_norm(launcher))}});
+  contests.push_back({"route", trials::route, {candidate("fused", &Ops::route, fused::route(launcher))}});
+  return contests;
+}
+
+Contest epilogue_contest() {
+  return {"linear", trials::linear, {candidate(fused::kGeluEpilogue, &Ops::linear, fused::linear)}};
+}
+
+std::vector<Contest> gpu_contests([[maybe_unused]] const at::TensorOptions& options, [[maybe_unused]] Purpose purpose) {
+#ifdef GELATO_CUDA
+  if (options.device().is_cuda()) return cuda::contests(options, purpose);
+#endif
+  return rehearsal_contests();
 }
 
 CheckedOps select_ops(OpSet set, const at::TensorOptions& options, const AllReduce& all_reduce) {

@@ -12,13 +12,22 @@ enum class OpSet : uint8_t {
   kFast,
   kEager,  // fast, without CUDA graphs
   kPlain,
-  // On a CPU, as much of the CUDA path as can run there: sorted experts, and padded decode steps.
+  // On a CPU, as much of the CUDA path as can run there: all its host side, and the row kernels.
   kRehearsal,
 };
+
+// In a survey, a kernel runs even where it is slower than another.
+enum class Purpose : uint8_t { kRun, kSurvey };
 
 CheckedOps select_ops(OpSet set, const at::TensorOptions& options, const AllReduce& all_reduce);
 
 // The memory-bound ops, as our row kernels.
 std::vector<Contest> row_contests(const SharedLauncher& launcher);
+// Those, and the ones that only a GPU gains from.
+std::vector<Contest> gpu_row_contests(const SharedLauncher& launcher);
+Contest epilogue_contest();
+
+// All of a GPU's, or on a CPU their rehearsal.
+std::vector<Contest> gpu_contests(const at::TensorOptions& options, Purpose purpose);
 
 }  // namespace gelato::ops

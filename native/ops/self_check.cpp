@@ -19,14 +19,6 @@ constexpr double kFailed = std::numeric_limits<double>::infinity();
 // A later candidate must win by this much, so that noise does not change the choice from run to run.
 constexpr double kClearlyFaster = 0.9;
 
-std::string fault_of(const trials::Outputs& outputs, const trials::Outputs& expected) {
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const std::string fault = disagreement(outputs[i], expected[i]);
-    if (!fault.empty()) return c10::str("output ", i, " ", fault);
-  }
-  return "";
-}
-
 // For each candidate, its milliseconds, or kFailed. Without a workload, none is tried after the first that passes.
 std::vector<double> try_candidates(const Contest& contest, const Ops& base, const at::TensorOptions& options,
                                    std::vector<std::string>& rejected) {
@@ -59,6 +51,14 @@ std::string disagreement(const at::Tensor& fast, const at::Tensor& plain) {
   const at::Tensor scale = expected.abs().add_(expected.square().mean().sqrt()).add_(1e-20);
   const auto error = fast.to(at::kFloat).sub(expected).abs_().div_(scale).max().item<double>();
   return error <= tolerance(plain.scalar_type()) ? "" : c10::str("is off by ", error, " of its size");  // NaN fails too
+}
+
+std::string fault_of(const trials::Outputs& outputs, const trials::Outputs& expected) {
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const std::string fault = disagreement(outputs[i], expected[i]);
+    if (!fault.empty()) return c10::str("output ", i, " ", fault);
+  }
+  return "";
 }
 
 CheckedOps self_check(const std::vector<Contest>& contests, const at::TensorOptions& options,

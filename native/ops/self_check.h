@@ -49,5 +49,7 @@ CheckedOps self_check(const std::vector<Contest>& contests, const at::TensorOpti
 
 // Why `fast` is not `plain` to within the rounding of their type, or nothing if it is.
 std::string disagreement(const at::Tensor& fast, const at::Tensor& plain);
+// The first disagreement between two runs of a trial, or nothing.
+std::string fault_of(const trials::Outputs& outputs, const trials::Outputs& expected);
 
 }  // namespace gelato::ops

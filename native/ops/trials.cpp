@@ -5,6 +5,7 @@
 #include <ATen/ops/randperm.h>
 
 #include <cmath>
+#include <limits>
 
 namespace gelato::ops::trials {
 namespace {
@@ -44,6 +45,20 @@ Outputs add_rms_norm(const Ops& ops, const at::TensorOptions& options) {
   return outputs;
 }
 
+Outputs add_layer_norm(const Ops& ops, const at::TensorOptions& options) {
+  Inputs random(options);
+  Outputs outputs;
+  for (const int64_t width : {68, 1152, 4608}) {
+    const at::Tensor hidden = random({5, width}, 3).add_(20);
+    const at::Tensor weight = random({width});
+    const at::Tensor bias = random({width});
+    outputs.push_back(ops.add_layer_norm(hidden, random({5, width}), weight, bias, 1e-6));
+    outputs.push_back(ops.add_layer_norm(hidden, {}, weight, bias, 2));
+    outputs.push_back(hidden);
+  }
+  return outputs;
+}
+
 Outputs place_heads(const Ops& ops, const at::TensorOptions& options) {
   Inputs random(options);
   Outputs outputs;
@@ -59,6 +74,8 @@ Outputs place_heads(const Ops& ops, const at::TensorOptions& options) {
     ops.place_heads(projected.select(1, 2), {.slots = cached.slots}, cache[1]);
     ops.place_heads(projected.select(1, 0), whole, projected.select(1, 0));
     ops.place_heads(projected.select(1, 1), {.rotation = rotation}, projected.select(1, 1));
+    const at::Tensor both = projected.narrow(1, 0, 2).flatten(1, 2);
+    ops.place_heads(both, {.rotation = rotation}, both);
     outputs.insert(outputs.end(), {projected, cache});
   }
   return outputs;
@@ -75,6 +92,8 @@ Outputs attend(const Ops& ops, const at::TensorOptions& options) {
   const std::vector<std::vector<Segment>> batches = {
       // A prefix, a chunk after others, a question and a single token, with their keys out of order.
       {{131, many + 40, 131}, {19, 9, many}, {7, 0, 7}, {1, many + 200, 30}},
+      // A whole prefix that is not the first segment.
+      {{3, 0, 4}, {many, 5, many}},
       // Decoding, where kernels may split long keys and fold the heads.
       {{1, 70, many}, {1, 3, 1}, {1, 5, 33}},
       {{1, 40, 9}, {1, 3, 17}},
@@ -116,6 +135,27 @@ Outputs merge_attention(const Ops& ops, const at::TensorOptions& options) {
     ops.merge_attention({.values = values.slice(0, 2), .log_sum_exp = random.exact({3, 9}, spread).t().slice(0, 2)},
                         {.values = random({7, 3, 128}), .log_sum_exp = random.exact({7, 3}, spread)});
     outputs.push_back(values);
+  }
+  return outputs;
+}
+
+Outputs route(const Ops& ops, const at::TensorOptions& options) {
+  Inputs random(options);
+  Outputs outputs;
+  for (const auto& [experts, choices] : {std::pair{128, 8}, std::pair{45, 3}, std::pair{2, 2}}) {
+    // No two logits of a token are equal, even in bfloat16.
+    const at::Tensor logits = random.exact({9, experts}).argsort(int64_t{1}).sub(100).div(4).to(options);
+    const Routing routing = ops.route(logits, choices);
+    // As whole numbers, neighbouring experts would be within the tolerance of each other.
+    outputs.push_back(logits.new_zeros(logits.sizes()).scatter_(1, routing.experts, routing.weights));
+
+    // Whatever the logits, the experts must exist and differ.
+    logits[0].fill_(1);
+    logits[1].fill_(std::numeric_limits<float>::quiet_NaN());
+    logits[2].fill_(-std::numeric_limits<float>::infinity());
+    const at::Tensor chosen = std::get<0>(ops.route(logits, choices).experts.sort(int64_t{1}));
+    outputs.push_back(
+        chosen.diff().ne(0).all(1).logical_and_(chosen.clamp(0, experts - 1).eq(chosen).all(1)).to(options));
   }
   return outputs;
 }

@@ -14,11 +14,13 @@ using Outputs = std::vector<at::Tensor>;
 using Trial = Outputs (*)(const Ops& ops, const at::TensorOptions& options);
 
 Outputs add_rms_norm(const Ops& ops, const at::TensorOptions& options);
+Outputs add_layer_norm(const Ops& ops, const at::TensorOptions& options);
 Outputs place_heads(const Ops& ops, const at::TensorOptions& options);
 Outputs swiglu(const Ops& ops, const at::TensorOptions& options);
 Outputs attend(const Ops& ops, const at::TensorOptions& options);
 Outputs attend_patches(const Ops& ops, const at::TensorOptions& options);
 Outputs merge_attention(const Ops& ops, const at::TensorOptions& options);
+Outputs route(const Ops& ops, const at::TensorOptions& options);
 Outputs mix_experts(const Ops& ops, const at::TensorOptions& options);
 Outputs linear(const Ops& ops, const at::TensorOptions& options);
 

@@ -31,6 +31,27 @@ export interface OpChoice {
   rejected: string[];
 }
 
+/** A kernel that has run, or has been given up. */
+export interface KernelEntry {
+  op: string;
+  kernel: string;
+  failure?: string;
+}
+
+export interface CandidateName {
+  op: string;
+  candidate: string;
+}
+
+/** One call of an op, with the least arithmetic and memory traffic that it needs. */
+export interface WorkTime {
+  name: string;
+  ms: number;
+  flops: number;
+  bytes: number;
+  kernels: KernelEntry[];
+}
+
 export interface Measurements {
   /** Operations a second. */
   matrixProductRate: number;
@@ -109,6 +130,8 @@ export interface StepResult {
   decoderMs: number;
   /** Prompt tokens that have not run yet. */
   backlog: number;
+  /** Those that no earlier step has reported. */
+  kernels: KernelEntry[];
 }
 
 /** Calls run in order on the engine's own thread. A rejection has `outOfMemory` set if that was its cause. */
@@ -117,9 +140,14 @@ export interface EngineAddon {
   open(options: RankOptions): Promise<OpChoice[]>;
   load(model: ModelFiles): Promise<LoadReport>;
   start(options: EngineOptions): Promise<void>;
-  /** Encodes and queues the screenshots, then runs one batch. */
-  step(input: { screenshots: Screenshot[] }): Promise<StepResult>;
+  /** Encodes and queues the screenshots, then runs one batch. Meanwhile it may upload those of later steps. */
+  step(input: { screenshots: Screenshot[]; upcoming?: { id: number; rgb: Uint8Array }[] }): Promise<StepResult>;
   measure(): Promise<Measurements>;
+
+  /** Every candidate of every GPU op; see native/ops/survey.h. */
+  candidates(): Promise<CandidateName[]>;
+  /** Rejects if the candidate disagrees with its reference op. `config` is an MoE model's. */
+  examine(input: CandidateName & { config: ModelConfig; imageTokens: number }): Promise<WorkTime[]>;
 
   /** c10d's key/value store; see native/parallel/shared_store.h. */
   openStore(address: StoreAddress): Promise<void>;

@@ -4,6 +4,7 @@ import type { LoadReport, Measurements, ModelFiles, OpChoice, OpSet, Screenshot,
 import { imageFactor } from "./checkpoint/config.js";
 import type { Preparation } from "./fit-image.js";
 import { failJob, type Job, promptTokens } from "./job.js";
+import type { KernelRecord } from "./kernel-record.js";
 import { cacheTokens, type Workload } from "./memory.js";
 import type { RankGroup } from "./ranks/group.js";
 import type { RankProcess } from "./ranks/process.js";
@@ -22,6 +23,7 @@ export interface ReplicaPlan {
   workload: Workload;
   stepTimeout: number;
   ops: OpSet;
+  kernels: KernelRecord;
   onSpan?: (span: Span) => void;
 }
 
@@ -44,6 +46,8 @@ export interface ReplicaListener {
 }
 
 const LOAD_SECONDS = 3600;
+/** A batch that is fuller than this runs as it is, rather than cut the next prefix. */
+const LEAST_FILL = 1 / 8;
 
 interface Held extends Preparation {
   job: Job;
@@ -59,6 +63,7 @@ export class Replica {
   /** By question. */
   private readonly running = new Map<number, Held>();
   private readonly firstTokenAt = new Map<number, number>();
+  private choices: OpChoice[][] = [];
   private backlog = 0;
   private nextOwner = 0;
   private stepping = false;
@@ -78,10 +83,11 @@ export class Replica {
   async open(model: ModelFiles): Promise<RankReport[]> {
     const { devices, workload, localRanks } = this.plan;
     const { config, batchTokens, newTokens } = workload;
-    const choices = await this.group.opened;
+    this.choices = await this.group.opened;
+    for (const choices of this.choices) this.plan.kernels.opened(choices);
     const reports = await Promise.all(
       this.ranks.map(async (rank, index) => ({
-        ops: choices[index] ?? [],
+        ops: this.choices[index] ?? [],
         ...(await rank.call("load", model, LOAD_SECONDS)),
       })),
     );
@@ -175,7 +181,8 @@ export class Replica {
       const results = await Promise.all(
         this.ranks.map((rank) => rank.call("step", { screenshots }, this.plan.stepTimeout)),
       );
-      results.forEach(({ visionMs, decoderMs }, rank) => {
+      results.forEach(({ visionMs, decoderMs, kernels }, rank) => {
+        this.plan.kernels.stepped(this.choices[rank] ?? [], kernels);
         this.trace(rank, startMs, [...visionMs.map((ms) => ["vision", ms] as const), ["decoder", decoderMs]]);
       });
       if (!this.over) this.collect(admitted, results);
@@ -186,7 +193,7 @@ export class Replica {
   /** Enough to fill the batch, and then on to a screenshot for every rank, since they encode side by side. */
   private admit(): Held[] {
     const admitted: Held[] = [];
-    while (this.backlog < this.plan.workload.batchTokens || admitted.length % this.ranks.length !== 0) {
+    while (this.hasRoomFor(this.ready[0]) || admitted.length % this.ranks.length !== 0) {
       const held = this.ready.shift();
       if (!held) break;
       held.job.begun = true;
@@ -195,6 +202,17 @@ export class Replica {
       admitted.push(held);
     }
     return admitted;
+  }
+
+  /** On a GPU, only a prefix that starts and ends in one step runs wholly in cuDNN's attention. */
+  private hasRoomFor(next: Held | undefined): boolean {
+    const { devices, ops, workload } = this.plan;
+    const keepsWhole = devices[0] === "cpu" ? ops === "rehearsal" : ops !== "plain";
+    if (!next || !keepsWhole || this.backlog < LEAST_FILL * workload.batchTokens) {
+      return this.backlog < workload.batchTokens;
+    }
+    const answering = this.firstTokenAt.size;
+    return this.backlog + answering + next.job.prefix.head.length + next.job.imageTokens <= workload.batchTokens;
   }
 
   private screenshotOf({ job, owner }: Held): Screenshot {

@@ -81,8 +81,11 @@ export class Locator {
     const { engine } = this;
     const engage: Subject["engage"] = async () => {
       if (engine.ending) throw engine.ending;
-      const { dtype, placement } = engine;
-      return Object.assign(new Calls((query) => engine.answer(query), MOST_SEQUENCES), { dtype, placement });
+      // The log reads the placement once the run is over, when its kernels are known.
+      return Object.defineProperties(new Calls((query) => engine.answer(query), MOST_SEQUENCES), {
+        dtype: { value: engine.dtype },
+        placement: { get: () => engine.placement },
+      });
     };
     return { ...this.subject, engage };
   }

@@ -33,6 +33,8 @@ export interface BenchResult extends BenchLevel {
   devices: string[];
   threads: number;
   ops: { op: string; chosen: string; rejected: string[] }[];
+  /** What really ran, as in a log's `metadata.ops`. */
+  kernels: Record<string, string>;
   /** The most of any rank. */
   memory_bytes: { weights: number; peak_host: number; peak_gpu: number | null };
   levels: BenchLevel[];

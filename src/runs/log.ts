@@ -91,10 +91,7 @@ const metadata = z.object({
   devices: z.array(z.string()).optional().describe("The name of each rank's device"),
   threads: z.int().optional(),
   layout: z.object({ tensor_parallel: z.int(), data_parallel: z.int(), nodes: z.int() }).optional(),
-  ops: z
-    .record(z.string(), z.string())
-    .optional()
-    .describe("The version of each op that passed the first rank's self-check"),
+  ops: z.record(z.string(), z.string()).optional().describe("The kernels that ran each op, and then any that failed"),
   versions: z.record(z.string(), z.string()),
   seconds: z.object({ load: z.number(), evaluate: z.number() }).describe("Of the whole run, since it was last resumed"),
 });

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <deque>
 #include <functional>
+#include <limits>
 #include <span>
 #include <utility>
 #include <vector>
@@ -30,6 +31,8 @@ struct Offer {
   const Bfloat16* row = nullptr;
   std::array<unsigned, 6> registers{};
 };
+
+constexpr Offer kNoOffer{.value = std::numeric_limits<float>::quiet_NaN()};
 
 struct Fiber {
   ucontext_t context{};
@@ -74,14 +77,18 @@ class Block {
          [&] { return std::ranges::all_of(fibers_, [&](const Fiber& other) { return other.barriers >= count; }); });
   }
 
-  // Returns what each lane of the warp offered.
+  // Returns what each lane of the warp offered. A lane that has returned is not waited for, and offers NaN.
   std::array<const Offer*, kWarp> meet(int index, const Offer& offer) {
     const int64_t count = ++fibers_[index].meetings;
     fibers_[index].offers.at(count % 2) = offer;
     const std::span<Fiber> warp(&fibers_[index - (index % kWarp)], kWarp);
-    wait(index, [&] { return std::ranges::all_of(warp, [&](const Fiber& other) { return other.meetings >= count; }); });
+    wait(index, [&] {
+      return std::ranges::all_of(warp, [&](const Fiber& other) { return other.meetings >= count || other.finished; });
+    });
     std::array<const Offer*, kWarp> offers{};
-    std::ranges::transform(warp, offers.begin(), [&](const Fiber& lane) { return &lane.offers.at(count % 2); });
+    std::ranges::transform(warp, offers.begin(), [&](const Fiber& lane) {
+      return lane.meetings >= count ? &lane.offers.at(count % 2) : &kNoOffer;
+    });
     return offers;
   }
 
@@ -181,11 +188,14 @@ struct Thread {
 class Emulator : public ops::Launcher {
  public:
   void launch(const ops::RowKernel& kernel, at::ScalarType dtype) override {
-    run_grid(ops::row_blocks(kernel), kernels::kRowWarps * kWarp, [&](Thread thread) {
+    std::vector<float> shared(kernels::kMostLanes / kWarp, kernels::widen(kNan));
+    const auto [blocks, threads] = ops::grid_of(kernel);
+    TORCH_CHECK(threads % kWarp == 0 && threads <= kernels::kMostLanes, "a GPU has no block of ", threads, " threads");
+    run_grid(blocks, threads, [&](Thread thread) {
       std::visit(
           [&](const auto& known) {
-            dtype == at::kFloat ? kernels::run_in_warps<float>(known, thread)
-                                : kernels::run_in_warps<Bfloat16>(known, thread);
+            dtype == at::kFloat ? kernels::run_in_teams<float>(known, thread, shared.data())
+                                : kernels::run_in_teams<Bfloat16>(known, thread, shared.data());
           },
           kernel);
     });

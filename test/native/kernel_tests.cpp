@@ -1,13 +1,18 @@
 // What test/kernels.test.ts needs from C++: the self-check on candidates of its choosing, and NVRTC.
 #include <napi.h>
 
+#include <chrono>
 #include <limits>
 #include <stdexcept>
+#include <thread>
 
 #include "emulator.h"
+#include "ops/cpu/cpu_ops.h"
 #include "ops/device.h"
 #include "ops/fused.h"
+#include "ops/kernel_log.h"
 #include "ops/plain.h"
+#include "ops/rehearsal.h"
 #include "ops/selection.h"
 
 #ifdef GELATO_CUDA
@@ -38,9 +43,10 @@ Napi::Object outcomes(Napi::Env env, const ops::CheckedOps& checked) {
 Napi::Value check_emulated(const Napi::CallbackInfo& info) {
   const at::TensorOptions options = options_from(info[0]);
   const ops::SharedLauncher emulator = make_emulator();
-  const auto product = options.dtype() == at::kFloat ? ops::fused::libtorch_grouped_product()
+  const auto product = options.dtype() == at::kFloat ? ops::fused::libtorch_grouped_product(emulator)
                                                      : ops::fused::own_grouped_product(emulator);
-  std::vector<ops::Contest> contests = ops::row_contests(emulator);
+  std::vector<ops::Contest> contests = ops::gpu_row_contests(emulator);
+  contests.push_back(ops::attention_contests(emulator, ops::stand_in_attention()).front());
   contests.push_back({"mix_experts",
                       ops::trials::mix_experts,
                       {ops::candidate("grouped", &Ops::mix_experts, ops::fused::mix_experts(emulator, product))}});
@@ -66,7 +72,17 @@ std::vector<ops::Contest> wrong_contests() {
     experts.first = 0;
     return ops::plain::mix_experts(tokens, routing, experts);
   };
+  const auto unscaled = [](const at::Tensor& logits, int64_t choices) {
+    const auto [weights, chosen] = logits.softmax(-1).topk(choices);
+    return ops::Routing{.experts = chosen, .weights = weights};
+  };
+  const auto uncentred = [](const at::Tensor& hidden, const at::Tensor& delta, const at::Tensor& weight,
+                            const at::Tensor& bias, double epsilon) {
+    return ops::plain::add_rms_norm(hidden, delta, weight, epsilon).add_(bias);
+  };
   return {
+      {"route", ops::trials::route, {ops::candidate("unscaled", &Ops::route, unscaled)}},
+      {"add_layer_norm", ops::trials::add_layer_norm, {ops::candidate("uncentred", &Ops::add_layer_norm, uncentred)}},
       {"swiglu",
        ops::trials::swiglu,
        {ops::candidate("one NaN", &Ops::swiglu, one_nan), ops::candidate("throws", &Ops::swiglu, throws)}},
@@ -91,9 +107,31 @@ Napi::Value check_wrong(const Napi::CallbackInfo& info) {
   return result;
 }
 
+// Runs the attention trials with a stand-in for cuDNN that "throws", is "wrong" or is "slow". Also gives the kernel
+// log.
+Napi::Value check_dense_fault(const Napi::CallbackInfo& info) {
+  ops::AttentionKernels kernels = ops::stand_in_attention();
+  kernels.dense.timed = true;
+  kernels.dense.attend = [fault = info[0].As<Napi::String>().Utf8Value(), right = kernels.dense.attend](
+                             const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values, bool causal) {
+    if (fault == "throws") throw std::runtime_error("no execution plan");
+    if (fault == "slow") std::this_thread::sleep_for(std::chrono::milliseconds(200));
+    return right(queries, keys, fault == "wrong" ? keys : values, causal);
+  };
+  const auto contests = ops::attention_contests(ops::cpu::make_launcher(), kernels);
+  Napi::Object result = outcomes(info.Env(), ops::self_check(contests, at::dtype(at::kFloat)));
+  Napi::Array log = Napi::Array::New(info.Env());
+  for (const auto& [op, kernel, failure] : ops::kernel_log::take_new()) {
+    log[log.Length()] = c10::str(op, ": ", kernel, failure.empty() ? " ran" : " failed ", failure);
+  }
+  result["log"] = log;
+  return result;
+}
+
 Napi::Object init(Napi::Env env, Napi::Object exports) {
   exports["checkEmulated"] = Napi::Function::New(env, check_emulated);
   exports["checkWrong"] = Napi::Function::New(env, check_wrong);
+  exports["checkDenseFault"] = Napi::Function::New(env, check_dense_fault);
   exports["isOutOfMemory"] = Napi::Function::New(env, [](const Napi::CallbackInfo& info) {
     return Napi::Boolean::New(info.Env(),
                               ops::is_out_of_memory(std::runtime_error(info[0].As<Napi::String>().Utf8Value())));

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "ops/cuda/cuda_ops.h"
+#include "ops/kernel_log.h"
 
 namespace gelato::ops::cuda {
 
@@ -25,6 +26,7 @@ Ops::Work record_graph(const Ops::Work& work) {
   }
   c10::cuda::device_synchronize();
   return [graph, output] {
+    kernel_log::ran("decode_step", "CUDA graph");
     graph->replay();
     return output;
   };

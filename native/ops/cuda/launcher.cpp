@@ -50,22 +50,23 @@ class CudaLauncher : public Launcher {
     std::visit(
         [&](auto known) {
           const std::string name = name_of(known) + (dtype == at::kFloat ? "_float" : "_Bfloat16");
-          start(name, row_blocks(kernel), kernels::kRowWarps * kernels::kWarp, &known);
+          start(name, grid_of(kernel), &known);
         },
         kernel);
   }
 
   void launch(const kernels::GroupedProduct& kernel, int64_t rows) override {
     kernels::GroupedProduct argument = kernel;
-    start("GroupedProduct_Bfloat16", kernel.blocks(rows), kernels::GroupedProduct::kThreads, &argument);
+    start("GroupedProduct_Bfloat16", {.blocks = kernel.blocks(rows), .threads = kernels::GroupedProduct::kThreads},
+          &argument);
   }
 
  private:
-  void start(const std::string& name, int64_t blocks, int threads, void* argument) {
-    if (blocks == 0) return;
+  void start(const std::string& name, Grid grid, void* argument) {
+    if (grid.blocks == 0) return;
     std::array arguments{argument};
-    check(driver().launch(find(name), blocks, 1, 1, threads, 1, 1, 0, c10::cuda::getCurrentCUDAStream().stream(),
-                          arguments.data(), nullptr));
+    check(driver().launch(find(name), grid.blocks, 1, 1, grid.threads, 1, 1, 0,
+                          c10::cuda::getCurrentCUDAStream().stream(), arguments.data(), nullptr));
   }
 
   // The tensors that a kernel is given have already made the GPU's context current on this thread.

@@ -7,6 +7,7 @@
 
 #include "ops/cuda/cuda_ops.h"
 #include "ops/fused.h"
+#include "ops/model_work.h"
 
 namespace gelato::ops::cuda {
 namespace {
@@ -19,44 +20,51 @@ int capability_of(at::Device device) {
   return (properties.major * 10) + properties.minor;
 }
 
+// A quarter of Gelato-30B-A3B's experts, each with as many rows as in a full batch.
+Ops::Work expert_workload(const Ops& ops, const at::TensorOptions& options) {
+  const ModelShape shape{
+      .tokens = 2048, .hidden_size = 2048, .experts = 32, .experts_per_token = 8, .expert_inner_size = 768};
+  return model_work("mix_experts", ops, shape, options).front().work;
+}
+
+// Ours gathers its own rows, but libtorch's has the H100's faster instructions, so where both can run they are timed.
 Contest expert_contest(const SharedLauncher& launcher, int capability) {
-  Contest contest{"mix_experts", trials::mix_experts, {}};
+  Contest contest{"mix_experts", trials::mix_experts, {}, expert_workload};
   // Elsewhere libtorch's copies the group sizes to the host, or may trap, which would spoil the whole context.
   if (capability == 90 || capability == 100) {
-    contest.candidates.push_back(candidate("libtorch's grouped product", &Ops::mix_experts,
-                                           fused::mix_experts(launcher, fused::libtorch_grouped_product())));
+    contest.candidates.push_back(candidate(fused::kLibtorchGroupedProduct, &Ops::mix_experts,
+                                           fused::mix_experts(launcher, fused::libtorch_grouped_product(launcher))));
   }
-  contest.candidates.push_back(candidate("our grouped product", &Ops::mix_experts,
+  contest.candidates.push_back(candidate(fused::kOwnGroupedProduct, &Ops::mix_experts,
                                          fused::mix_experts(launcher, fused::own_grouped_product(launcher))));
   return contest;
 }
 
 }  // namespace
 
-CheckedOps select_for_gpu(const at::TensorOptions& options) {
+std::vector<Contest> contests(const at::TensorOptions& options, Purpose purpose) {
   const int capability = capability_of(options.device());
-  if (capability < kAmpere) return self_check({}, options);
+  if (capability < kAmpere) return {};
   const SharedLauncher launcher = make_launcher(capability);
-  std::vector<Contest> contests = row_contests(launcher);
-  if (options.dtype() != at::kBFloat16) return self_check(contests, options);
+  std::vector<Contest> all = gpu_row_contests(launcher);
+  if (options.dtype() != at::kBFloat16) return all;
 
-  contests.push_back(
-      {"attend",
-       trials::attend,
-       {candidate("flash with split keys", &Ops::attend, fused::with_folded_groups(flash_attention(true), true)),
-        candidate("flash", &Ops::attend, fused::with_folded_groups(flash_attention(false), false))}});
-  contests.push_back({"attend_patches",
-                      trials::attend_patches,
-                      {candidate("the faster of cuDNN and flash", &Ops::attend_patches, timed_patch_attention()),
-                       candidate("flash", &Ops::attend_patches, flash_patch_attention())}});
-  contests.push_back(expert_contest(launcher, capability));
-  CheckedOps checked = self_check(contests, options);
+  AttentionKernels attention = flash_and_cudnn();
+  attention.dense.timed = purpose == Purpose::kRun;
+  std::ranges::move(attention_contests(launcher, attention), std::back_inserter(all));
+  all.push_back(epilogue_contest());
+  all.push_back(expert_contest(launcher, capability));
+  return all;
+}
 
-  // The plain twins of these two read the batch on the host, which a graph would not repeat.
-  const bool reads_on_host = std::ranges::any_of(checked.choices, [](const OpChoice& choice) {
-    return choice.chosen == "plain" && (choice.op == "attend" || choice.op == "mix_experts");
+CheckedOps select_for_gpu(const at::TensorOptions& options) {
+  CheckedOps checked = self_check(contests(options, Purpose::kRun), options);
+  checked.ops.stages_uploads = true;
+  // The reference ops of these two read the batch on the host, which a graph would not repeat.
+  const auto on_device = std::ranges::count_if(checked.choices, [](const OpChoice& choice) {
+    return choice.chosen != "plain" && (choice.op == "attend" || choice.op == "mix_experts");
   });
-  if (!reads_on_host) checked.ops.record = record_graph;
+  if (on_device == 2) checked.ops.record = record_graph;
   return checked;
 }
 

@@ -52,8 +52,11 @@ struct GpuThread {
   }
 };
 
-#define GELATO_ROW_ENTRY(Kernel, T) \
-  extern "C" __global__ void Kernel##_##T(const Kernel kernel) { run_in_warps<T>(kernel, GpuThread{}); }
+#define GELATO_ROW_ENTRY(Kernel, T)                                                            \
+  extern "C" __global__ void __launch_bounds__(kMostLanes) Kernel##_##T(const Kernel kernel) { \
+    __shared__ float shared[kMostLanes / kWarp];                                               \
+    run_in_teams<T>(kernel, GpuThread{}, shared);                                              \
+  }
 #define GELATO_ROW_ENTRIES(Kernel) GELATO_ROW_ENTRY(Kernel, float) GELATO_ROW_ENTRY(Kernel, Bfloat16)
 GELATO_ROW_KERNELS(GELATO_ROW_ENTRIES)
 

@@ -2,7 +2,7 @@
 // from the H100 on; this one needs sm_80.
 #pragma once
 
-#include "ops/kernels/rows.h"
+#include "ops/kernels/teams.h"
 
 // Arrays are registers, and offsets within a block are 32-bit on purpose.
 // NOLINTBEGIN(modernize-avoid-c-arrays, bugprone-implicit-widening-of-multiplication-result)
@@ -16,8 +16,10 @@ struct GroupedProduct {
   static constexpr int kChunk = 8;      // values in 16 bytes; `inputs` and `outputs` are multiples of it
   static constexpr int kStageValues = 2 * kTile * kDepth;
   static constexpr int kSharedValues = kStages * kStageValues;  // 48 KiB
+  static constexpr int kFetchRounds = kTile * kDepth / kChunk / kThreads;
 
-  const Bfloat16* input;    // [rows, inputs]
+  const Bfloat16* input;    // [any, inputs]
+  const int* input_rows;    // the row of `input` for each row of the output; null for the same row
   const Bfloat16* weights;  // [groups, inputs, outputs]
   const int* ends;          // the row after each group; rows after the last group are left alone
   Bfloat16* output;         // [rows, outputs]
@@ -35,6 +37,8 @@ struct GroupedProduct {
   GELATO_DEVICE void run(Thread thread, Bfloat16* shared) const {
     const Tile tile = find_tile(thread.block());
     if (tile.rows == 0) return;
+    const Bfloat16* rows[kFetchRounds];
+    find_rows(thread, tile, rows);
     float sums[4][4][4] = {};
     const int steps = (inputs + kDepth - 1) / kDepth;
     // Every step commits a batch of copies, even an empty one, so that counting batches finds the stage.
@@ -44,7 +48,7 @@ struct GroupedProduct {
         thread.sync();  // this stage has arrived for all, and all have finished with the one about to be overwritten
       }
       const int ahead = step + kStages - 1;
-      if (ahead < steps) fetch(thread, tile, ahead * kDepth, shared + (ahead % kStages * kStageValues));
+      if (ahead < steps) fetch(thread, tile, rows, ahead * kDepth, shared + (ahead % kStages * kStageValues));
       thread.commit_copies();
       if (step >= 0) multiply(thread, shared + (step % kStages * kStageValues), sums);
     }
@@ -81,18 +85,29 @@ struct GroupedProduct {
     return (kTile * kDepth) + (row * kTile) + ((chunk ^ (row % 8)) * kChunk);
   }
 
+  // The rows of the input that this thread copies at every step.
+  template <typename Thread>
+  GELATO_DEVICE void find_rows(Thread thread, const Tile& tile, const Bfloat16* (&rows)[kFetchRounds]) const {
+    GELATO_UNROLL
+    for (int round = 0; round < kFetchRounds; ++round) {
+      const int row = ((round * kThreads) + thread.index()) / (kDepth / kChunk);
+      const int output_row = tile.first_row + (row < tile.rows ? row : 0);
+      rows[round] = input + (static_cast<Index>(input_rows != nullptr ? input_rows[output_row] : output_row) * inputs);
+    }
+  }
+
   // Whatever lies outside the matrices becomes zero.
   template <typename Thread>
-  GELATO_DEVICE void fetch(Thread thread, const Tile& tile, int first_input, Bfloat16* stage) const {
+  GELATO_DEVICE void fetch(Thread thread, const Tile& tile, const Bfloat16* const (&rows)[kFetchRounds],
+                           int first_input, Bfloat16* stage) const {
     GELATO_UNROLL
-    for (int round = 0; round < kTile * kDepth / kChunk / kThreads; ++round) {
+    for (int round = 0; round < kFetchRounds; ++round) {
       const int piece = (round * kThreads) + thread.index();
       const int row = piece / (kDepth / kChunk);
       const int row_chunk = piece % (kDepth / kChunk);
       const int along = first_input + (row_chunk * kChunk);
       const bool has_input = row < tile.rows && along < inputs;
-      const Index input_index = (static_cast<Index>(tile.first_row + row) * inputs) + along;
-      thread.copy_async(stage + input_at(row, row_chunk), input + (has_input ? input_index : 0), has_input);
+      thread.copy_async(stage + input_at(row, row_chunk), rows[round] + (has_input ? along : 0), has_input);
 
       const int depth = piece / (kTile / kChunk);
       const int column_chunk = piece % (kTile / kChunk);

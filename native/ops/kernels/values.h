@@ -21,13 +21,19 @@ struct Bfloat16 {
 GELATO_DEVICE unsigned bits_of(float value) { return __float_as_uint(value); }
 GELATO_DEVICE float float_of(unsigned bits) { return __uint_as_float(bits); }
 GELATO_DEVICE float exponential(float value) { return expf(value); }
+GELATO_DEVICE float logarithm(float value) { return logf(value); }
 GELATO_DEVICE float inverse_root(float value) { return rsqrtf(value); }
 #else
 inline unsigned bits_of(float value) { return __builtin_bit_cast(unsigned, value); }
 inline float float_of(unsigned bits) { return __builtin_bit_cast(float, bits); }
 inline float exponential(float value) { return __builtin_expf(value); }
+inline float logarithm(float value) { return __builtin_logf(value); }
 inline float inverse_root(float value) { return 1 / __builtin_sqrtf(value); }
 #endif
+
+GELATO_DEVICE float infinity() { return float_of(0x7f800000U); }
+GELATO_DEVICE bool is_infinite(float value) { return (bits_of(value) & 0x7fffffffU) == 0x7f800000U; }
+GELATO_DEVICE bool is_nan(float value) { return (bits_of(value) & 0x7fffffffU) > 0x7f800000U; }
 
 GELATO_DEVICE float widen(float value) { return value; }
 GELATO_DEVICE float widen(Bfloat16 value) { return float_of(static_cast<unsigned>(value.bits) << 16); }
@@ -35,9 +41,12 @@ GELATO_DEVICE float widen(Bfloat16 value) { return float_of(static_cast<unsigned
 GELATO_DEVICE void narrow(float value, float& out) { out = value; }
 // To the nearest, and halves to even. A NaN stays one.
 GELATO_DEVICE void narrow(float value, Bfloat16& out) {
+#ifdef __CUDACC_RTC__
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(out.bits) : "f"(value));
+#else
   const unsigned bits = bits_of(value);
-  const bool is_nan = (bits & 0x7fffffffU) > 0x7f800000U;
-  out.bits = static_cast<unsigned short>(is_nan ? 0x7fc0U : (bits + 0x7fffU + ((bits >> 16) & 1U)) >> 16);
+  out.bits = static_cast<unsigned short>(is_nan(value) ? 0x7fc0U : (bits + 0x7fffU + ((bits >> 16) & 1U)) >> 16);
+#endif
 }
 
 // As it would be if stored as T. Kernels round where transformers' separate operations do.

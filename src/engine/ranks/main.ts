@@ -7,6 +7,9 @@ import { type EngineAddon, type ImageAddon, loadAddon } from "../addons.js";
 import { fitImage } from "../fit-image.js";
 import { type Call, HEARTBEAT_MS, type RankCalls, type Reply } from "./protocol.js";
 
+/** Screenshots that wait on the GPU, each of up to 30 MB at 10 megapixels. */
+const MOST_STAGED = 4;
+
 const [enginePath = "", imagePath = ""] = process.argv.slice(2);
 const prepared = new Map<number, Uint8Array>();
 // Nothing is evicted: every checkpoint asks in the same order, so the oldest image is the next one wanted.
@@ -43,7 +46,9 @@ const overrides: Partial<RankCalls> = {
       screenshot.rgb = prepared.get(screenshot.id);
       prepared.delete(screenshot.id);
     }
-    const result = await engine.step({ screenshots });
+    // They are stepped in the order in which they became ready.
+    const upcoming = [...prepared].slice(0, MOST_STAGED).map(([id, rgb]) => ({ id, rgb }));
+    const result = await engine.step({ screenshots, upcoming });
     for (const { rgb } of screenshots) if (rgb && !keptPixels.has(rgb)) release(rgb);
     return result;
   },

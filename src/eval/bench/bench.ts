@@ -69,6 +69,7 @@ async function measure(settings: BenchSettings, folder: string, watcher: Watcher
       random_weights: settings.randomWeights,
       ...{ dtype: host.dtype, devices, threads },
       ops: reports[0]?.ops ?? [],
+      kernels: model.placement.ops,
       memory_bytes: {
         weights: most(reports.map((rank) => rank.weightBytes)),
         peak_host: most(usage.map((rank) => rank.peakHostBytes)),

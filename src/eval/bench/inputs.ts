@@ -79,7 +79,7 @@ export async function benchInputs(
       resized: fittedSize(size, checkpoint.fit, `--synthetic ${name}`),
       instruction: USUAL_INSTRUCTION,
     });
-    await writeSyntheticScreenshot(path, size);
+    if (screens.filter(({ image }) => image === path).length === 1) await writeSyntheticScreenshot(path, size);
   }
   return Array.from({ length: maxSamples }, (_, index) => ({
     ...(screens[index % screens.length] as Omit<BenchInput, "id">),

@@ -1,4 +1,5 @@
 import { imageFactor } from "../../engine/checkpoint/config.js";
+import { KernelRecord } from "../../engine/kernel-record.js";
 import { chooseLayout, gpuOf, type Layout } from "../../engine/layout.js";
 import type { Workload } from "../../engine/memory.js";
 import { defaultBatchTokens, defaultThreads } from "../../engine/placement.js";
@@ -23,7 +24,7 @@ export interface EngineResponse extends Response {
 export class Engine implements Responder {
   private readonly pool: Pool;
   private readonly workload: Workload;
-  private reports: RankReport[] = [];
+  private readonly kernels: KernelRecord;
   private chosen: Layout | undefined;
 
   constructor(
@@ -34,6 +35,7 @@ export class Engine implements Responder {
     private readonly notify: Notify,
   ) {
     this.workload = workloadOf(checkpoint, settings, demand, host);
+    this.kernels = new KernelRecord(notify);
     this.pool = new Pool(checkpoint.files, notify, host.onCrash);
   }
 
@@ -55,7 +57,7 @@ export class Engine implements Responder {
       threads: this.settings.threads ?? defaultThreads(devices.length, host.gpus.length > 0),
       max_batch_tokens: this.workload.batchTokens,
       layout: { tensor_parallel: layout.tensorParallel, data_parallel: layout.replicas.length },
-      ops: Object.fromEntries(this.reports[0]?.ops.map(({ op, chosen }) => [op, chosen]) ?? []),
+      ops: this.kernels.summary,
       libtorch: host.installation.libtorch.version,
     };
   }
@@ -78,20 +80,15 @@ export class Engine implements Responder {
       workload,
       stepTimeout,
       ops: settings.ops,
+      kernels: this.kernels,
     };
-    this.reports = await this.pool.open(
+    return this.pool.open(
       this.layout.replicas.map((replica, index) => ({
         ...common,
         devices: replica,
         onSpan: onSpan && ((span) => onSpan(index, span)),
       })),
     );
-    const replaced = this.reports.flatMap(({ ops }) => ops).filter(({ chosen }) => chosen === "plain");
-    const warnings = replaced.map(
-      ({ op, rejected }) => `The fast ${op} failed its self-check, so its slower twin runs. ${rejected.join("; ")}`,
-    );
-    for (const warning of new Set(warnings)) this.notify(warning);
-    return this.reports;
   }
 
   get ending(): GelatoError | undefined {

@@ -1,0 +1,64 @@
+import type { Notify } from "../support/watcher.js";
+import type { KernelEntry, OpChoice } from "./addons.js";
+
+interface OpRecord {
+  /** By the first self-check. */
+  chosen: string;
+  ran: Set<string>;
+  failures: Set<string>;
+}
+
+/** Which kernels have run each op, over all the ranks of a model and their restarts. It warns of each failure once. */
+export class KernelRecord {
+  private readonly ops = new Map<string, OpRecord>();
+  /** The ops that had a self-check, and so have a reference op. */
+  private readonly checked = new Set<string>();
+
+  constructor(private readonly notify: Notify) {}
+
+  /** A rank has made its self-check. */
+  opened(choices: readonly OpChoice[]): void {
+    for (const { op, chosen, rejected } of choices) {
+      this.checked.add(op);
+      const record = this.recordOf(op, chosen);
+      const instead = chosen === "plain" ? "its slower twin" : chosen;
+      for (const reason of rejected) {
+        this.fail(record, `rejected ${reason}`, `The fast ${op} failed its self-check, so ${instead} runs. ${reason}`);
+      }
+    }
+  }
+
+  /** A rank that made these `choices` has run a step. */
+  stepped(choices: readonly OpChoice[], entries: readonly KernelEntry[]): void {
+    // Reference ops log nothing, and a replica that restarts with --ops plain has no choices at all.
+    for (const op of this.checked) {
+      if (!choices.some((choice) => choice.op === op && choice.chosen !== "plain")) this.recordOf(op).ran.add("plain");
+    }
+    for (const { op, kernel, failure } of entries) {
+      const record = this.recordOf(op);
+      if (failure === undefined) record.ran.add(kernel);
+      else this.fail(record, `${kernel} failed ${failure}`, `A slower kernel runs ${op}: ${kernel} failed ${failure}`);
+    }
+  }
+
+  /** For the log. An op that has logged no kernel has the name that the self-check chose. */
+  get summary(): Record<string, string> {
+    return Object.fromEntries(
+      [...this.ops].map(([op, { chosen, ran, failures }]) => [
+        op,
+        [[...ran].sort().join(" + ") || chosen, ...failures].join("; "),
+      ]),
+    );
+  }
+
+  private recordOf(op: string, chosen = "plain"): OpRecord {
+    const record = this.ops.get(op) ?? { chosen, ran: new Set(), failures: new Set() };
+    this.ops.set(op, record);
+    return record;
+  }
+
+  private fail({ failures }: OpRecord, failure: string, warning: string): void {
+    if (!failures.has(failure)) this.notify(warning);
+    failures.add(failure);
+  }
+}
