@@ -8,15 +8,17 @@ import { join, resolve } from "node:path";
 import { diagnose } from "../../dist/engine/setup/diagnose.js";
 import { openHost } from "../../dist/eval/responders/host.js";
 import { causeOf } from "../../dist/support/errors.js";
-import { benchmark, checkOps, checkToys, timeTransformers } from "./checks.js";
+import { checkChoices, surveyCandidates } from "./ops.js";
+import { benchmark, timeTransformers } from "./speed.js";
+import { checkToys } from "./toys.js";
 
 const report = resolve(process.env.INIT_CWD ?? ".", process.argv[2] ?? "gpu-check-report.md");
 const scratch = mkdtempSync(join(tmpdir(), "gelato-check-"));
 const started = performance.now();
-/** @type {import("./checks.js").Context | undefined} */
+/** @type {import("./context.js").Context | undefined} */
 let context;
 
-/** Each section is written as it ends, so that a run which is cut off still leaves a report. @type {(title: string, check: () => Promise<import("./checks.js").Section>) => Promise<void>} */
+/** Each section is written as it ends, so that a run which is cut off still leaves a report. @type {(title: string, check: () => Promise<import("./context.js").Section>) => Promise<void>} */
 async function section(title, check) {
   const { passed, text } = await check().catch((error) => ({ passed: false, text: causeOf(error) }));
   const seconds = Math.round((performance.now() - started) / 1000);
@@ -34,10 +36,11 @@ await section("Build", async () => {
   return { passed: findings.every(({ state }) => state === "ok"), text };
 });
 const checks = {
-  "Fast ops against their twins": checkOps,
+  "Every candidate of every op": surveyCandidates,
+  "What the self-check chooses": checkChoices,
   "Toy checkpoints against the reference": checkToys,
-  "Speed, with random weights": benchmark,
-  "The same under transformers": timeTransformers,
+  "Speed on ScreenSpot-Pro's sizes, with random weights": benchmark,
+  "A typical sample under transformers": timeTransformers,
 };
 for (const [title, check] of Object.entries(checks)) {
   const built = context;

@@ -28,6 +28,7 @@ rm -r "$pack"/share/cmake-*/Help
 
 cp -r package.json package-lock.json CMakeLists.txt dist native scripts toy "$pack/"
 (cd "$pack" && npm ci --omit=dev --ignore-scripts --silent && rm -rf node_modules/@img/*{musl,wasm}*)
+find "$pack/node_modules" "$pack/dist" -type f \( -name '*.map' -o -name '*.ts' -o -name '*.[cm]ts' \) -delete
 
 cat >"$pack/run" <<'RUN'
 #!/bin/sh
@@ -36,10 +37,11 @@ PATH=$here/bin:$PATH exec node "$here/scripts/gpu-check/main.js" "$@"
 RUN
 chmod +x "$pack/run"
 
-tar -C "$staging" -c gelato-gpu-check | xz -T0 -3 >"$archive"
+# Most of it is machine code, which the first filter makes more alike.
+tar -C "$staging" --sort=name -c gelato-gpu-check | xz -T0 --x86 --lzma2=preset=6 >"$archive"
 bytes=$(stat -c %s "$archive")
 echo "$archive: $((bytes >> 20)) MiB"
-if ((bytes >= 64 << 20)); then
-  echo "That is not under 64 MiB." >&2
+if ((bytes >= 45 << 20)); then
+  echo "That is not under 45 MiB." >&2
   exit 1
 fi

@@ -1,0 +1,85 @@
+// Seconds a sample on ScreenSpot-Pro's mix of sizes, with random weights, and transformers beside it.
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { imageFactor, readModelConfig } from "../../dist/engine/checkpoint/config.js";
+import { findProgram, runProgram } from "../../dist/engine/setup/system.js";
+import { bench } from "../../dist/eval/bench/bench.js";
+import { fittedSize } from "../../dist/grounding/image-size.js";
+import { writeSyntheticScreenshot } from "../../dist/images/synthetic.js";
+import { benchText } from "../../dist/report/bench-text.js";
+import { PACKAGE_ROOT } from "../../dist/support/package.js";
+import { onGpu, opsOf, workOf } from "./context.js";
+
+/** @import { Context, Section } from "./context.js" */
+
+/** How many of ScreenSpot-Pro's samples have each size. @type {Record<string, number>} */
+const SIZES = JSON.parse(readFileSync(join(PACKAGE_ROOT, "scripts/gpu-check/screenspot-pro-sizes.json"), "utf8"));
+/** As a run keeps a GPU supplied: an answer has 11 tokens, and each step takes a further screenshot or two. */
+const FULL = 24;
+
+/** @type {(text: string) => { width: number, height: number }} */
+function sizeOf(text) {
+  const [width, height] = text.split("x").map(Number);
+  return { width, height };
+}
+
+/** Sizes at even steps through the benchmark, sorted by area as a run takes them. @type {(count: number) => string[]} */
+export function mixOfSizes(count) {
+  /** @type {(size: string) => number} */
+  const area = (size) => sizeOf(size).width * sizeOf(size).height;
+  const all = Object.entries(SIZES)
+    .flatMap(([size, samples]) => Array(samples).fill(size))
+    .sort((a, b) => area(b) - area(a));
+  return Array.from({ length: count }, (_, index) => all[Math.floor(((index + 0.5) * all.length) / count)]);
+}
+
+/** @type {(context: Context) => Promise<Section>} */
+export async function benchmark(context) {
+  const { model, maxPixels } = workOf(context);
+  const sizes = mixOfSizes(onGpu(context) ? 64 : 8);
+  const options = { model, maxPixels, randomWeights: true, dataParallel: 1, stepTimeout: 60, ops: opsOf(context) };
+  /** @type {string[]} */
+  const remarks = [];
+  // The first round pays for cuDNN's plans and the graphs, which a whole run spreads over 1,581 samples.
+  const result = await bench(
+    { ...options, synthetic: sizes.join(","), maxSamples: sizes.length, concurrency: `${FULL},${FULL},1` },
+    { notify: (notice) => /^(Loading|Timing)/.test(notice) || remarks.push(notice) },
+  );
+  const [cold, warm, single] = result.levels;
+  context.ourSample = single.samples[sizes.length >> 1];
+  const [coldSeconds, warmSeconds] = [cold, warm].map((level) => (1 / level.samples_per_second).toFixed(3));
+  const text = [
+    `${warmSeconds} s a sample, and ${coldSeconds} s while each size is new.`,
+    benchText({ ...result, ...single }),
+    ["Kernels that ran", ...Object.entries(result.kernels).map(([op, kernels]) => `  ${op}: ${kernels}`)].join("\n"),
+    ...remarks,
+  ];
+  return { passed: remarks.length === 0, text: text.join("\n\n") };
+}
+
+/** @type {(context: Context) => Promise<Section>} */
+export async function timeTransformers(context) {
+  const python = findProgram("python3", "python") ?? "python3";
+  if (!(await runProgram(python, ["-c", "import PIL, torchvision, transformers"])).ok) {
+    return { passed: true, text: "Not run: this Python lacks transformers, torchvision or Pillow." };
+  }
+  const { model, maxPixels, typical } = workOf(context);
+  const { ourSample } = context;
+  const fit = { factor: imageFactor(await readModelConfig(model)), maxPixels };
+  const size = ourSample ? fittedSize(sizeOf(ourSample.size), fit) : typical;
+  const image = join(context.scratch, "screenshot.png");
+  await writeSyntheticScreenshot(image, size);
+  const where = onGpu(context) ? [] : ["--device", "cpu", "--dtype", "float32"];
+  const script = join(PACKAGE_ROOT, "scripts/reference/time_random.py");
+  const { ok, stdout, output } = await runProgram("timeout", ["150", python, "-B", script, model, image, ...where]);
+  // The peer's trouble, such as a card too small for it, is no fault of ours.
+  if (!ok) return { passed: true, text: `Did not finish:\n${output.trim().split("\n").slice(-3).join("\n")}` };
+  const { version, seconds } = JSON.parse(stdout.trim().split("\n").at(-1) ?? "");
+  const lines = [
+    `One sample of ${size.width}x${size.height}, alone`,
+    `transformers ${version}: ${seconds.toFixed(3)} s`,
+  ];
+  const ours = ourSample && ourSample.total / 1000;
+  if (ours) lines.push(`gelato-eval: ${ours.toFixed(3)} s, ${(seconds / ours).toFixed(1)} times as fast`);
+  return { passed: true, text: lines.join("\n") };
+}

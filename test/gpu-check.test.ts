@@ -1,0 +1,35 @@
+import { join } from "node:path";
+import { surveyCandidates } from "../scripts/gpu-check/ops.js";
+import { mixOfSizes } from "../scripts/gpu-check/speed.js";
+import { openHost } from "../src/eval/responders/host.js";
+import { DATA, readJson, scratchFile, testWithData } from "./helpers/files";
+
+test("the survey times every candidate, and goes on past one that kills its process and one that throws", async () => {
+  const host = await openHost({ device: "cpu", dtype: "float32" }, () => {});
+  host.installation.engineAddon = scratchFile(
+    "faulty.cjs",
+    `const engine = require(${JSON.stringify(host.installation.engineAddon)});
+     module.exports = {
+       open: (given) => engine.open(given),
+       measure: async () => ({ matrixProductRate: 1e9, memoryRate: 1e9 }),
+       candidates: () => engine.candidates(),
+       examine(given) {
+         if (given.op === "swiglu" && given.candidate === "fused") process.kill(process.pid, "SIGKILL");
+         return engine.examine(given.op === "route" && given.candidate === "fused" ? { ...given, op: "none" } : given);
+       },
+     };`,
+  );
+  const { passed, text } = await surveyCandidates({ host });
+  expect(passed).toBe(false);
+  expect(text.match(/^.*(?= +FAILED$)/gm).map((title) => title.trim())).toEqual(["swiglu: fused", "route: fused"]);
+  expect(text).toMatch(/^swiglu: fused: .* ended by SIGKILL/m);
+  expect(text.match(/^attend: .*whole prefix/gm)).toHaveLength(4);
+  // 240 tokens, each through two experts of three 64 × 64 matrices, at the pretended rate.
+  expect(text).toMatch(/^mix_experts: libtorch's grouped product +prefill +[\d.]+ +11\.796 +0\.01180 GFLOP/m);
+});
+
+testWithData("the mix of sizes is ScreenSpot-Pro's", () => {
+  const rows = readJson(join(DATA, "benchmarks/screenspot-pro-eval.json"));
+  const sizes = rows.map(({ image_width, image_height }) => `${image_width}x${image_height}`);
+  expect(mixOfSizes(rows.length).sort()).toEqual(sizes.sort());
+});
