@@ -87,9 +87,17 @@ endif()
 
 file(GLOB engine_sources CONFIGURE_DEPENDS native/binding/*.cpp native/checkpoint/*.cpp native/engine/*.cpp
      native/layers/*.cpp native/models/*.cpp native/parallel/*.cpp native/scheduler/*.cpp)
-list(FILTER engine_sources EXCLUDE REGEX "image_addon")
-add_addon(gelato_engine ${engine_sources})
-target_link_libraries(gelato_engine PRIVATE ops)
+list(FILTER engine_sources EXCLUDE REGEX "(image_addon|shared_store).cpp$")
+add_library(store OBJECT native/parallel/shared_store.cpp)
+target_link_libraries(store PRIVATE libtorch)
+add_addon(gelato_engine ${engine_sources} $<TARGET_OBJECTS:store>)
+# A symbol that this libtorch lacks then fails the load, rather than some later call.
+target_link_libraries(gelato_engine PRIVATE ops -Wl,-z,now)
+
+add_executable(gelato_store native/parallel/server/store_server.cpp $<TARGET_OBJECTS:store>)
+target_link_directories(gelato_store PRIVATE ${TORCH_LIBRARY_DIRS})
+target_link_libraries(gelato_store PRIVATE torch_cpu c10 -Wl,--allow-shlib-undefined)
+set_target_properties(gelato_store PROPERTIES RUNTIME_OUTPUT_DIRECTORY Release)
 
 # Built by `npm test` only, and absent from the package.
 file(GLOB test_sources CONFIGURE_DEPENDS test/native/*.cpp)

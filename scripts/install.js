@@ -11,13 +11,18 @@ const has = (path) => existsSync(new URL(`../${path}`, import.meta.url));
 if (folder || !has("src")) {
   try {
     if (has("src")) await import("./bootstrap.js");
-    const { ensureInstallation } = await import("../dist/engine/setup/build.js");
+    const { buildAgainst, ensureInstallation } = await import("../dist/engine/setup/installation.js");
     const { findLibtorch } = await import("../dist/engine/setup/libtorch.js");
     const { findCmake } = await import("../dist/engine/setup/toolchain.js");
-    if (!folder && !((await findLibtorch()) && (await findCmake()))) throw new Error("libtorch or CMake was not found");
-    const { engineAddon, imageAddon } = await ensureInstallation(console.error);
-    if (folder) copyFileSync(imageAddon, join(folder, "gelato_image.node"));
-    if (folder) copyFileSync(engineAddon, join(folder, "gelato_engine.node"));
+    if (folder) {
+      const { engineAddon, imageAddon } = await ensureInstallation(console.error);
+      copyFileSync(imageAddon, join(folder, "gelato_image.node"));
+      copyFileSync(engineAddon, join(folder, "gelato_engine.node"));
+    } else {
+      const libtorch = await findLibtorch();
+      if (!libtorch || !(await findCmake())) throw new Error("libtorch or CMake was not found");
+      if (!(await buildAgainst(libtorch, console.error))) throw new Error("Python's torch does not suit it");
+    }
   } catch (error) {
     console.error(
       `gelato-eval has not built its engine: ${Object(error).message}\nTo build it, run: gelato-eval setup`,

@@ -2,15 +2,15 @@
 // With --fix, it only formats, in place. Other arguments narrow clang-tidy to the paths that contain them.
 import { spawnSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
-import { availableParallelism } from "node:os";
 import { join } from "node:path";
+import { usableCores } from "../dist/engine/resources.js";
 import { engineBuild, imageBuild, runCmakeJs } from "../dist/engine/setup/build.js";
 import { install } from "../dist/engine/setup/install.js";
 import { ensureLibtorch } from "../dist/engine/setup/libtorch.js";
 import { runProgram } from "../dist/engine/setup/system.js";
 
 const pip = { packages: ["clang-tidy==23.1.7", "clang-format==23.1.5"], size: "about 50 MB to download" };
-const tools = await install({ name: "clang-tools-23", pip }, console.error, "Python with pip is needed.");
+const tools = await install({ name: "clang-tools-23", pip }, console.error, "The linters come only from PyPI.");
 const filters = process.argv.slice(2);
 const fix = filters.includes("--fix");
 
@@ -44,6 +44,6 @@ async function work() {
   }
 }
 
-await Promise.all(Array.from({ length: availableParallelism() }, work));
+await Promise.all(Array.from({ length: usableCores() }, work));
 console.log(`clang-format: ${sources.length} files clean. clang-tidy: ${checked - faulty} of ${checked} clean.`);
 process.exitCode = faulty > 0 ? 1 : 0;

@@ -4,7 +4,7 @@ import { placeFromEnvironment } from "../src/engine/cluster/launcher.js";
 import { findProgram } from "../src/engine/setup/system.js";
 import { scratch } from "./helpers/files";
 import { expectSameLog, family, journalled, logsIn, signal, slowRun, until } from "./helpers/processes";
-import { CLI, cli, start } from "./helpers/runs";
+import { CLI, cli, expectRefusal, start } from "./helpers/runs";
 
 const FLAGS = slowRun(6);
 const TORCHRUN = findProgram(process.env.TORCHRUN ?? "torchrun");
@@ -111,6 +111,15 @@ test("a node with other settings takes no work", async () => {
     stderr: expect.stringContaining("not node 0's: --max-pixels was 4000000"),
   });
   expectSameLog(logsIn(first.cwd)[0], alone);
+});
+
+test("a port that is taken is named as the cause", async () => {
+  const holder = createServer();
+  await new Promise((listening) => holder.listen(0, listening));
+  const { env } = LAUNCHERS.srun(0, String(holder.address().port));
+  const result = await cli(FLAGS, { env });
+  holder.close();
+  expectRefusal(result, /failed: The server socket .*address already in use/i, "Set MASTER_PORT to a free port");
 });
 
 test("Slurm's variables give the place of a task, but not of the batch script", () => {

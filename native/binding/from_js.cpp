@@ -38,7 +38,6 @@ RankOptions rank_options_from(const Fields& options) {
 StoreAddress store_address_from(const Fields& address) {
   return {.host = address.text("host"),
           .port = static_cast<int>(address.integer("port")),
-          .serve = address.flag("serve"),
           .timeout_seconds = static_cast<int>(address.integer("timeoutSeconds"))};
 }
 

@@ -8,6 +8,7 @@ Napi::Value to_js(Napi::Env env, const ops::Gpu& gpu) {
   object["hasBfloat16"] = gpu.has_bfloat16;
   object["totalBytes"] = gpu.total_bytes;
   object["freeBytes"] = gpu.free_bytes;
+  if (gpu.fault) object["fault"] = *gpu.fault;
   return object;
 }
 

@@ -2,6 +2,8 @@
 
 #ifdef GELATO_CUDA
 #include <cuda_runtime_api.h>
+
+#include <stdexcept>
 #endif
 
 namespace gelato::ops {
@@ -9,13 +11,19 @@ namespace gelato::ops {
 #ifdef GELATO_CUDA
 namespace {
 
-Gpu describe(int index) {
-  cudaDeviceProp properties{};
+std::string dotted(int version) { return std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10); }
+
+[[noreturn]] void refuse(cudaError_t status, int driver) {
+  throw std::runtime_error(std::string("CUDA cannot start: ") + cudaGetErrorString(status) +
+                           ". This libtorch is for CUDA " + dotted(CUDART_VERSION) + ", and the driver for " +
+                           dotted(driver) + ". Mend the driver, take another libtorch, or use --device cpu.");
+}
+
+Gpu describe(int index, const cudaDeviceProp& properties) {
   size_t free = 0;
   size_t total = 0;
-  cudaError_t status = cudaGetDeviceProperties(&properties, index);
-  // These need a context, which cannot be had on a card that is full or that another process holds exclusively.
-  if (status == cudaSuccess) status = cudaSetDevice(index);
+  // This makes a context, which cannot be had on a card that is full or that another process holds exclusively.
+  cudaError_t status = cudaSetDevice(index);
   if (status == cudaSuccess) {
     status = cudaMemGetInfo(&free, &total);
     cudaDeviceReset();  // a context takes hundreds of megabytes from a card that we may never use
@@ -34,10 +42,17 @@ Gpu describe(int index) {
 std::vector<Gpu> visible_gpus() {
   std::vector<Gpu> gpus;
 #ifdef GELATO_CUDA
+  int driver = 0;
   int count = 0;
-  if (cudaGetDeviceCount(&count) != cudaSuccess) return gpus;
-  gpus.reserve(count);
-  for (int index = 0; index < count; ++index) gpus.push_back(describe(index));
+  cudaDriverGetVersion(&driver);
+  cudaError_t status = cudaGetDeviceCount(&count);
+  if (driver == 0 || status == cudaErrorNoDevice || status == cudaErrorStubLibrary) return gpus;
+  for (int index = 0; index < count && status == cudaSuccess; ++index) {
+    cudaDeviceProp properties{};
+    status = cudaGetDeviceProperties(&properties, index);
+    if (status == cudaSuccess) gpus.push_back(describe(index, properties));
+  }
+  if (status != cudaSuccess) refuse(status, driver);
 #endif
   return gpus;
 }

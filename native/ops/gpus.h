@@ -16,6 +16,7 @@ struct Gpu {
 };
 
 // In CUDA's order, with those that are full or taken. Empty without a driver, or in a build without CUDA.
+// Throws if there is a driver that CUDA cannot use, such as one that is too old.
 // Resets each card for this process, so it is for a process that holds no tensors.
 std::vector<Gpu> visible_gpus();
 

@@ -1,5 +1,7 @@
 #include "parallel/shared_store.h"
 
+#include <torch/version.h>
+
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
 
 namespace gelato {
@@ -14,7 +16,9 @@ SharedStore::SharedStore(const StoreAddress& address) {
   options.isServer = address.serve;
   options.waitWorkers = false;
   options.timeout = std::chrono::seconds(address.timeout_seconds);
-  options.useLibUV = false;  // libtorch's copy of libuv would mix with Node's
+#if TORCH_VERSION_MAJOR == 2 && TORCH_VERSION_MINOR < 16
+  options.useLibUV = false;  // optional until 2.16, so a build may lack it
+#endif
   connection_ = std::make_shared<Connection>(address.host, options);
 }
 

@@ -10,7 +10,7 @@ namespace gelato {
 struct StoreAddress {
   std::string host;
   int port = 0;
-  bool serve = false;
+  bool serve = false;  // never in a Node process: see server/store_server.cpp
   int timeout_seconds = 0;
 };
 

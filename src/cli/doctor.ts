@@ -7,7 +7,10 @@ export const doctor: Command = {
   define: (parser) => parser,
   async run() {
     const findings = await diagnose();
-    for (const { state, subject, detail } of findings) console.log(`${state.padEnd(7)} ${subject.padEnd(9)} ${detail}`);
+    for (const { state, subject, detail } of findings) {
+      const heading = `${state.padEnd(7)} ${subject.padEnd(9)} `;
+      console.log(heading + detail.replaceAll("\n", `\n${" ".repeat(heading.length)}`));
+    }
     return findings.some(({ state }) => state === "broken") ? 1 : 0;
   },
 };

@@ -17,6 +17,8 @@ export interface Gpu {
   hasBfloat16: boolean;
   totalBytes: number;
   freeBytes: number;
+  /** Why CUDA could not open the card, which then has no free bytes. */
+  fault?: string;
 }
 
 /** See native/ops/selection.h. */
@@ -75,7 +77,6 @@ export interface RankOptions {
 export interface StoreAddress {
   host: string;
   port: number;
-  serve: boolean;
   timeoutSeconds: number;
 }
 

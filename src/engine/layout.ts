@@ -80,7 +80,8 @@ function onCpu(workload: Workload, machine: Machine, { tensorParallel = 1, dataP
 
 function onGpus(workload: Workload, gpus: readonly Gpu[], request: LayoutRequest): Layout {
   const { distributedMode, dataParallel } = request;
-  const allowed = Math.min(gpus.length, request.numGpus ?? gpus.length);
+  const usable = gpus.filter(({ fault }) => !fault).length;
+  const allowed = Math.min(usable, request.numGpus ?? usable);
   const asked = request.tensorParallel ?? { sharded: allowed, dp: 1, auto: undefined }[distributedMode];
   const splittable = splittableSizes(workload.config.text);
   if (asked && !splittable.includes(asked)) {
@@ -94,7 +95,7 @@ function onGpus(workload: Workload, gpus: readonly Gpu[], request: LayoutRequest
   if (sizes.length === 0) {
     throw new GelatoError(
       "INVALID_OPTION",
-      `${asked ?? 1} × ${leastReplicas} ranks need a GPU each, but CUDA sees ${counted(allowed, "GPU")}.`,
+      `${asked ?? 1} × ${leastReplicas} ranks need a GPU each, but CUDA ${usable < gpus.length ? "can open only" : "sees"} ${counted(allowed, "GPU")}.`,
     );
   }
   for (const tensorParallel of sizes) {

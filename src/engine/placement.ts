@@ -1,24 +1,33 @@
-import { availableParallelism } from "node:os";
 import { GelatoError } from "../support/errors.js";
 import type { Notify } from "../support/watcher.js";
 import type { Dtype, Gpu } from "./addons.js";
 import { askOnce } from "./ranks/process.js";
-import type { Installation } from "./setup/build.js";
-import { hasNvidiaDriver } from "./setup/system.js";
+import { usableCores } from "./resources.js";
+import { hasNvidiaDriver } from "./setup/driver.js";
+import type { Installation } from "./setup/installation.js";
 
 export type DeviceChoice = "auto" | "cpu" | "cuda";
 
-/** The GPUs to run on, in CUDA's order. None means the CPU. */
+/** The GPUs in CUDA's order, of which at least one can be opened. None means the CPU. */
 export async function findGpus(installation: Installation, device: DeviceChoice, notify: Notify): Promise<Gpu[]> {
   if (device === "cpu") return [];
-  const { cudaLibraries, root } = installation.libtorch;
-  const gpus = cudaLibraries.length > 0 ? await askOnce(installation, "gpus", undefined) : [];
-  if (gpus.length > 0) return gpus;
+  const { hasCuda, root } = installation.libtorch;
+  // This throws where the driver is too old, since nobody with a GPU wants days on the CPU instead.
+  const gpus = hasCuda ? await askOnce(installation, "gpus", undefined) : [];
+  const faults = gpus.flatMap(({ name, fault }, index) => (fault ? `GPU ${index} (${name}): ${fault}` : []));
+  if (gpus.length > faults.length) {
+    for (const fault of faults) notify(`Passing over ${fault}`);
+    return gpus;
+  }
+  if (gpus.length > 0) {
+    const remedy = "See in nvidia-smi what holds them, or use --device cpu.";
+    throw new GelatoError("OUT_OF_MEMORY", ["Every GPU is full or busy.", ...faults, remedy].join("\n"));
+  }
   const why = !hasNvidiaDriver()
     ? "there is no NVIDIA driver"
-    : cudaLibraries.length === 0
+    : !hasCuda
       ? `the libtorch in ${root} has no CUDA`
-      : "CUDA sees no GPU (check CUDA_VISIBLE_DEVICES and the driver's version)";
+      : "CUDA sees no GPU (check CUDA_VISIBLE_DEVICES)";
   if (device === "cuda") {
     throw new GelatoError(
       "INVALID_OPTION",
@@ -38,7 +47,7 @@ export function resolveDtype(choice: Dtype | "auto", gpus: readonly Gpu[]): Dtyp
 
 /** For each rank. Beside a GPU they only load weights, and the cores are wanted for decoding images. */
 export function defaultThreads(ranks: number, onGpu: boolean): number {
-  const share = Math.max(1, Math.floor(availableParallelism() / ranks));
+  const share = Math.max(1, Math.floor(usableCores() / ranks));
   return onGpu ? Math.min(share, 8) : share;
 }
 

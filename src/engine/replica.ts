@@ -10,7 +10,7 @@ import type { RankGroup } from "./ranks/group.js";
 import type { RankProcess } from "./ranks/process.js";
 import type { RankStock } from "./ranks/stock.js";
 import { freeHostBytes } from "./resources.js";
-import type { Installation } from "./setup/build.js";
+import type { Installation } from "./setup/installation.js";
 
 export interface ReplicaPlan {
   installation: Installation;

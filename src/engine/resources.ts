@@ -1,6 +1,12 @@
-import { freemem } from "node:os";
+/** The processors and memory that this process may use, within the limits of a container or a Slurm job. */
+import { availableParallelism, freemem } from "node:os";
+import { cgroupCpuQuota, cgroupFreeBytes } from "./cgroups.js";
 
-/** Within the limit of a container or a Slurm job, where there is one. */
+/** A quota is rounded down, since threads that meet at barriers all wait while one is throttled. */
+export function usableCores(): number {
+  return Math.max(1, Math.min(availableParallelism(), Math.floor(cgroupCpuQuota())));
+}
+
 export function freeHostBytes(): number {
-  return Math.min(freemem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
+  return Math.min(freemem(), cgroupFreeBytes());
 }

@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import type { NodePlace } from "../engine/cluster/launcher.js";
 import { Store } from "../engine/cluster/store.js";
-import { ensureInstallation } from "../engine/setup/build.js";
+import { ensureInstallation } from "../engine/setup/installation.js";
 import { repositoryOf } from "../hub/cache.js";
 import type { Log } from "../runs/log.js";
 import { folderName } from "../runs/model-name.js";
@@ -52,10 +52,10 @@ async function preflight(settings: RunSettings, watcher: RunWatcher, given?: Sub
   const problems = new Problems();
   const material = await openMaterial(settings, problems, watcher);
   const open = async (): Promise<Subject | undefined> => {
-    if (settings.endpoint) return endpointSubject(settings.endpoint, settings, watcher.notify);
+    if (settings.endpoint) return endpointSubject(settings.endpoint, settings, watcher);
     // Nobody should wait for 60 GB to hear of a typing error.
     if (problems.any && repositoryOf("model", settings.model)) return undefined;
-    return checkpointSubject(await openCheckpoint(settings, watcher), settings, watcher.notify);
+    return checkpointSubject(await openCheckpoint(settings, watcher), settings, watcher);
   };
   const subject = given ?? (await problems.attempt(open));
   const plan = subject && (await problems.attempt(() => planRun(material, subject, settings.zoom)));
@@ -73,7 +73,7 @@ async function carryOut(
   const { notify, onEvent, signal } = watcher;
   const responder = await plan.subject.engage(plan.demand);
   const identity = identityOf(settings, plan, responder.dtype);
-  const store = place && new Store(await ensureInstallation(notify), place);
+  const store = place && new Store(await ensureInstallation(notify, signal), place);
   const close = (): Promise<unknown> => Promise.all([responder.close(), store?.close()]);
   return closingOnAbort(signal, close, async () => {
     await store?.connect();

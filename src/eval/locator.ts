@@ -50,7 +50,7 @@ export class Locator {
   static async load(settings: LoadSettings, watcher: Watcher): Promise<Locator> {
     const { notify, signal } = watcher;
     const checkpoint = await openCheckpoint(settings, watcher);
-    const host = { ...(await openHost(settings, notify)), onCrash: "reject" as const };
+    const host = { ...(await openHost(settings, notify, signal)), onCrash: "reject" as const };
     const demand = { pixels: settings.maxPixels, instructionBytes: LIMITS.instructionBytes };
     const engine = new Engine(checkpoint, settings, host, demand, notify);
     try {
@@ -59,7 +59,7 @@ export class Locator {
       await engine.close();
       throw error;
     }
-    return new Locator(settings, checkpointSubject(checkpoint, settings, notify), engine);
+    return new Locator(settings, checkpointSubject(checkpoint, settings, watcher), engine);
   }
 
   locate(image: ImageSource, instruction: string, signal?: AbortSignal): Promise<Location> {

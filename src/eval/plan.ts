@@ -3,11 +3,11 @@ import { imageFactor, readModelConfig } from "../engine/checkpoint/config.js";
 import { chooseLayout, gpuOf, type Machine, splittableSizes, totalBytes } from "../engine/layout.js";
 import { defaultBatchTokens, resolveDtype } from "../engine/placement.js";
 import { freeHostBytes } from "../engine/resources.js";
-import { hasNvidiaDriver } from "../engine/setup/system.js";
+import { hasNvidiaDriver } from "../engine/setup/driver.js";
 import { fetchModel } from "../hub/models.js";
 import { GelatoError } from "../support/errors.js";
 import { GIB } from "../support/units.js";
-import type { Notify, Watcher } from "../support/watcher.js";
+import type { Watcher } from "../support/watcher.js";
 import { planOptions } from "./options.js";
 import { openHost } from "./responders/host.js";
 import { parseOptions, withPreset } from "./settings.js";
@@ -29,7 +29,7 @@ const USUAL_TEXT_TOKENS = 512;
 export async function plan(options: z.input<typeof planOptions>, watcher: Watcher): Promise<Plan> {
   const settings = parseOptions(planOptions, withPreset(planOptions, options, watcher.notify));
   const config = await readModelConfig(await fetchModel(settings, "config", watcher));
-  const machine = await machineOf(settings, watcher.notify);
+  const machine = await machineOf(settings, watcher);
   const dtype = resolveDtype(settings.dtype, machine.gpus);
   const workload = {
     config,
@@ -52,7 +52,7 @@ export async function plan(options: z.input<typeof planOptions>, watcher: Watche
   };
 }
 
-async function machineOf(settings: z.output<typeof planOptions>, notify: Notify): Promise<Machine> {
+async function machineOf(settings: z.output<typeof planOptions>, { notify, signal }: Watcher): Promise<Machine> {
   const { gpus, gpuMemory, device } = settings;
   if (gpus && gpuMemory && device !== "cpu") {
     const card = { name: "GPU", hasBfloat16: true, totalBytes: gpuMemory * GIB, freeBytes: gpuMemory * GIB };
@@ -65,5 +65,5 @@ async function machineOf(settings: z.output<typeof planOptions>, notify: Notify)
     );
   }
   const mayHaveGpus = device === "cuda" || (device === "auto" && hasNvidiaDriver());
-  return mayHaveGpus ? openHost(settings, notify) : { gpus: [], freeHostBytes: freeHostBytes() };
+  return mayHaveGpus ? openHost(settings, notify, signal) : { gpus: [], freeHostBytes: freeHostBytes() };
 }

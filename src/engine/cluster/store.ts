@@ -1,19 +1,21 @@
 import { causeOf, GelatoError } from "../../support/errors.js";
 import { RankProcess } from "../ranks/process.js";
-import type { Installation } from "../setup/build.js";
+import type { Installation } from "../setup/installation.js";
 import type { NodePlace } from "./launcher.js";
+import { StoreServer } from "./server.js";
 
 /** Node 0 may still be checking images or compiling the engine. */
 const CONNECT_SECONDS = 900;
 const CALL_SECONDS = 60;
 
-/** JSON values in c10d's store, which a process of its own holds, as it needs libtorch. */
+/** JSON values in c10d's store, reached through a process of its own, as the client needs libtorch. */
 export class Store {
   private readonly process: RankProcess;
+  private server: StoreServer | undefined;
   private prefix = "gelato-eval/";
 
   constructor(
-    installation: Installation,
+    private readonly installation: Installation,
     readonly place: NodePlace,
   ) {
     this.process = new RankProcess(installation);
@@ -21,7 +23,11 @@ export class Store {
 
   async connect(): Promise<void> {
     const { host, port, serve, node, attempt } = this.place;
-    await this.explained(this.process.call("openStore", { host, port, serve, timeoutSeconds: CONNECT_SECONDS }));
+    if (serve) {
+      this.server = new StoreServer(this.installation, port);
+      await this.explained(this.server.listening, "Set MASTER_PORT to a free port, the same on every node.");
+    }
+    await this.explained(this.process.call("openStore", { host, port, timeoutSeconds: CONNECT_SECONDS }));
     // torchrun's store outlives a command. A node's nth command meets the nth of the others.
     this.prefix += `${attempt}/`;
     this.prefix += `${await this.increment(`commands/${node}`)}/`;
@@ -43,19 +49,21 @@ export class Store {
     return this.explained(this.process.call("increment", { key: this.prefix + key }, CALL_SECONDS));
   }
 
-  close(): Promise<void> {
-    return this.process.kill();
+  async close(): Promise<void> {
+    await Promise.all([this.process.kill(), this.server?.close()]);
   }
 
-  private async explained<T>(call: Promise<T>): Promise<T> {
+  private async explained<T>(
+    call: Promise<T>,
+    remedy = "Check that node 0 is running and that MASTER_ADDR and MASTER_PORT reach it.",
+  ): Promise<T> {
     try {
       return await call;
     } catch (error) {
       const { host, port } = this.place;
       throw new GelatoError(
         "ENGINE_FAILED",
-        `The nodes' store at ${host}:${port} failed: ${causeOf(error).split("\n")[0]}\n` +
-          "Check that node 0 is running and that MASTER_ADDR and MASTER_PORT reach it.",
+        `The nodes' store at ${host}:${port} failed: ${causeOf(error).split("\n")[0]}\n${remedy}`,
       );
     }
   }

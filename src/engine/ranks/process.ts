@@ -1,9 +1,11 @@
 import { type ChildProcess, fork } from "node:child_process";
 import type { Socket } from "node:net";
-import { delimiter, join } from "node:path";
+import { join } from "node:path";
 import { causeOf, closedError, GelatoError } from "../../support/errors.js";
 import { PACKAGE_ROOT } from "../../support/package.js";
-import type { Installation } from "../setup/build.js";
+import { closingOnAbort } from "../../support/stopping.js";
+import { libraryPath } from "../setup/inspect.js";
+import type { Installation } from "../setup/installation.js";
 import { type Call, HEARTBEAT_MS, type Method, type RankCalls, type Reply } from "./protocol.js";
 
 const MOST_SILENT_BEATS = 30;
@@ -29,7 +31,7 @@ export class RankProcess {
   private reason: GelatoError | undefined;
 
   constructor({ libtorch, engineAddon, imageAddon }: Installation) {
-    const libraries = [...libtorch.libraryFolders, process.env.LD_LIBRARY_PATH].filter(Boolean).join(delimiter);
+    const libraries = libraryPath(libtorch);
     this.child = fork(join(PACKAGE_ROOT, "dist/engine/ranks/main.js"), [engineAddon, imageAddon], {
       // A replica never spans machines, so NCCL needs no interface but loopback.
       // It connects at once, so that its buffers are taken before the cache is sized.
@@ -114,11 +116,9 @@ export async function askOnce<M extends Method>(
   installation: Installation,
   method: M,
   argument: Parameters<RankCalls[M]>[0],
+  signal?: AbortSignal,
 ): Promise<Awaited<ReturnType<RankCalls[M]>>> {
   const rank = new RankProcess(installation);
-  try {
-    return await rank.call(method, argument);
-  } finally {
-    await rank.kill();
-  }
+  const ask = async (): Promise<Awaited<ReturnType<RankCalls[M]>>> => await rank.call(method, argument);
+  return closingOnAbort(signal, () => rank.kill(), ask);
 }

@@ -1,16 +1,18 @@
 import { createHash } from "node:crypto";
-import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
-import { copyFile, rename, writeFile } from "node:fs/promises";
+import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { copyFile, rename, rm, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
-import { availableParallelism, freemem } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import { cacheFolder, makeCacheFolder } from "../../support/cache.js";
+import { GelatoError } from "../../support/errors.js";
 import { withLock } from "../../support/lock.js";
 import { PACKAGE_ROOT } from "../../support/package.js";
 import { GIB } from "../../support/units.js";
 import type { Notify } from "../../support/watcher.js";
-import { ensureLibtorch, type Libtorch } from "./libtorch.js";
-import { runProgram, setupFailure } from "./system.js";
+import { freeHostBytes, usableCores } from "../resources.js";
+import type { Libtorch } from "./inspect.js";
+import { machineFault, runStep, stepFailure } from "./step.js";
+import type { Outcome } from "./system.js";
 import { ensureToolchain } from "./toolchain.js";
 
 /** An addon, for these sources and this libtorch. */
@@ -20,14 +22,13 @@ export interface AddonBuild {
   path: string;
   /** CMake's folder, kept so that a changed source file recompiles alone. */
   workFolder: string;
+  /** The addon in that folder. */
+  product: string;
+  /** The output of a compile that failed. */
+  logPath: string;
+  /** Says why it could not be built, where that is remembered. */
+  failurePath: string;
   definitions: Record<string, string>;
-}
-
-/** All that a rank process needs in order to start. */
-export interface Installation {
-  libtorch: Libtorch;
-  engineAddon: string;
-  imageAddon: string;
 }
 
 const IMAGE_SOURCES = /^(image\/|binding\/(image_addon|fields))/;
@@ -47,10 +48,15 @@ function plan(name: AddonBuild["name"], definitions: Record<string, string>, lin
     .flatMap((file) => [file, readFileSync(join(native, file))]);
   const setting = digest(process.arch, JSON.stringify(definitions), linkedTo);
   const content = digest(setting, readFileSync(join(PACKAGE_ROOT, "CMakeLists.txt")), ...sources);
+  const stem = join(cacheFolder(), "addons", `${name}-${content}`);
+  const workFolder = join(cacheFolder(), "builds", `${name}-${digest(setting, PACKAGE_ROOT)}`);
   return {
     name,
-    path: join(cacheFolder(), "addons", `${name}-${content}.node`),
-    workFolder: join(cacheFolder(), "builds", `${name}-${digest(setting, PACKAGE_ROOT)}`),
+    path: `${stem}.node`,
+    workFolder,
+    product: join(workFolder, "Release", `${name}.node`),
+    logPath: `${workFolder}.log`,
+    failurePath: `${stem}.failed`,
     definitions,
   };
 }
@@ -73,51 +79,89 @@ export function engineBuild(libtorch: Libtorch): AddonBuild {
   );
 }
 
+/** The program that is built with an engine addon, and kept beside it. */
+export function storeServerOf(engineAddon: string): string {
+  return engineAddon.replace(/gelato_engine([^/]*)\.node$/, "gelato_store$1");
+}
+
 /** Builds the addon unless the cache has it, and returns its path. */
-export async function ensureBuilt(build: AddonBuild, notify: Notify): Promise<string> {
-  if (existsSync(build.path)) return build.path;
+export async function ensureBuilt(build: AddonBuild, notify: Notify, signal?: AbortSignal): Promise<string> {
+  const work = async (): Promise<void> => {
+    if (existsSync(build.path)) return;
+    await runCmakeJs(["build"], build, notify, signal);
+    await publish(build);
+  };
+  if (!existsSync(build.path)) await withBuildLock(build, work, signal);
+  return build.path;
+}
+
+export function withBuildLock(build: AddonBuild, work: () => Promise<void>, signal?: AbortSignal): Promise<void> {
   makeCacheFolder("addons");
   makeCacheFolder("builds");
-  return withLock(`${build.workFolder}.lock`, async () => {
-    if (existsSync(build.path)) return build.path;
-    await runCmakeJs(["build"], build, notify);
-    const draft = `${build.path}.${process.pid}`;
-    await copyFile(join(build.workFolder, "Release", `${build.name}.node`), draft);
-    await rename(draft, build.path);
-    return build.path;
-  });
+  return withLock(`${build.workFolder}.lock`, work, signal);
+}
+
+/** Copies what was compiled into the cache. The addon comes last, since it stands for the whole. */
+export async function publish({ name, product, path }: AddonBuild): Promise<void> {
+  const copy = async (from: string, to: string): Promise<void> => {
+    await copyFile(from, `${to}.${process.pid}`);
+    await rename(`${to}.${process.pid}`, to);
+  };
+  if (name === "gelato_engine") await copy(storeServerOf(product), storeServerOf(path));
+  await copy(product, path);
 }
 
 export async function runCmakeJs(
   command: readonly string[],
   build: AddonBuild,
   notify: Notify = () => {},
+  signal?: AbortSignal,
 ): Promise<void> {
-  const { cmake, toolFolder } = await ensureToolchain(notify);
+  const { ok, output } = await tryCmakeJs(command, build, notify, signal);
+  if (!ok) throw compileError(build, output);
+}
+
+export function compileError({ name, logPath }: AddonBuild, output: string): GelatoError {
+  const remedy = machineFault(output) ?? `The whole output is in ${logPath}. Run: gelato-eval doctor`;
+  return new GelatoError("SETUP_FAILED", stepFailure(`Compiling ${name}`, output, remedy));
+}
+
+/** Throws only for want of tools, or on an abort. */
+export async function tryCmakeJs(
+  command: readonly string[],
+  build: AddonBuild,
+  notify: Notify,
+  signal?: AbortSignal,
+): Promise<Outcome> {
+  const { compiler, cmake, toolFolder } = await ensureToolchain(notify, signal);
   notify(
     `Compiling ${build.name === "gelato_engine" ? "the engine, which takes a few minutes" : "the image addon"}. This happens once.`,
   );
+  if (isStale(build.workFolder, compiler)) await rm(build.workFolder, { recursive: true });
   const resolve = createRequire(import.meta.url).resolve;
-  const jobs = Math.max(1, Math.min(availableParallelism(), Math.floor(freemem() / GIB)));
+  const jobs = Math.max(1, Math.min(usableCores(), Math.floor(freeHostBytes() / GIB)));
   const definitions = { ...build.definitions, NODE_ADDON_API_DIR: dirname(resolve("node-addon-api")) };
-  const { ok, output } = await runProgram(
+  const outcome = await runStep(
     process.execPath,
     [
       ...[resolve("cmake-js/bin/cmake-js"), ...command, "--directory", PACKAGE_ROOT, "--out", build.workFolder],
       ...["--cmake-path", cmake, "--parallel", String(jobs)],
+      ...["--cxx", compiler, "--cc", compiler], // nothing is C, but without both it demands a g++ on the PATH
       ...Object.entries(definitions).flatMap(([name, value]) => (value ? `--CD${name}=${value}` : [])),
     ],
     { PATH: [process.env.PATH, toolFolder].filter(Boolean).join(delimiter) },
+    signal,
   );
-  if (ok) return;
-  const logPath = `${build.workFolder}.log`;
-  await writeFile(logPath, output);
-  throw setupFailure(`Compiling ${build.name}`, output, `The whole output is in ${logPath}. Run: gelato-eval doctor`);
+  // A full disk has no room for the log either, and the output says so.
+  if (!outcome.ok) await writeFile(build.logPath, outcome.output).catch(() => {});
+  return outcome;
 }
 
-/** Finds or installs libtorch, and builds both addons. */
-export async function ensureInstallation(notify: Notify): Promise<Installation> {
-  const imageAddon = await ensureBuilt(imageBuild(), notify);
-  const libtorch = await ensureLibtorch(notify);
-  return { libtorch, imageAddon, engineAddon: await ensureBuilt(engineBuild(libtorch), notify) };
+/** cmake-js never configures a folder twice: not after a configuration that was cut short, nor for another compiler. */
+function isStale(workFolder: string, compiler: string): boolean {
+  const cache = join(workFolder, "CMakeCache.txt");
+  if (!existsSync(cache)) return false;
+  if (!["build.ninja", "Makefile"].some((name) => existsSync(join(workFolder, name)))) return true;
+  const before = /^CMAKE_CXX_COMPILER:\w+=(.+)$/m.exec(readFileSync(cache, "utf8"))?.[1];
+  return !before || !existsSync(before) || realpathSync(before) !== realpathSync(compiler);
 }

@@ -1,17 +1,24 @@
 import { existsSync } from "node:fs";
 import { cacheFolder } from "../../support/cache.js";
 import { causeOf } from "../../support/errors.js";
-import { formatBytes } from "../../support/units.js";
+import { counted, formatBytes } from "../../support/units.js";
+import type { Gpu } from "../addons.js";
 import { askOnce } from "../ranks/process.js";
-import { engineBuild, imageBuild } from "./build.js";
-import { findLibtorch, type Libtorch, OLDEST_LIBTORCH } from "./libtorch.js";
-import { findProgram, hasNvidiaDriver } from "./system.js";
-import { COMPILER_REMEDY, findCmake, findCompiler } from "./toolchain.js";
+import { freeHostBytes, usableCores } from "../resources.js";
+import { driverFault, hasNvidiaDriver, wantsCuda } from "./driver.js";
+import type { Libtorch } from "./inspect.js";
+import { installObstacle, type Recipe } from "./install.js";
+import { type Installation, installationOf } from "./installation.js";
+import { findLibtorch, OWN_LIBTORCH, requirePin } from "./libtorch.js";
+import { LEAST_CUDNN } from "./pins.js";
+import { cudnnVersion, findHeader, lacksOf } from "./requirements.js";
+import { isAtLeast } from "./system.js";
+import { CMAKE, findCmake, requireCompiler } from "./toolchain.js";
 
 export interface Finding {
   subject: string;
-  /** "later" is something that set-up will see to. */
-  state: "ok" | "later" | "broken";
+  /** "later" is something that set-up will see to. A run works in spite of a "warning". */
+  state: "ok" | "later" | "warning" | "broken";
   detail: string;
 }
 
@@ -19,66 +26,104 @@ const ORIGINS = { LIBTORCH: "from LIBTORCH", Python: "from the active Python", c
 
 /** What this machine has, and how to mend what it lacks. Installs and builds nothing. */
 export async function diagnose(): Promise<Finding[]> {
-  const [compiler, cmake] = await Promise.all([findCompiler(), findCmake()]);
-  const installer = findProgram("micromamba", "python3", "python");
-  const toInstall = (subject: string, otherwise: string): Finding =>
-    installer
-      ? { subject, state: "later", detail: `not found; "gelato-eval setup" installs it. Or ${otherwise}.` }
-      : { subject, state: "broken", detail: `not found. Install micromamba or pip, or ${otherwise}.` };
-  const findings: Finding[] = [
+  const limits = `${counted(usableCores(), "core")} and ${formatBytes(freeHostBytes())} of free memory`;
+  return [
     { subject: "Node", state: "ok", detail: `${process.version} on ${process.platform} ${process.arch}` },
+    { subject: "Limits", state: "ok", detail: limits },
     { subject: "Cache", state: "ok", detail: cacheFolder() },
-    compiler
-      ? { subject: "Compiler", state: "ok", detail: `${compiler.path} ${compiler.version}` }
-      : { subject: "Compiler", state: "broken", detail: `not found. ${COMPILER_REMEDY}` },
-    cmake
-      ? { subject: "CMake", state: "ok", detail: `${cmake.path} ${cmake.version}` }
-      : toInstall("CMake", "install CMake and make"),
+    ...(await orBroken("Compiler", diagnoseCompiler)),
+    await diagnoseCmake(),
+    ...(await orBroken("libtorch", diagnoseLibtorch)),
   ];
-  try {
-    const libtorch = await findLibtorch();
-    if (libtorch) return [...findings, ...(await diagnoseEngine(libtorch))];
-    return [...findings, toInstall("libtorch", `set LIBTORCH to version ${OLDEST_LIBTORCH} or later`)];
-  } catch (error) {
-    return [...findings, { subject: "libtorch", state: "broken", detail: causeOf(error) }];
-  }
 }
 
-async function diagnoseEngine(libtorch: Libtorch): Promise<Finding[]> {
-  const hasCuda = libtorch.cudaLibraries.length > 0;
-  const detail = `${libtorch.version} ${hasCuda ? "with" : "without"} CUDA, ${ORIGINS[libtorch.origin]}: ${libtorch.root}`;
-  const found: Finding = { subject: "libtorch", state: "ok", detail };
-  const installation = { libtorch, engineAddon: engineBuild(libtorch).path, imageAddon: imageBuild().path };
-  if (!existsSync(installation.engineAddon) || !existsSync(installation.imageAddon)) {
-    return [
-      found,
-      { subject: "Engine", state: "later", detail: 'not built; "gelato-eval setup" or the first run builds it.' },
-    ];
+function orBroken(subject: string, examine: () => Promise<Finding[]>): Promise<Finding[]> {
+  return examine().catch((error) => [{ subject, state: "broken", detail: causeOf(error) }]);
+}
+
+async function toInstall(subject: string, recipe: Recipe, otherwise: string): Promise<Finding> {
+  const obstacle = await installObstacle(recipe);
+  return obstacle
+    ? { subject, state: "broken", detail: `not found, and cannot be installed. ${obstacle} Or ${otherwise}.` }
+    : { subject, state: "later", detail: `not found; "gelato-eval setup" installs it. Or ${otherwise}.` };
+}
+
+async function diagnoseCompiler(): Promise<Finding[]> {
+  const { path, version } = await requireCompiler();
+  return [{ subject: "Compiler", state: "ok", detail: `${path}, ${version}` }];
+}
+
+async function diagnoseCmake(): Promise<Finding> {
+  const cmake = await findCmake();
+  if (!cmake) return toInstall("CMake", CMAKE, "install CMake and make");
+  return { subject: "CMake", state: "ok", detail: `${cmake.path} ${cmake.version}` };
+}
+
+async function diagnoseLibtorch(): Promise<Finding[]> {
+  const findings: Finding[] = [];
+  const libtorch = await findLibtorch((detail) => findings.push({ subject: "Python", state: "warning", detail }));
+  if (!libtorch) {
+    const pinned = async (): Promise<Finding[]> => [await toInstall("libtorch", await requirePin(), OWN_LIBTORCH)];
+    return [...findings, ...(await orBroken("libtorch", pinned))];
   }
+  const { version, hasCuda, cudaMajor, origin, root } = libtorch;
+  const cuda = hasCuda ? `with CUDA ${cudaMajor ?? ""}`.trim() : "without CUDA";
+  findings.push({ subject: "libtorch", state: "ok", detail: `${version} ${cuda}, ${ORIGINS[origin]}: ${root}` });
+  const installation = installationOf(libtorch);
+  const isBuilt = existsSync(installation.engineAddon) && existsSync(installation.imageAddon);
+  // A node that only runs the engine needs no headers.
+  for (const { what, remedy } of isBuilt ? [] : await lacksOf(libtorch))
+    findings.push({ subject: "libtorch", state: "broken", detail: `lacks ${what}. ${remedy}` });
+  if (hasCuda) findings.push(...(await diagnoseCuda(libtorch)));
+  if (isBuilt) return [...findings, ...(await diagnoseEngine(installation))];
+  const detail = 'not built; "gelato-eval setup" or the first run builds it.';
+  return [...findings, { subject: "Engine", state: "later", detail }];
+}
+
+async function diagnoseCuda(libtorch: Libtorch): Promise<Finding[]> {
+  const findings: Finding[] = [];
+  const nccl = findHeader(libtorch, "nccl.h");
+  if (nccl) findings.push({ subject: "NCCL", state: "ok", detail: nccl });
+  const { cudaMajor } = libtorch;
+  if (!cudaMajor) return findings; // its runtime is missing, which has been said
+  const cudnn = await cudnnVersion(libtorch);
+  if (cudnn && isAtLeast(cudnn, LEAST_CUDNN)) findings.push({ subject: "cuDNN", state: "ok", detail: cudnn });
+  else {
+    const detail =
+      `${cudnn ?? "of no known version"}. Before ${LEAST_CUDNN}, most screenshots get the slower vision attention on a ` +
+      `GPU. To upgrade a wheel's: pip install --upgrade --no-deps nvidia-cudnn-cu${cudaMajor}`;
+    findings.push({ subject: "cuDNN", state: "warning", detail });
+  }
+  const fault = wantsCuda() && (await driverFault(cudaMajor));
+  const remedy = `Update the driver, or ${libtorch.origin === "LIBTORCH" ? "unset LIBTORCH" : OWN_LIBTORCH}.`;
+  if (fault) findings.push({ subject: "Driver", state: "broken", detail: `this libtorch ${fault}. ${remedy}` });
+  return findings;
+}
+
+async function diagnoseEngine(installation: Installation): Promise<Finding[]> {
+  const loads: Finding = { subject: "Engine", state: "ok", detail: "built, and loads" };
   try {
     const gpus = await askOnce(installation, "gpus", undefined);
-    const cards = gpus.map(({ name, freeBytes, totalBytes }, index): Finding => {
-      return {
-        subject: `GPU ${index}`,
-        state: "ok",
-        detail: `${name}, ${formatBytes(freeBytes)} of ${formatBytes(totalBytes)} free`,
-      };
-    });
-    return [
-      found,
-      { subject: "Engine", state: "ok", detail: "built, and loads" },
-      ...(cards.length > 0 ? cards : [noGpu(hasCuda)]),
-    ];
+    return [loads, ...(gpus.length > 0 ? gpus.map(describeGpu) : [noGpu(installation.libtorch)])];
   } catch (error) {
+    const cause = causeOf(error).split("\n")[0];
+    if (Object(error).code === "ENGINE_FAILED") return [loads, { subject: "GPU", state: "broken", detail: `${cause}` }];
     const remedy = `Delete ${cacheFolder()}/addons to rebuild it, or set LIBTORCH to another libtorch.`;
-    return [found, { subject: "Engine", state: "broken", detail: `${causeOf(error).split("\n")[0]}. ${remedy}` }];
+    return [{ subject: "Engine", state: "broken", detail: `${cause}. ${remedy}` }];
   }
 }
 
-function noGpu(hasCuda: boolean): Finding {
+function describeGpu({ name, freeBytes, totalBytes, fault }: Gpu, index: number): Finding {
+  const subject = `GPU ${index}`;
+  if (fault) return { subject, state: "warning", detail: `${name}, which runs pass over: ${fault}` };
+  return { subject, state: "ok", detail: `${name}, ${formatBytes(freeBytes)} of ${formatBytes(totalBytes)} free` };
+}
+
+function noGpu({ hasCuda }: Libtorch): Finding {
   if (!hasNvidiaDriver()) return { subject: "GPU", state: "ok", detail: "no NVIDIA driver, so models run on the CPU" };
+  if (!hasCuda && !wantsCuda()) return { subject: "GPU", state: "ok", detail: "unused, because GELATO_CUDA is 0" };
   const detail = hasCuda
-    ? "there is a driver, but CUDA sees no GPU. Check CUDA_VISIBLE_DEVICES, and that the driver is new enough for this libtorch."
+    ? "there is a driver, but CUDA sees no GPU. Check CUDA_VISIBLE_DEVICES."
     : "there is a driver, but this libtorch has no CUDA. Unset LIBTORCH, or point it at a CUDA build.";
   return { subject: "GPU", state: "broken", detail };
 }

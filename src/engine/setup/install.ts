@@ -1,15 +1,18 @@
 import { existsSync } from "node:fs";
-import { rm, writeFile } from "node:fs/promises";
+import { mkdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { cacheFolder, makeCacheFolder } from "../../support/cache.js";
 import { GelatoError } from "../../support/errors.js";
 import { withLock } from "../../support/lock.js";
 import type { Notify } from "../../support/watcher.js";
-import { findProgram, runProgram, setupFailure } from "./system.js";
+import { findConda, findWheelInstallers, type Installer, noInstaller } from "./installers.js";
+import { machineFault, runStep, stepFailure } from "./step.js";
+import type { Outcome } from "./system.js";
 
 interface Packages {
   packages: string[];
   size: string;
+  flags?: string[];
   env?: NodeJS.ProcessEnv;
 }
 
@@ -18,62 +21,84 @@ export interface Recipe {
   name: string;
   conda?: Packages;
   pip: Packages;
+  /** Otherwise micromamba is tried first. */
+  prefersPip?: boolean;
 }
 
-interface Installer {
-  name: string;
-  program: string;
-  args: string[];
-  what: Packages;
-}
+type Attempt = [Installer, Packages];
 
 const COMPLETE = ".complete";
 
+// A lost connection also reads as "no such version", so it comes first.
+const CAUSES: [RegExp, string][] = [
+  [/CERTIFICATE_VERIFY|certificate/i, "The index's certificate was refused. Give the installer your site's CA bundle."],
+  [
+    /Connection ?(Error|refused|reset)|error sending request|resolve host|name resolution|ProxyError|timed out/i,
+    "The package index could not be reached. Check the network, the proxy and the installer's index.",
+  ],
+  [
+    /No matching distribution|No solution found|Could not solve/i,
+    "The index has no such build for this system. Its mirror may lack it, or glibc is older than 2.28.",
+  ],
+];
+
+/** Machines of different processors may share a home folder. */
+function folderOf({ name }: Recipe): string {
+  return join(cacheFolder(), "tools", process.arch === "x64" ? name : `${name}-${process.arch}`);
+}
+
 /** The folder of an install that ran to its end. */
 export function installedAt(recipe: Recipe): string | undefined {
-  const folder = join(cacheFolder(), "tools", recipe.name);
+  const folder = folderOf(recipe);
   return existsSync(join(folder, COMPLETE)) ? folder : undefined;
 }
 
-/** Installs into the user's cache, and returns the folder. */
-export async function install(recipe: Recipe, notify: Notify, remedy: string): Promise<string> {
-  const folder = join(makeCacheFolder("tools"), recipe.name);
-  return withLock(`${folder}.lock`, async () => {
-    if (installedAt(recipe)) return folder;
-    let failure = new GelatoError(
-      "SETUP_FAILED",
-      `Installing ${recipe.name} needs micromamba or pip on the PATH. ${remedy}`,
-    );
-    for (const { name, program, args, what } of installers(recipe, folder)) {
-      notify(`Installing ${what.packages[0]} with ${name} into ${folder} (${what.size}). This happens once.`);
-      await rm(folder, { recursive: true, force: true });
-      const { ok, output } = await runProgram(program, [...args, ...what.packages], what.env);
-      if (ok) {
-        await writeFile(join(folder, COMPLETE), "");
-        return folder;
-      }
-      failure = setupFailure(
-        `Installing ${recipe.name} with ${name}`,
-        output,
-        `Check the network and free space. ${remedy}`,
-      );
-    }
-    throw failure;
-  });
+/** Why `recipe` cannot be installed here, if it cannot. */
+export async function installObstacle(recipe: Recipe): Promise<string | undefined> {
+  return (await attemptsAt(recipe)).length > 0 ? undefined : noInstaller(recipe.conda !== undefined);
 }
 
-/** micromamba first, since its CPU build of libtorch is far smaller than pip's. */
-function installers(recipe: Recipe, folder: string): Installer[] {
-  const conda = findProgram("micromamba") ?? process.env.MAMBA_EXE;
-  const python = findProgram("python3", "python");
-  const found: Installer[] = [];
-  if (conda && recipe.conda) {
-    const args = ["create", "--yes", "--prefix", folder, "--override-channels", "--channel", "conda-forge"];
-    found.push({ name: "micromamba", program: conda, args, what: recipe.conda });
+/** Installs into the user's cache, and returns the folder. `remedy` says how to do without. */
+export async function install(recipe: Recipe, notify: Notify, remedy: string, signal?: AbortSignal): Promise<string> {
+  makeCacheFolder("tools");
+  const folder = folderOf(recipe);
+  const work = async (): Promise<string> => {
+    if (installedAt(recipe)) return folder;
+    const failures: string[] = [];
+    for (const [installer, what] of await attemptsAt(recipe)) {
+      notify(`Installing ${what.packages[0]} with ${installer.name} into ${folder} (${what.size}). This happens once.`);
+      const { ok, output } = await fill(folder, [installer, what], signal);
+      if (ok) return folder;
+      const cause = machineFault(output) ?? CAUSES.find(([sign]) => sign.test(output))?.[1] ?? "";
+      failures.push(stepFailure(`Installing ${recipe.name} with ${installer.name}`, output, cause).trim());
+    }
+    if (failures.length === 0) failures.push(`Cannot install ${recipe.name}. ${noInstaller(Boolean(recipe.conda))}`);
+    throw new GelatoError("SETUP_FAILED", [...failures, remedy].join("\n"));
+  };
+  return withLock(`${folder}.lock`, work, signal);
+}
+
+async function attemptsAt({ conda, pip, prefersPip }: Recipe): Promise<Attempt[]> {
+  const micromamba = findConda();
+  const byConda: Attempt[] = micromamba && conda ? [[micromamba, conda]] : [];
+  const byPip = (await findWheelInstallers()).map((installer): Attempt => [installer, pip]);
+  return prefersPip ? [...byPip, ...byConda] : [...byConda, ...byPip];
+}
+
+/** Leaves `folder` complete, or not at all. */
+async function fill(folder: string, [installer, what]: Attempt, signal?: AbortSignal): Promise<Outcome> {
+  // pip unpacks gigabytes in TMPDIR, which is often small, and leaves them there when it is stopped.
+  const scratch = `${folder}.tmp`;
+  const remove = (path: string): Promise<void> => rm(path, { recursive: true, force: true });
+  await remove(folder);
+  await mkdir(scratch, { recursive: true });
+  try {
+    const args = [...installer.args(folder), ...(what.flags ?? []), ...what.packages];
+    const outcome = await runStep(installer.program, args, { ...installer.env, ...what.env, TMPDIR: scratch }, signal);
+    if (outcome.ok) await writeFile(join(folder, COMPLETE), "");
+    return outcome;
+  } finally {
+    await remove(scratch);
+    if (!existsSync(join(folder, COMPLETE))) await remove(folder);
   }
-  if (python) {
-    const args = ["-m", "pip", "install", "--only-binary", ":all:", "--no-compile", "--target", folder];
-    found.push({ name: "pip", program: python, args, what: recipe.pip });
-  }
-  return found;
 }

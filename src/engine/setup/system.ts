@@ -1,12 +1,24 @@
-import { spawn } from "node:child_process";
-import { accessSync, constants, existsSync, statSync } from "node:fs";
+import { type ChildProcess, spawn } from "node:child_process";
+import { accessSync, constants, statSync } from "node:fs";
 import { delimiter, resolve } from "node:path";
-import { causeOf, GelatoError } from "../../support/errors.js";
+import { causeOf } from "../../support/errors.js";
+
+export interface Outcome {
+  ok: boolean;
+  stdout: string;
+  /** With standard error. */
+  output: string;
+}
 
 /** The first of `names` that is on the PATH. */
 export function findProgram(...names: string[]): string | undefined {
+  return findPrograms(...names)[0];
+}
+
+/** Every one of them, in the order of `names` and then of the PATH. */
+export function findPrograms(...names: string[]): string[] {
   const folders = (process.env.PATH ?? "").split(delimiter);
-  return names.flatMap((name) => folders.map((folder) => resolve(folder, name))).find(isProgram);
+  return [...new Set(names.flatMap((name) => folders.map((folder) => resolve(folder, name))))].filter(isProgram);
 }
 
 function isProgram(path: string): boolean {
@@ -18,37 +30,24 @@ function isProgram(path: string): boolean {
   }
 }
 
-export function hasNvidiaDriver(): boolean {
-  return existsSync("/proc/driver/nvidia/version") || findProgram("nvidia-smi") !== undefined;
+export function runProgram(program: string, args: readonly string[], env: NodeJS.ProcessEnv = {}): Promise<Outcome> {
+  return outcomeOf(spawn(program, args, { env: { ...process.env, ...env }, stdio: ["ignore", "pipe", "pipe"] }));
 }
 
-export function runProgram(
-  program: string,
-  args: readonly string[],
-  env: NodeJS.ProcessEnv = {},
-): Promise<{ ok: boolean; stdout: string; output: string }> {
+export function outcomeOf(child: ChildProcess): Promise<Outcome> {
   return new Promise((settle) => {
-    const child = spawn(program, args, { env: { ...process.env, ...env }, stdio: ["ignore", "pipe", "pipe"] });
     let stdout = "";
     let output = "";
-    child.stdout.on("data", (chunk) => {
+    child.stdout?.on("data", (chunk) => {
       stdout += chunk;
       output += chunk;
     });
-    child.stderr.on("data", (chunk) => {
+    child.stderr?.on("data", (chunk) => {
       output += chunk;
     });
-    child.on("error", (error) => settle({ ok: false, stdout, output: `${program}: ${causeOf(error)}` }));
+    child.on("error", (error) => settle({ ok: false, stdout, output: `${child.spawnfile}: ${causeOf(error)}` }));
     child.on("close", (status) => settle({ ok: status === 0, stdout, output }));
   });
-}
-
-/** The error for a step of set-up that failed, with the end of what it printed. */
-export function setupFailure(what: string, output: string, remedy: string): GelatoError {
-  const lines = output.trim().split("\n");
-  const errors = lines.filter((line) => /error[: ]/i.test(line));
-  const excerpt = (errors.length > 0 ? errors.slice(0, 12) : lines.slice(-12)).map((line) => `  ${line.slice(0, 300)}`);
-  return new GelatoError("SETUP_FAILED", [`${what} failed:`, ...excerpt, remedy].join("\n"));
 }
 
 /** Compares dotted versions by their leading numbers. */

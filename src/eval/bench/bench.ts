@@ -36,7 +36,7 @@ async function measure(settings: BenchSettings, folder: string, watcher: Watcher
   const inputs = await benchInputs(settings, checkpoint, folder, watcher);
   const trace = new Trace();
   if (settings.trace) await trace.write(settings.trace); // a bad path should show before the wait
-  const host = await openHost(settings, notify);
+  const host = await openHost(settings, notify, watcher.signal);
   const demand = demandOf(
     inputs.map(({ resized }) => resized),
     inputs.map(({ instruction }) => instruction),

@@ -10,7 +10,7 @@ import { PROMPTS } from "../../grounding/prompts.js";
 import { repositoryOf } from "../../hub/cache.js";
 import { fetchModel } from "../../hub/models.js";
 import { GelatoError, Problems } from "../../support/errors.js";
-import type { Notify, Watcher } from "../../support/watcher.js";
+import type { Watcher } from "../../support/watcher.js";
 import type { ModelSettings } from "../settings.js";
 import { Engine } from "./engine.js";
 import { type Host, openHost } from "./host.js";
@@ -77,7 +77,7 @@ export async function openCheckpoint(settings: ModelSettings, watcher: Watcher):
 export function checkpointSubject(
   checkpoint: Checkpoint,
   settings: ModelSettings,
-  notify: Notify,
+  { notify, signal }: Watcher,
   host?: Host,
 ): Subject {
   return {
@@ -90,6 +90,6 @@ export function checkpointSubject(
     },
     resize: (size, name) => fittedSize(size, checkpoint.fit, name),
     engage: async (demand) =>
-      new Engine(checkpoint, settings, host ?? (await openHost(settings, notify)), demand, notify),
+      new Engine(checkpoint, settings, host ?? (await openHost(settings, notify, signal)), demand, notify),
   };
 }

@@ -12,7 +12,7 @@ import { causeOf, GelatoError } from "../../support/errors.js";
 import { sha256 } from "../../support/files.js";
 import { excerpt, HttpError, isUnreachable, jsonOf, send, withRetries } from "../../support/http.js";
 import { sum } from "../../support/units.js";
-import type { Notify } from "../../support/watcher.js";
+import type { Notify, Watcher } from "../../support/watcher.js";
 import type { RunSettings } from "../settings.js";
 import { Calls, failedCall } from "./calls.js";
 import { imageAddon, viewOf } from "./prepare-image.js";
@@ -35,7 +35,11 @@ const completion = z.object({
 const TEMPLATE_TOKENS = 64;
 const BYTES_PER_TOKEN = 10;
 
-export async function endpointSubject(address: string, settings: RunSettings, notify: Notify): Promise<Subject> {
+export async function endpointSubject(
+  address: string,
+  settings: RunSettings,
+  { notify, signal }: Watcher,
+): Promise<Subject> {
   const url = completionsUrl(address);
   const family = await familyOf(settings, notify);
   const fit = fitFor(IMAGE_FACTORS[family], settings.maxPixels);
@@ -51,10 +55,10 @@ export async function endpointSubject(address: string, settings: RunSettings, no
     },
     resize: (size, name) => fittedSize(size, fit, name),
     async engage() {
-      await imageAddon(notify);
+      await imageAddon(notify, signal);
       notify(`Asking ${settings.model} at ${endpoint}, ${settings.concurrency} at a time`);
       const client = new Client(url, settings, fit, notify);
-      return new Calls((query, signal) => client.answer(query, signal), settings.concurrency);
+      return new Calls((query, stop) => client.answer(query, stop), settings.concurrency);
     },
   };
 }

@@ -4,7 +4,7 @@ import { findGpus, resolveDtype } from "../../engine/placement.js";
 import type { CrashPolicy } from "../../engine/pool.js";
 import type { RankStock } from "../../engine/ranks/stock.js";
 import { freeHostBytes } from "../../engine/resources.js";
-import { ensureInstallation, type Installation } from "../../engine/setup/build.js";
+import { ensureInstallation, type Installation } from "../../engine/setup/installation.js";
 import type { Notify } from "../../support/watcher.js";
 import type { ModelSettings } from "../settings.js";
 
@@ -17,8 +17,12 @@ export interface Host extends Machine {
   onCrash?: CrashPolicy;
 }
 
-export async function openHost(settings: Pick<ModelSettings, "device" | "dtype">, notify: Notify): Promise<Host> {
-  const installation = await ensureInstallation(notify);
+export async function openHost(
+  settings: Pick<ModelSettings, "device" | "dtype">,
+  notify: Notify,
+  signal?: AbortSignal,
+): Promise<Host> {
+  const installation = await ensureInstallation(notify, signal);
   const gpus = await findGpus(installation, settings.device, notify);
   return { installation, gpus, freeHostBytes: freeHostBytes(), dtype: resolveDtype(settings.dtype, gpus) };
 }

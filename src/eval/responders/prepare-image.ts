@@ -15,8 +15,8 @@ export interface PreparedImage extends Size {
 
 let addon: ImageAddon | undefined;
 
-export async function imageAddon(notify: Notify = () => {}): Promise<ImageAddon> {
-  addon ??= loadAddon<ImageAddon>(await ensureBuilt(imageBuild(), notify));
+export async function imageAddon(notify: Notify = () => {}, signal?: AbortSignal): Promise<ImageAddon> {
+  addon ??= loadAddon<ImageAddon>(await ensureBuilt(imageBuild(), notify, signal));
   return addon;
 }
 

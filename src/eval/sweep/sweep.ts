@@ -45,7 +45,7 @@ export async function sweep(options: SweepOptions): Promise<SweepResult> {
     const material = await requireMaterial({ ...settings, model: settings.model[0] }, watcher);
     material.warnings.forEach(watcher.notify);
     const stock = new RankStock(settings.imageCache * MIB);
-    const host = { ...(await openHost(settings, watcher.notify)), stock };
+    const host = { ...(await openHost(settings, watcher.notify, signal)), stock };
     const run = new Sweep(given, settings, material, host, watcher);
     try {
       await (settings.watch ? run.follow() : run.evaluateAll(listCheckpoints(settings.model)));
@@ -130,7 +130,7 @@ class Sweep {
   private async evaluate(name: string, next: string | undefined): Promise<StoredLog[]> {
     const { watcher, host } = this;
     const settings = await this.settingsFor(name, watcher.notify);
-    const subject = checkpointSubject(await openCheckpoint(settings, watcher), settings, watcher.notify, host);
+    const subject = checkpointSubject(await openCheckpoint(settings, watcher), settings, watcher, host);
     const whole = planRun(this.material, subject, settings.zoom);
     const finished = finishedLogs(this.settings.outputDir, identityOf(settings, whole, host.dtype), "exact");
     if (finished.every((log) => log !== undefined)) {

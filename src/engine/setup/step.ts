@@ -1,0 +1,69 @@
+/** The long programs of set-up, installers and compilers, which must not outlive the wish for them. */
+import { spawn } from "node:child_process";
+import { type Outcome, outcomeOf } from "./system.js";
+
+// Ends a process group once its input closes: on an abort, or when we die in any way. SIGTERM comes first, so that
+// Ninja passes it on to the groups of its compilers, and make deletes what is half written.
+const WATCHDOG = 'read _; kill -s TERM -- "-$0" && command -p sleep 1 && kill -s KILL -- "-$0"';
+
+/** Like `runProgram`. On an abort it ends the program with all that it started, and then throws. */
+export async function runStep(
+  program: string,
+  args: readonly string[],
+  env: NodeJS.ProcessEnv,
+  signal?: AbortSignal,
+): Promise<Outcome> {
+  signal?.throwIfAborted();
+  const child = spawn(program, args, {
+    env: { ...process.env, ...env },
+    stdio: ["ignore", "pipe", "pipe"],
+    detached: true,
+  });
+  const { pid } = child;
+  if (pid === undefined) return outcomeOf(child);
+  const watchdog = spawn("/bin/sh", ["-c", WATCHDOG, String(pid)], {
+    stdio: ["pipe", "ignore", "ignore"],
+    detached: true,
+  });
+  const stop = (): void => void watchdog.stdin.destroy();
+  watchdog.on("error", () => killGroup(pid));
+  signal?.addEventListener("abort", stop);
+  const outcome = await outcomeOf(child);
+  signal?.removeEventListener("abort", stop);
+  if (signal?.aborted) killGroup(pid);
+  if (watchdog.pid !== undefined && watchdog.exitCode === null) killGroup(watchdog.pid);
+  signal?.throwIfAborted();
+  return outcome;
+}
+
+function killGroup(leader: number): void {
+  try {
+    process.kill(-leader, "SIGKILL");
+  } catch {
+    // None of it is left.
+  }
+}
+
+const MACHINE_FAULTS: [RegExp, string][] = [
+  [/No space left|Disk quota exceeded/i, "The disk is full. Free some space, or set GELATO_CACHE to a larger disk."],
+  [
+    /Killed signal|unable to execute command: Killed|virtual memory exhausted|out of memory|Cannot allocate memory/i,
+    "Memory ran out. Close other programs, or ask for more memory, and run again.",
+  ],
+];
+
+/** The remedy, if the output shows that the machine was at fault rather than the step. */
+export function machineFault(output: string): string | undefined {
+  return MACHINE_FAULTS.find(([sign]) => sign.test(output))?.[1];
+}
+
+/** The lines that tell why a step failed. */
+export function excerptOf(output: string): string[] {
+  const lines = output.trim().split("\n");
+  const errors = lines.filter((line) => /error[: ]/i.test(line));
+  return (errors.length > 0 ? errors.slice(0, 12) : lines.slice(-12)).map((line) => line.slice(0, 300));
+}
+
+export function stepFailure(what: string, output: string, remedy: string): string {
+  return [`${what} failed:`, ...excerptOf(output).map((line) => `  ${line}`), remedy].join("\n");
+}
