@@ -122,6 +122,12 @@ test("a port that is taken is named as the cause", async () => {
   expectRefusal(result, /failed: The server socket .*address already in use/i, "Set MASTER_PORT to a free port");
 });
 
+test("a node that leaves the dtype open takes node 0's", async () => {
+  const nodes = await startNodes("srun", (node) => [...FLAGS, ...(node === 0 ? ["--dtype", "bfloat16"] : [])]);
+  const [first, second] = await Promise.all(nodes.map(({ ended }) => ended));
+  expect([first.status, second]).toMatchObject([0, { status: 0, stderr: expect.stringContaining("in bfloat16 on") }]);
+});
+
 test("Slurm's variables give the place of a task, but not of the batch script", () => {
   const job = {
     SLURM_JOB_ID: "7",

@@ -1,13 +1,16 @@
-/** How much memory a rank needs, from the configuration alone. Weights and cache are exact; the rest is estimated. */
+/** How much memory a rank needs, from the configuration alone. Working memory is an estimate. */
 import { GIB, sum } from "../support/units.js";
-import type { Dtype } from "./addons.js";
+import type { Dtype, OpSet } from "./addons.js";
 import type { ModelConfig } from "./checkpoint/config.js";
-import { BYTES_PER_VALUE } from "./checkpoint/safetensors.js";
+import { BYTES_PER_VALUE, type StoredType } from "./checkpoint/safetensors.js";
 import { elementCount, tensorShapes } from "./checkpoint/shapes.js";
 
 export interface Workload {
   config: ModelConfig;
   dtype: Dtype;
+  /** The checkpoint's. */
+  storedType: StoredType;
+  ops: OpSet;
   /** The tokens of the largest screenshot. */
   imageTokens: number;
   /** The most tokens of text in one prompt. */
@@ -28,14 +31,34 @@ export interface RankMemory {
 export const MOST_SEQUENCES = 256;
 const GPU_LIBRARIES = 1.5 * GIB;
 
-function weightBytes({ config, dtype }: Workload, ranks: number): number {
+/** The CPU's fast ops pack each matrix, and a tied output head as a copy. They leave bfloat16 as it is stored. */
+function packsWeights({ ops }: Workload, onGpu: boolean): boolean {
+  return !onGpu && (ops === "fast" || ops === "eager");
+}
+
+/** Of each tensor that a rank holds, by name. */
+function tensorBytes(workload: Workload, ranks: number, onGpu: boolean): [string, number][] {
+  const { config, dtype, storedType } = workload;
+  const packs = packsWeights(workload, onGpu);
+  const matrixType = packs && storedType === "bfloat16" ? storedType : dtype;
   const parts = (name: string): number => {
     if (!name.startsWith("text.layers.") || /norm|mlp\.gate\.|o_proj\.bias/.test(name)) return 1;
     return /[kv]_proj/.test(name) ? Math.min(ranks, config.text.keyValueHeads) : ranks;
   };
-  return (
-    sum([...tensorShapes(config)].map(([name, shape]) => elementCount(shape) / parts(name))) * BYTES_PER_VALUE[dtype]
-  );
+  const shapes = tensorShapes(config, { separateExperts: false, ownOutputHead: packs || !config.text.tiedEmbeddings });
+  return [...shapes].map(([name, shape]) => [
+    name,
+    (elementCount(shape) / parts(name)) * BYTES_PER_VALUE[shape.length > 1 ? matrixType : dtype],
+  ]);
+}
+
+/** The bytes of weights that a rank reads for one further token of one answer. */
+export function decodeWeightBytes(workload: Workload, ranks: number, onGpu: boolean): number {
+  const { experts, expertsPerToken } = workload.config.text;
+  const tensors = new Map(tensorBytes(workload, ranks, onGpu));
+  if (tensors.has("lm_head.weight")) tensors.delete("text.embed_tokens.weight");
+  const shareOf = (name: string): number => (name.includes(".experts.") ? expertsPerToken / experts : 1);
+  return sum([...tensors].map(([name, bytes]) => (name.startsWith("visual.") ? 0 : bytes * shareOf(name))));
 }
 
 function cacheBytesPerToken({ config: { text }, dtype }: Workload, ranks: number): number {
@@ -63,7 +86,7 @@ function activationBytes({ config, dtype, imageTokens, batchTokens }: Workload, 
 
 export function rankMemory(workload: Workload, ranks: number, onGpu: boolean): RankMemory {
   return {
-    weights: weightBytes(workload, ranks),
+    weights: sum(tensorBytes(workload, ranks, onGpu).map(([, bytes]) => bytes)),
     cache: leastCacheTokens(workload) * cacheBytesPerToken(workload, ranks),
     working: activationBytes(workload, ranks) + (onGpu ? GPU_LIBRARIES : 0),
   };

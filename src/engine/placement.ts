@@ -1,6 +1,6 @@
 import { GelatoError } from "../support/errors.js";
 import type { Notify } from "../support/watcher.js";
-import type { Dtype, Gpu } from "./addons.js";
+import type { Gpu } from "./addons.js";
 import { askOnce } from "./ranks/process.js";
 import { usableCores } from "./resources.js";
 import { hasNvidiaDriver } from "./setup/driver.js";
@@ -36,13 +36,6 @@ export async function findGpus(installation: Installation, device: DeviceChoice,
   }
   if (hasNvidiaDriver()) notify(`Running on the CPU, because ${why}.`);
   return [];
-}
-
-export function resolveDtype(choice: Dtype | "auto", gpus: readonly Gpu[]): Dtype {
-  const old = gpus.find(({ hasBfloat16 }) => !hasBfloat16);
-  if (choice === "auto") return gpus.length > 0 && !old ? "bfloat16" : "float32";
-  if (choice === "float32" || !old) return choice;
-  throw new GelatoError("INVALID_OPTION", `The ${old.name} has no bfloat16. Use --dtype float32.`);
 }
 
 /** For each rank. Beside a GPU they only load weights, and the cores are wanted for decoding images. */

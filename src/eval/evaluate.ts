@@ -5,6 +5,7 @@ import { ensureInstallation } from "../engine/setup/installation.js";
 import { repositoryOf } from "../hub/cache.js";
 import type { Log } from "../runs/log.js";
 import { folderName } from "../runs/model-name.js";
+import { storedDtype } from "../runs/resume.js";
 import { GelatoError, Problems } from "../support/errors.js";
 import { closingOnAbort, orAborted } from "../support/stopping.js";
 import { type Hooks, type RunWatcher, watcherOf } from "./events.js";
@@ -72,6 +73,8 @@ async function carryOut(
 ): Promise<Log[]> {
   const { notify, onEvent, signal } = watcher;
   const responder = await plan.subject.engage(plan.demand);
+  if (settings.resume && settings.outputDir)
+    responder.adoptDtype?.(storedDtype(settings.outputDir, identityOf(settings, plan, responder.dtype), "only"));
   const identity = identityOf(settings, plan, responder.dtype);
   const store = place && new Store(await ensureInstallation(notify, signal), place);
   const close = (): Promise<unknown> => Promise.all([responder.close(), store?.close()]);

@@ -42,7 +42,7 @@ export const modelOptions = z.strictObject({
   device: oneOf(["auto", "cpu", "cuda"]).default("auto").meta(about("auto takes CUDA where there is a GPU")),
   dtype: oneOf(["auto", "float32", "bfloat16"])
     .default("auto")
-    .meta(about("auto is bfloat16 on CUDA, float32 on a CPU")),
+    .meta(about("auto is bfloat16 on CUDA, and for weights over 1 GB on a CPU that has its instructions")),
   maxBatchTokens: count
     .optional()
     .meta(about("The most tokens in one forward pass; by default 8192 on CUDA, 2048 on a CPU")),

@@ -1,7 +1,9 @@
 import type { z } from "zod";
 import { imageFactor, readModelConfig } from "../engine/checkpoint/config.js";
+import { declaredStoredType } from "../engine/checkpoint/weights.js";
+import { resolveDtype } from "../engine/dtype.js";
 import { chooseLayout, gpuOf, type Machine, splittableSizes, totalBytes } from "../engine/layout.js";
-import { defaultBatchTokens, resolveDtype } from "../engine/placement.js";
+import { defaultBatchTokens } from "../engine/placement.js";
 import { freeHostBytes } from "../engine/resources.js";
 import { hasNvidiaDriver } from "../engine/setup/driver.js";
 import { fetchModel } from "../hub/models.js";
@@ -28,12 +30,16 @@ const USUAL_TEXT_TOKENS = 512;
 /** The layout that a run would take, from the checkpoint's `config.json` alone. */
 export async function plan(options: z.input<typeof planOptions>, watcher: Watcher): Promise<Plan> {
   const settings = parseOptions(planOptions, withPreset(planOptions, options, watcher.notify));
-  const config = await readModelConfig(await fetchModel(settings, "config", watcher));
+  const folder = await fetchModel(settings, "config", watcher);
+  const config = await readModelConfig(folder);
+  const storedType = await declaredStoredType(folder);
   const machine = await machineOf(settings, watcher);
-  const dtype = resolveDtype(settings.dtype, machine.gpus);
+  const dtype = resolveDtype(settings.dtype, machine.gpus, { config, storedType });
   const workload = {
     config,
     dtype,
+    storedType,
+    ops: "fast" as const,
     imageTokens: Math.ceil(settings.maxPixels / imageFactor(config) ** 2),
     textTokens: USUAL_TEXT_TOKENS,
     batchTokens: settings.maxBatchTokens ?? defaultBatchTokens(machine.gpus),

@@ -33,6 +33,15 @@ function levelTable(levels: readonly BenchLevel[]): string {
   return textTable([["At a time", "samples/s", "first token p50", "total p50", "total p99", "achieved"], ...rows]);
 }
 
+function furtherToken({ further_token, stages }: BenchResult): string {
+  const { weight_bytes: bytes, memory_bytes_per_second: rate } = further_token;
+  const least = (1000 * bytes) / rate;
+  const reading = `Reading a further token's ${formatBytes(bytes)} of weights takes ${ms(least)} ms at ${formatBytes(rate)}/s`;
+  return stages.per_token.p50 > 0
+    ? `${reading}; the token takes ${(stages.per_token.p50 / least).toFixed(2)} times that`
+    : reading;
+}
+
 export function benchText(result: BenchResult): string {
   const { vision, prefill, matrix_product: best } = result.flops_per_second;
   const share = (name: string, rate: number): string => `${name} ${flops(rate)} (${Math.round((100 * rate) / best)}%)`;
@@ -44,6 +53,7 @@ export function benchText(result: BenchResult): string {
     sizeTable(result),
     levelTable(result.levels),
     `One rank's matrix product reaches ${flops(best)}: ${[share("vision", vision), ...(prefill ? [share("prefill", prefill)] : [])].join(", ")}\n` +
+      `${furtherToken(result)}\n` +
       `Peak memory of a rank: ${formatBytes(peak_host)} on the host${peak_gpu ? `, ${formatBytes(peak_gpu)} on the GPU` : ""}; its weights are ${formatBytes(weights)}`,
   ].join("\n\n");
 }

@@ -37,5 +37,7 @@ export interface BenchResult extends BenchLevel {
   kernels: Record<string, string>;
   /** The most of any rank. */
   memory_bytes: { weights: number; peak_host: number; peak_gpu: number | null };
+  /** What bounds a further token: the weights that a rank reads for it, and how fast it reads memory. */
+  further_token: { weight_bytes: number; memory_bytes_per_second: number };
   levels: BenchLevel[];
 }

@@ -57,6 +57,20 @@ export function beginRun(
   return { journal: Journal.create(folder, identity) };
 }
 
+/** The dtype of the run that differs from `identity` in nothing else: its journal's, or else its latest log's. */
+export function storedDtype(folder: string, identity: RunIdentity, resumption: Resumption): string | undefined {
+  if (!existsSync(folder)) return undefined;
+  const matching = (stored: RunIdentity | undefined, annotations = identity.annotations): boolean =>
+    stored !== undefined && isSame(stored, { ...identity, annotations, dtype: stored.dtype }, resumption);
+  const journal = findUnfinished(folder).find(({ header }) => matching(header?.identity));
+  const stored =
+    journal?.header?.identity ??
+    readOwnLogs(folder)
+      .map(({ log }) => identityOfLog(log.metadata))
+      .findLast((logged) => identity.annotations.some((file) => matching(logged, [file])));
+  return stored?.dtype ?? undefined;
+}
+
 /** The furthest first. A journal that vanishes meanwhile belonged to a run that has just ended. */
 function findUnfinished(folder: string): Unfinished[] {
   const read = (path: string): Unfinished[] => {

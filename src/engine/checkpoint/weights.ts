@@ -1,9 +1,12 @@
 import { createHash } from "node:crypto";
 import { open } from "node:fs/promises";
+import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
+import { z } from "zod";
 import { GelatoError } from "../../support/errors.js";
+import { readJson } from "../../support/json.js";
 import type { ModelConfig } from "./config.js";
-import { BYTES_PER_VALUE, listTensors, type StoredTensor } from "./safetensors.js";
+import { BYTES_PER_VALUE, listTensors, type StoredTensor, type StoredType } from "./safetensors.js";
 import { elementCount, type Shape, tensorShapes } from "./shapes.js";
 
 // Rotary frequencies follow from the configuration.
@@ -38,6 +41,22 @@ export async function findWeights(folder: string, config: ModelConfig): Promise<
   });
   if (faults.length > 0) throw new GelatoError("INVALID_CHECKPOINT", faults);
   return [...tensors].map(([name, tensor]) => ({ ...tensor, name }));
+}
+
+/** That of the largest tensor. A few small ones are often kept wider. */
+export function storedTypeOf(tensors: readonly StoredTensor[]): StoredType {
+  return tensors.reduce((largest, next) => (elementCount(next.shape) > elementCount(largest.shape) ? next : largest))
+    .dtype;
+}
+
+const declared = z.enum(["float32", "bfloat16", "float16"]).optional().catch(undefined);
+const typeFields = z.object({ dtype: declared, torch_dtype: declared });
+
+/** As `config.json` has it, for a plan that reads no weights. Where it is silent, the widest. */
+export async function declaredStoredType(folder: string): Promise<StoredType> {
+  const schema = typeFields.extend({ text_config: typeFields.nullish() });
+  const { text_config: text, ...top } = await readJson(join(folder, "config.json"), schema, "INVALID_CHECKPOINT");
+  return top.dtype ?? top.torch_dtype ?? text?.dtype ?? text?.torch_dtype ?? "float32";
 }
 
 function engineName(stored: string): string {

@@ -67,13 +67,17 @@ async function measure(settings: BenchSettings, folder: string, watcher: Watcher
     return {
       model: settings.model,
       random_weights: settings.randomWeights,
-      ...{ dtype: host.dtype, devices, threads },
+      ...{ dtype: model.dtype, devices, threads },
       ops: reports[0]?.ops ?? [],
       kernels: model.placement.ops,
       memory_bytes: {
         weights: most(reports.map((rank) => rank.weightBytes)),
         peak_host: most(usage.map((rank) => rank.peakHostBytes)),
         peak_gpu: most(usage.map((rank) => rank.peakGpuBytes)) || null,
+      },
+      further_token: {
+        weight_bytes: model.decodeWeightBytes,
+        memory_bytes_per_second: most(usage.map((rank) => rank.memoryRate)),
       },
       ...(levels[0] as BenchLevel),
       levels,

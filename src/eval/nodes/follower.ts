@@ -45,7 +45,8 @@ export class Follower {
 
   private async work({ identity, screens, rules, responder }: Share): Promise<void> {
     const agenda = await this.awaitAgenda(responder);
-    const differing = differences(agenda.identity, identity).join("; ");
+    responder.adoptDtype?.(agenda.identity.dtype);
+    const differing = differences(agenda.identity, { ...identity, dtype: responder.dtype ?? null }).join("; ");
     if (differing) throw new GelatoError("INVALID_INPUT", `This node's run is not node 0's: ${differing}.`);
     const screenOf = new Map(
       screens.flatMap((screen) =>

@@ -1,7 +1,9 @@
 import { imageFactor } from "../../engine/checkpoint/config.js";
+import { storedTypeOf } from "../../engine/checkpoint/weights.js";
+import { checkDtype, resolveDtype } from "../../engine/dtype.js";
 import { KernelRecord } from "../../engine/kernel-record.js";
 import { chooseLayout, gpuOf, type Layout } from "../../engine/layout.js";
-import type { Workload } from "../../engine/memory.js";
+import { decodeWeightBytes, type Workload } from "../../engine/memory.js";
 import { defaultBatchTokens, defaultThreads } from "../../engine/placement.js";
 import { Pool } from "../../engine/pool.js";
 import type { RankReport, RankUsage, Span } from "../../engine/replica.js";
@@ -23,7 +25,7 @@ export interface EngineResponse extends Response {
 /** A checkpoint on the native engine. Nothing runs until `load`. */
 export class Engine implements Responder {
   private readonly pool: Pool;
-  private readonly workload: Workload;
+  private workload: Workload;
   private readonly kernels: KernelRecord;
   private chosen: Layout | undefined;
 
@@ -46,7 +48,19 @@ export class Engine implements Responder {
   }
 
   get dtype(): string {
-    return this.host.dtype;
+    return this.workload.dtype;
+  }
+
+  adoptDtype(dtype: string | null | undefined): void {
+    if (this.settings.dtype !== "auto" || dtype === this.dtype || (dtype !== "float32" && dtype !== "bfloat16")) return;
+    checkDtype(dtype, this.host.gpus);
+    this.notify(`Keeping ${dtype}, in which this run began.`);
+    this.workload = { ...this.workload, dtype };
+  }
+
+  /** What a rank reads of its weights for each further token. */
+  get decodeWeightBytes(): number {
+    return decodeWeightBytes(this.workload, this.layout.tensorParallel, this.host.gpus.length > 0);
   }
 
   get placement(): Placement {
@@ -70,7 +84,7 @@ export class Engine implements Responder {
       devices.length > 1
         ? `, ${counted(layout.tensor_parallel, "rank")} × ${counted(layout.data_parallel, "replica")}`
         : "";
-    this.notify(`Loading ${settings.model} in ${host.dtype} on ${[...new Set(devices)].join(", ")}${shape}`);
+    this.notify(`Loading ${settings.model} in ${this.dtype} on ${[...new Set(devices)].join(", ")}${shape}`);
     const stepTimeout = settings.stepTimeout ?? (host.gpus.length > 0 ? 300 : 3600);
     const common = {
       installation: host.installation,
@@ -140,12 +154,15 @@ export class Engine implements Responder {
   }
 }
 
-function workloadOf(checkpoint: Checkpoint, settings: ModelSettings, demand: Demand, { dtype, gpus }: Host): Workload {
-  const { config } = checkpoint.files;
+function workloadOf(checkpoint: Checkpoint, settings: ModelSettings, demand: Demand, { gpus }: Host): Workload {
+  const { config, tensors } = checkpoint.files;
+  const storedType = storedTypeOf(tensors);
   const { head, tail } = checkpoint.encode("", { width: demand.pixels, height: demand.pixels });
   return {
     config,
-    dtype,
+    dtype: resolveDtype(settings.dtype, gpus, { config, storedType }),
+    storedType,
+    ops: settings.ops,
     imageTokens: Math.ceil(demand.pixels / imageFactor(config) ** 2),
     textTokens: head.length + tail.length + demand.instructionBytes, // a token holds a byte or more
     batchTokens: settings.maxBatchTokens ?? defaultBatchTokens(gpus),

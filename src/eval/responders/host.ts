@@ -1,6 +1,6 @@
-import type { Dtype } from "../../engine/addons.js";
+import { checkDtype } from "../../engine/dtype.js";
 import type { Machine } from "../../engine/layout.js";
-import { findGpus, resolveDtype } from "../../engine/placement.js";
+import { findGpus } from "../../engine/placement.js";
 import type { CrashPolicy } from "../../engine/pool.js";
 import type { RankStock } from "../../engine/ranks/stock.js";
 import { freeHostBytes } from "../../engine/resources.js";
@@ -11,7 +11,6 @@ import type { ModelSettings } from "../settings.js";
 /** This machine, with the engine set up on it. */
 export interface Host extends Machine {
   installation: Installation;
-  dtype: Dtype;
   /** Where rank processes wait for the next model, if there will be one. */
   stock?: RankStock;
   onCrash?: CrashPolicy;
@@ -24,5 +23,6 @@ export async function openHost(
 ): Promise<Host> {
   const installation = await ensureInstallation(notify, signal);
   const gpus = await findGpus(installation, settings.device, notify);
-  return { installation, gpus, freeHostBytes: freeHostBytes(), dtype: resolveDtype(settings.dtype, gpus) };
+  checkDtype(settings.dtype, gpus);
+  return { installation, gpus, freeHostBytes: freeHostBytes() };
 }

@@ -50,6 +50,8 @@ export interface Responder {
   readonly placement?: Placement;
   /** Why it will answer nothing more, once that is so. */
   readonly ending: GelatoError | undefined;
+  /** Before `load`: takes the dtype of the run that it continues or joins, unless the user has named one. */
+  adoptDtype?(dtype: string | null | undefined): void;
   load(): Promise<unknown>;
   /** Resolves when it wants another screenshot. */
   room(): Promise<void>;

@@ -3,7 +3,7 @@ import type { z } from "zod";
 import { RankStock } from "../../engine/ranks/stock.js";
 import type { StoredLog } from "../../runs/log-file.js";
 import { shortName } from "../../runs/model-name.js";
-import { finishedLogs } from "../../runs/resume.js";
+import { finishedLogs, storedDtype } from "../../runs/resume.js";
 import { runOf } from "../../runs/stored-run.js";
 import { type Table, tableOf } from "../../runs/table.js";
 import { checkOptionsObject } from "../../support/arguments.js";
@@ -132,7 +132,12 @@ class Sweep {
     const settings = await this.settingsFor(name, watcher.notify);
     const subject = checkpointSubject(await openCheckpoint(settings, watcher), settings, watcher, host);
     const whole = planRun(this.material, subject, settings.zoom);
-    const finished = finishedLogs(this.settings.outputDir, identityOf(settings, whole, host.dtype), "exact");
+    const { outputDir } = this.settings;
+    const dtype =
+      settings.dtype === "auto"
+        ? storedDtype(outputDir, identityOf(settings, whole, undefined), "exact")
+        : settings.dtype;
+    const finished = finishedLogs(outputDir, identityOf(settings, whole, dtype), "exact");
     if (finished.every((log) => log !== undefined)) {
       watcher.notify("It is already finished.");
       return finished;
@@ -140,6 +145,7 @@ class Sweep {
 
     const plan = narrowPlan(whole, (index) => !finished[index]);
     const responder = await subject.engage(plan.demand);
+    responder.adoptDtype?.(dtype);
     const reading = new AbortController();
     const onEvent: RunWatcher["onEvent"] = (event) => {
       if (event.type === "start" && next) void readAhead(next, reading.signal);
@@ -149,7 +155,7 @@ class Sweep {
       reading.abort();
       return responder.close();
     };
-    const identity = identityOf(settings, plan, host.dtype);
+    const identity = identityOf(settings, plan, responder.dtype);
     const fresh = await closingOnAbort(watcher.signal, close, () =>
       conductRun({
         settings,
