@@ -34,6 +34,15 @@ describe.each(["float32", "bfloat16"])("in %s", (dtype) => {
     });
   });
 
+  test("the CPU's kernels agree with the reference ops, for every instruction set that is here or modelled", async () => {
+    const outcomes = await native("checkCpu", dtype);
+    const sets = ["128-bit vectors", "modelled AVX-512"];
+    if (dtype === "bfloat16") sets.push("modelled AVX-512 BF16", "modelled AMX");
+    const ops = ["swiglu", "linear", "large linear", "mix_experts", "attend", "long attention", "attend_patches"];
+    const wanted = [...sets.flatMap((set) => ops.map((op) => `${set}: ${op}`)), ...Object.keys(outcomes)];
+    expect(outcomes).toEqual(Object.fromEntries(wanted.map((name) => [name, [name.split(": ")[0]]])));
+  });
+
   test("a wrong fast op is caught and replaced", async () => {
     const off = (name) => expect.stringMatching(new RegExp(`^${name}: output \\d+ is off by`));
     expect(await native("checkWrong", dtype)).toEqual({
@@ -61,6 +70,11 @@ test.each([
   // Each trial has two shapes of heads.
   expect(log.filter((line) => line.includes("dense"))).toEqual(Array(count).fill(expect.stringMatching(failure)));
   expect(log).toEqual(expect.arrayContaining(["attend: packed stand-in ran", "attend_patches: packed stand-in ran"]));
+});
+
+test("of the candidates that pass, all ranks take the one that is fastest over them all", async () => {
+  const wrong = expect.stringMatching(/^wrong: output 0 is off by/);
+  expect(await native("checkTimed", "float32")).toEqual({ alone: [wrong, "quick"], outvoted: [wrong, "slow"] });
 });
 
 testWithCuda.each([80, 89, 90, 120])("NVRTC compiles every kernel for sm_%i", async (capability) => {

@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <thread>
 
+#include "cpu_tests.h"
 #include "emulator.h"
 #include "ops/cpu/cpu_ops.h"
 #include "ops/device.h"
@@ -132,6 +133,11 @@ Napi::Object init(Napi::Env env, Napi::Object exports) {
   exports["checkEmulated"] = Napi::Function::New(env, check_emulated);
   exports["checkWrong"] = Napi::Function::New(env, check_wrong);
   exports["checkDenseFault"] = Napi::Function::New(env, check_dense_fault);
+  exports["checkCpu"] = Napi::Function::New(env, [](const Napi::CallbackInfo& info) {
+    return outcomes(info.Env(), check_cpu_kernels(options_from(info[0])));
+  });
+  exports["checkTimed"] = Napi::Function::New(
+      env, [](const Napi::CallbackInfo& info) { return outcomes(info.Env(), check_timed(options_from(info[0]))); });
   exports["isOutOfMemory"] = Napi::Function::New(env, [](const Napi::CallbackInfo& info) {
     return Napi::Boolean::New(info.Env(),
                               ops::is_out_of_memory(std::runtime_error(info[0].As<Napi::String>().Utf8Value())));
