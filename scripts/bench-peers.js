@@ -1,33 +1,45 @@
-// Runs gelato-eval and each installed peer in turn on the same work, checks that the answers agree, and prints the
-// ratios. Loading is left out on every side.
+// Runs gelato-eval and each installed peer in turn on the same work, compares their log-probabilities, and prints the
+// ratios. Starting and loading are timed apart on every side.
 //
-//   npm run bench:peers -- -m MODEL -j ANNOTATIONS [-j ...] -i IMAGES --python PYTHON [--python ...]
+//   npm run bench:peers -- -m MODEL -j ANNOTATIONS [-j ...] -i IMAGES --python PYTHON [--python ...] [--runs 3]
 //
-// Each --python is an environment: one with vLLM runs vLLM, and any other runs its own version of transformers.
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
-import { availableParallelism, tmpdir } from "node:os";
+// Each --python is an environment: one with vLLM runs vLLM, and any other runs its own version of transformers. Peers
+// take our dtype, or each --peer-dtype in turn.
+import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { cpus, tmpdir } from "node:os";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { isDeepStrictEqual, parseArgs } from "node:util";
+import { usableCores } from "../dist/engine/resources.js";
 import { runProgram } from "../dist/engine/setup/system.js";
-import { evaluate } from "../dist/index.js";
 import { textTable } from "../dist/report/text-table.js";
+import { percentiles } from "../dist/scoring/percentiles.js";
 import { causeOf } from "../dist/support/errors.js";
+import { PACKAGE_ROOT } from "../dist/support/package.js";
+import { sum } from "../dist/support/units.js";
+import { logprobGaps } from "./logprob-gaps.js";
 
-/** @typedef {{ name: string, python: string, script: string }} Peer */
-/** @typedef {{ id: string, tokens: number[], seconds: number }} PeerAnswer */
+/** @typedef {{ name: string, python: string, script: string, dtype?: string }} Peer */
+/** `seconds` is for all the answers, and `startUp` the rest of the process's life.
+ * @typedef {{ dtype: string, answers: import("./logprob-gaps.js").Answer[], seconds: number, startUp: number }} Run */
+/** @typedef {Run & { metadata: import("../dist/index.js").Metadata }} OurRun */
+
+/** The largest gap in float32, and the mean one in bfloat16, where two sound engines also part at near ties. */
+const MOST_GAP = { float32: 0.001, bfloat16: 0.1 };
 
 const { values: flags } = parseArgs({
   options: {
     model: { type: "string", short: "m", default: "" },
     "json-file": { type: "string", short: "j", multiple: true, default: [] },
-    "images-dir": { type: "string", short: "i", default: "" },
+    "images-dir": { type: "string", short: "i" },
     python: { type: "string", multiple: true, default: ["python3"] },
+    "peer-dtype": { type: "string", multiple: true },
+    runs: { type: "string", default: "1" },
     "prompt-mode": { type: "string", default: "gelato" },
     "max-pixels": { type: "string", default: "1000000" },
     "max-new-tokens": { type: "string", default: "11" },
+    "max-samples": { type: "string", short: "n" },
     "max-batch-tokens": { type: "string" },
-    threads: { type: "string", default: String(availableParallelism()) },
+    threads: { type: "string", default: String(usableCores()) },
     device: { type: "string", default: "auto" },
     dtype: { type: "string", default: "auto" },
   },
@@ -35,100 +47,171 @@ const { values: flags } = parseArgs({
 process.chdir(process.env.INIT_CWD ?? ".");
 const scratch = mkdtempSync(join(tmpdir(), "gelato-peers-"));
 
+/** @type {(...names: (keyof typeof flags)[]) => string[]} */
+const passOn = (...names) => names.flatMap((name) => (flags[name] ? [`--${name}`, String(flags[name])] : []));
+const SHARED_FLAGS = passOn("prompt-mode", "max-pixels", "max-new-tokens", "max-samples");
+
 /** @type {(python: string) => Promise<Peer[]>} */
-async function peerIn(python) {
+async function peersIn(python) {
   for (const [name, script] of Object.entries({ vllm: "run_vllm.py", transformers: "run_reference.py" })) {
-    const { ok, stdout } = await runProgram(python, [
-      "-c",
-      `import importlib.metadata as m; print(m.version("${name}"))`,
-    ]);
-    if (ok) return [{ name: `${name} ${stdout.trim()}`, python, script }];
+    // vLLM's builds for the CPU are installed under other names.
+    const version = `import importlib.metadata as m; print(m.version(m.packages_distributions()["${name}"][0]))`;
+    const { ok, stdout } = await runProgram(python, ["-c", version]);
+    const peer = { name: `${name} ${stdout.trim()}`, python, script };
+    if (ok) return flags["peer-dtype"]?.map((dtype) => ({ ...peer, dtype })) ?? [peer];
   }
   console.error(`${python} has neither vLLM nor transformers, and is left out.`);
   return [];
 }
 
-/** @type {(jsonFile: string) => Promise<import("../dist/index.js").Log>} */
-async function runOurs(jsonFile) {
-  const options = {
-    model: flags.model,
-    jsonFile,
-    imagesDir: flags["images-dir"],
-    outputDir: scratch,
-    includeRefusal: true,
-    promptMode: flags["prompt-mode"],
-    maxPixels: Number(flags["max-pixels"]),
-    maxNewTokens: Number(flags["max-new-tokens"]),
-    maxBatchTokens: flags["max-batch-tokens"] && Number(flags["max-batch-tokens"]),
-    threads: Number(flags.threads),
-    device: flags.device,
-    dtype: flags.dtype,
-    numGpus: 1,
-  };
-  const [log] = await evaluate(/** @type {import("../dist/index.js").EvaluateOptions} */ (options));
-  if (!log || log.failed.length > 0) throw new Error(`gelato-eval could not run: ${log?.failed[0]?.cause}`);
-  return log;
+/** Resolves to its seconds. @type {(program: string, args: string[], env?: NodeJS.ProcessEnv) => Promise<number>} */
+async function timeProgram(program, args, env) {
+  const started = performance.now();
+  const { ok, output } = await runProgram(program, args, env);
+  if (!ok) throw new Error(output.trim().split("\n").slice(-5).join("\n"));
+  return (performance.now() - started) / 1000;
 }
 
-/** @type {(peer: Peer, ours: import("../dist/index.js").Metadata) => Promise<PeerAnswer[]>} */
-async function runPeer({ python, script }, ours) {
+/** @type {(...args: string[]) => Promise<number>} */
+const timeCli = (...args) => timeProgram(process.execPath, [join(PACKAGE_ROOT, "dist/cli/main.js"), ...args]);
+
+/** @type {(jsonFile: string) => Promise<OurRun>} */
+async function runOurs(jsonFile) {
+  const folder = mkdtempSync(join(scratch, "log-"));
+  const whole = await timeCli(
+    ...["-j", jsonFile, "-o", folder, "--include-refusal", "--num-gpus", "1", ...SHARED_FLAGS],
+    ...passOn("model", "images-dir", "max-batch-tokens", "threads", "device", "dtype"),
+  );
+  const { metadata, sample_results } = JSON.parse(readFileSync(join(folder, ...readdirSync(folder)), "utf8"));
+  const seconds = metadata.seconds.evaluate;
+  return { metadata, dtype: metadata.dtype, answers: sample_results, seconds, startUp: whole - seconds };
+}
+
+/** One process answers every benchmark, as vLLM takes minutes to start. @type {(peer: Peer, ours: OurRun[]) => Promise<Run[]>} */
+async function runPeer({ python, script, ...peer }, ours) {
   const out = join(scratch, "answers.jsonl");
-  const { ok, output } = await runProgram(
+  const { model_path, images_dir, devices } = ours[0].metadata;
+  const dtype = peer.dtype ?? ours[0].dtype;
+  const whole = await timeProgram(
     python,
     [
-      ...[fileURLToPath(new URL(`reference/${script}`, import.meta.url)), ours.model_path, ours.annotations_path],
-      ...[
-        String(ours.images_dir),
-        "--out",
-        out,
-        "--timed",
-        "--prompt-mode",
-        ours.prompt_mode,
-        "--dtype",
-        String(ours.dtype),
-      ],
-      ...["--max-pixels", String(ours.max_pixels), "--max-new-tokens", String(ours.max_new_tokens)],
-      ...["--device", ours.devices?.[0] === "cpu" ? "cpu" : "cuda"],
+      ...[join(PACKAGE_ROOT, "scripts/reference", script), model_path],
+      ...ours.map(({ metadata }) => metadata.annotations_path),
+      ...[String(images_dir), "--out", out, "--timed", "--dtype", dtype, ...SHARED_FLAGS],
+      ...["--device", devices?.[0] === "cpu" ? "cpu" : "cuda"],
     ],
-    { OMP_NUM_THREADS: flags.threads, PYTHONDONTWRITEBYTECODE: "1" },
+    { OMP_NUM_THREADS: flags.threads },
   );
-  if (!ok) throw new Error(output.trim().split("\n").slice(-5).join("\n"));
-  return readFileSync(out, "utf8")
-    .trim()
-    .split("\n")
-    .map((line) => JSON.parse(line));
+  const lines = readFileSync(out, "utf8").trim().split("\n");
+  const all = lines.map((line) => JSON.parse(line));
+  const startUp = whole - sum(all.map(({ seconds }) => seconds));
+  return ours.map((run) => {
+    const answers = all.splice(0, run.answers.length);
+    return { dtype, answers, seconds: sum(answers.map(({ seconds }) => seconds)), startUp };
+  });
 }
 
-/** @type {(jsonFile: string, peers: Peer[]) => Promise<string[][]>} */
-async function compare(jsonFile, peers) {
-  console.error(`${jsonFile}: gelato-eval`);
-  const { metadata, sample_results: ours, total } = await runOurs(jsonFile);
-  const ourSeconds = metadata.seconds.evaluate / total;
-  const rows = [[`${metadata.dataset}: gelato-eval`, ourSeconds.toFixed(3), "", ""]];
-  for (const peer of peers) {
-    console.error(`${jsonFile}: ${peer.name}`);
-    try {
-      const answers = await runPeer(peer, metadata);
-      const seconds = answers.reduce((sum, answer) => sum + answer.seconds, 0) / total;
-      const same = ours.filter(({ tokens }, index) => isDeepStrictEqual(tokens, answers[index]?.tokens)).length;
-      rows.push([`  ${peer.name}`, seconds.toFixed(3), `${(seconds / ourSeconds).toFixed(2)}x`, `${same}/${total}`]);
-      // In bfloat16, two sound engines part at near ties.
-      if (same < total && metadata.dtype === "float32") process.exitCode = 1;
-    } catch (error) {
-      console.error(causeOf(error));
-      rows.push([`  ${peer.name}`, "failed", "", ""]);
-      process.exitCode = 1;
+/** @type {(ours: Run, theirs: Run) => { agrees: boolean, cells: string[] }} */
+function agreement(ours, theirs) {
+  const pairs = ours.answers.map((answer, index) => ({ answer, other: theirs.answers[index] }));
+  const same = pairs.filter(({ answer, other }) => isDeepStrictEqual(answer.tokens, other.tokens)).length;
+  const gaps = pairs.flatMap(({ answer, other }) => logprobGaps(answer, other));
+  const [mean, largest] = [sum(gaps) / gaps.length, gaps.reduce((a, b) => Math.max(a, b), 0)];
+  const exact = ours.dtype === "float32" && theirs.dtype === "float32";
+  return {
+    agrees: exact ? same === pairs.length && largest <= MOST_GAP.float32 : mean <= MOST_GAP.bfloat16,
+    cells: [`${same}/${pairs.length}`, mean.toExponential(1), largest.toExponential(1)],
+  };
+}
+
+/** @type {(values: number[]) => number} */
+const median = (values) => percentiles(values).p50;
+/** @type {(runs: Run[]) => number} */
+const perSample = (runs) => median(runs.map(({ seconds, answers }) => seconds / answers.length));
+/** @type {(name: string, runs: Run[]) => string[]} */
+const timeCells = (name, runs) => [
+  `${name}, ${runs[0].dtype}`,
+  perSample(runs).toFixed(3),
+  median(runs.map(({ startUp }) => startUp)).toFixed(1),
+];
+
+/** Each side's runs, by round and then by benchmark. @type {(peers: Peer[]) => Promise<{ ours: OurRun[][], theirs: Map<Peer, Run[][]> }>} */
+async function runRounds(peers) {
+  const ours = [];
+  /** @type {Map<Peer, Run[][]>} */
+  const theirs = new Map(peers.map((peer) => [peer, []]));
+  for (let round = 1; round <= Number(flags.runs); round += 1) {
+    /** @type {(name: string, runs: Run[]) => void} */
+    const tell = (name, runs) =>
+      console.error(`Run ${round}, ${name}: ${runs.map(({ seconds }) => seconds.toFixed(1)).join(" and ")} s`);
+    const ourRuns = [];
+    for (const jsonFile of flags["json-file"]) ourRuns.push(await runOurs(jsonFile));
+    ours.push(ourRuns);
+    tell("gelato-eval", ourRuns);
+    for (const [peer, rounds] of theirs) {
+      try {
+        rounds.push(await runPeer(peer, ourRuns));
+        tell(peer.name, rounds[round - 1]);
+      } catch (error) {
+        console.error(`${peer.name} failed, and is left out: ${causeOf(error)}`);
+        theirs.delete(peer);
+        process.exitCode = 1;
+      }
     }
   }
-  return rows;
+  return { ours, theirs };
+}
+
+/** Of one benchmark. A ratio is within one round, since a machine's speed drifts. @type {(ours: OurRun[], theirs: [Peer, Run[]][]) => string} */
+function report(ours, theirs) {
+  /** @type {string[]} */
+  const remarks = [];
+  const rows = theirs
+    .sort(([, a], [, b]) => perSample(a) - perSample(b))
+    .map(([{ name }, runs]) => {
+      const ratios = runs.map(({ seconds }, round) => seconds / ours[round].seconds);
+      const checks = runs.map((run, round) => agreement(ours[round], run));
+      const fault = checks.find(({ agrees }) => !agrees);
+      if (fault) remarks.push(`${name} disagrees with us by more than rounding explains.`);
+      const speedUps = [median(ratios).toFixed(2), ratios.map((ratio) => ratio.toFixed(2)).join(" ")];
+      return [...timeCells(name, runs), ...speedUps, ...(fault ?? checks[0]).cells];
+    });
+  if (remarks.length > 0) process.exitCode = 1;
+  const { dataset, devices = [] } = ours[0].metadata;
+  const where = devices[0] === "cpu" ? `${flags.threads} threads of ${cpus()[0]?.model}` : devices[0];
+  const heads = [
+    "s a sample",
+    "start-up, s",
+    "our speed-up",
+    "in each run",
+    "same tokens",
+    "mean logprob gap",
+    "largest",
+  ];
+  return [
+    textTable([[dataset, ...heads], timeCells("gelato-eval", ours), ...rows]),
+    ...rows.slice(0, 1).map(([name, , , ratio]) => `${ratio} times as fast as the fastest peer (${name}), on ${where}`),
+    ...remarks,
+  ].join("\n");
 }
 
 try {
-  if (flags["json-file"].length === 0) throw new Error("Usage: -m MODEL -j ANNOTATIONS -i IMAGES --python PYTHON");
-  const peers = (await Promise.all(flags.python.map(peerIn))).flat();
-  const rows = [["Work and engine", "s a sample", "our speed-up", "same tokens"]];
-  for (const jsonFile of flags["json-file"]) rows.push(...(await compare(jsonFile, peers)));
-  console.log(textTable(rows));
+  if (flags["json-file"].length === 0 || !flags["images-dir"])
+    throw new Error("Usage: -m MODEL -j ANNOTATIONS -i IMAGES --python PYTHON");
+  if (!/^[1-9]\d*$/.test(flags.runs)) throw new Error("--runs must be 1 or more.");
+  const peers = (await Promise.all(flags.python.map(peersIn))).flat();
+  await timeCli("setup"); // a build is no part of the start-up
+  const { ours, theirs } = await runRounds(peers);
+  for (const index of flags["json-file"].keys()) {
+    /** @type {<T>(rounds: T[][]) => T[]} */
+    const pick = (rounds) => rounds.map((runs) => runs[index]);
+    console.log(
+      `${report(
+        pick(ours),
+        [...theirs].map(([peer, rounds]) => [peer, pick(rounds)]),
+      )}\n`,
+    );
+  }
 } catch (error) {
   console.error(causeOf(error));
   process.exitCode = 1;

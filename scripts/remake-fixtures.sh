@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
 # Remakes the toy checkpoints and every expected result, all from the Python reference.
 #
-#   PYTHON=/path/to/python scripts/remake-fixtures.sh [train] [toy] [wide] [images] [tokens] [statistics]
+#   PYTHON=/path/to/python scripts/remake-fixtures.sh [train] [toy] [wide] [bfloat16] [images] [tokens] [statistics]
 #
 # PYTHON needs scripts/reference/requirements.txt. With no step named, all run; "train" takes about 25 minutes a
-# checkpoint. ARCHITECTURES narrows the first three. GELATO_DATA is the folder of outside data (docs/development.md).
+# checkpoint. ARCHITECTURES narrows the first four. GELATO_DATA is the folder of outside data (docs/development.md).
 set -euo pipefail
 cd "$(dirname "$0")/.."
 python=${PYTHON:-python3}
@@ -49,6 +49,13 @@ step_wide() {
   rm -r "$folder"
 }
 
+step_bfloat16() {
+  for name in $architectures; do
+    answer "toy/checkpoints/$name" toy/benchmark/toy-eval.json toy/benchmark/images \
+      --dtype bfloat16 --out "toy/expected/$name.gelato.toy-eval-bfloat16.jsonl"
+  done
+}
+
 step_images() {
   "$python" scripts/reference/make_rare_image_cases.py test/fixtures/rare-image-cases
 }
@@ -61,4 +68,4 @@ step_statistics() {
   "$python" scripts/reference/make_statistics_cases.py test/fixtures/statistics-cases.json
 }
 
-for step in ${*:-train toy wide images tokens statistics}; do "step_$step"; done
+for step in ${*:-train toy wide bfloat16 images tokens statistics}; do "step_$step"; done

@@ -50,12 +50,18 @@ test("under auto, a sweep does not repeat what it finished in another dtype", as
   const { cwd } = await cli([...sweep, "--dtype", "bfloat16"]);
   expect((await cli(sweep, { cwd })).stderr).toContain("It is already finished.");
   await cli([...sweep, "--dtype", "float32"], { cwd });
-  expect(logsIn(cwd).map(({ metadata }) => metadata.dtype).sort()).toEqual(["bfloat16", "float32"]);
+  expect(
+    logsIn(cwd)
+      .map(({ metadata }) => metadata.dtype)
+      .sort(),
+  ).toEqual(["bfloat16", "float32"]);
 });
 
 test("in float32, a CPU holds bfloat16 weights as they are stored, as the plan says", async () => {
-  const json = async (...flags) => JSON.parse((await cli([...flags, "-m", toyModel(), "--device", "cpu", "--json"])).stdout);
-  const loaded = async (ops) => (await json("bench", "-n", "1", "--synthetic", "64x64", "--ops", ops)).memory_bytes.weights;
+  const json = async (...flags) =>
+    JSON.parse((await cli([...flags, "-m", toyModel(), "--device", "cpu", "--json"])).stdout);
+  const loaded = async (ops) =>
+    (await json("bench", "-n", "1", "--synthetic", "64x64", "--ops", ops)).memory_bytes.weights;
   const [packed, widened] = [await loaded("fast"), await loaded("plain")];
   expect(packed / widened).toBeLessThan(0.6);
   // The count of a load leaves out the patch embedding, which is summed over its frames.

@@ -56,8 +56,9 @@ class Surveyor {
       if (!this.#rank) {
         const { host } = this.context;
         const device = onGpu(this.context) ? "cuda:0" : "cpu";
+        const dtype = onGpu(this.context) && host.gpus[0].hasBfloat16 ? "bfloat16" : "float32";
         this.#rank = new RankProcess(host.installation);
-        await this.#rank.call("open", { ...ALONE, device, dtype: host.dtype, ops: "plain" }, CALL_SECONDS);
+        await this.#rank.call("open", { ...ALONE, device, dtype, ops: "plain" }, CALL_SECONDS);
       }
       return await call(this.#rank);
     } catch (error) {

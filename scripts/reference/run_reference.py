@@ -46,10 +46,14 @@ def answer(model: Any, processor: Any, row: dict[str, Any], args: argparse.Names
     return result | {"seconds": round(seconds, 4)} if args.timed else result
 
 
+def rows_of(annotations: Path, args: argparse.Namespace) -> list[dict[str, Any]]:
+    return json.loads(annotations.read_text())[: args.max_samples]
+
+
 def parse_flags(description: str) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("model")
-    parser.add_argument("annotations", type=Path)
+    parser.add_argument("annotations", type=Path, nargs="+", help="their answers follow each other in --out")
     parser.add_argument("images", type=Path)
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--prompt-mode", default="gelato")
@@ -68,8 +72,9 @@ def main() -> None:
     model = model.to(args.device).eval()
     processor = AutoProcessor.from_pretrained(args.model)
     with args.out.open("w") as out, torch.inference_mode():
-        for row in json.loads(args.annotations.read_text())[: args.max_samples]:
-            print(json.dumps(answer(model, processor, row, args)), file=out, flush=True)
+        for annotations in args.annotations:
+            for row in rows_of(annotations, args):
+                print(json.dumps(answer(model, processor, row, args)), file=out, flush=True)
 
 
 if __name__ == "__main__":

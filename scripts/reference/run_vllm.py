@@ -7,19 +7,22 @@ evenly among the rows.
 """
 
 import json
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from PIL import Image
 from transformers import AutoProcessor, GenerationConfig
-from vllm import LLM, SamplingParams
 
 from protocol import chat, model_image
-from run_reference import parse_flags
+from run_reference import parse_flags, rows_of
 
 
 def main() -> None:
+    os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
+    from vllm import LLM, SamplingParams  # it reads its variables when imported
+
     args = parse_flags(__doc__)
     processor = AutoProcessor.from_pretrained(args.model)
     generation = GenerationConfig.from_pretrained(args.model)
@@ -27,7 +30,7 @@ def main() -> None:
     llm = LLM(args.model, dtype=args.dtype, max_model_len=args.max_pixels // factor**2 + 1024,
               limit_mm_per_prompt={"image": 1, "video": 0}, enable_prefix_caching=True,
               mm_processor_kwargs={"min_pixels": 4 * factor**2, "max_pixels": args.max_pixels})
-    greedy = SamplingParams(temperature=0, max_tokens=args.max_new_tokens,
+    greedy = SamplingParams(temperature=0, max_tokens=args.max_new_tokens, logprobs=0,
                             repetition_penalty=generation.repetition_penalty or 1.0)
 
     def request(instruction: str, image: Image.Image) -> dict[str, Any]:
@@ -36,16 +39,21 @@ def main() -> None:
         return {"prompt": text, "multi_modal_data": {"image": image}}
 
     llm.generate([request("warm-up", Image.new("RGB", (4 * factor, 4 * factor)))], greedy)
-    rows = json.loads(args.annotations.read_text())
-    started = time.perf_counter()
-    names = sorted({row["image_path"] for row in rows})
-    with ThreadPoolExecutor() as pool:
-        fitted = pool.map(lambda name: model_image(Image.open(args.images / name), factor, args.max_pixels), names)
-        images = dict(zip(names, fitted, strict=True))
-    outputs = llm.generate([request(row["instruction"], images[row["image_path"]]) for row in rows], greedy)
-    seconds = (time.perf_counter() - started) / len(rows)
-    lines = [{"id": row["id"], "tokens": list(output.outputs[0].token_ids), "seconds": seconds}
-             for row, output in zip(rows, outputs, strict=True)]
+    lines = []
+    for annotations in args.annotations:
+        rows = rows_of(annotations, args)
+        started = time.perf_counter()
+        names = sorted({row["image_path"] for row in rows})
+        with ThreadPoolExecutor() as pool:
+            fitted = pool.map(lambda name: model_image(Image.open(args.images / name), factor, args.max_pixels), names)
+            images = dict(zip(names, fitted, strict=True))
+        outputs = llm.generate([request(row["instruction"], images[row["image_path"]]) for row in rows], greedy)
+        seconds = (time.perf_counter() - started) / len(rows)
+        answers = [output.outputs[0] for output in outputs]
+        lines += [{"id": row["id"], "tokens": list(answer.token_ids), "seconds": seconds,
+                   "logprobs": [step[token].logprob
+                                for token, step in zip(answer.token_ids, answer.logprobs, strict=True)]}
+                  for row, answer in zip(rows, answers, strict=True)]
     args.out.write_text("".join(json.dumps(line) + "\n" for line in lines))
 
 

@@ -1,0 +1,58 @@
+"""Speed workloads in the real models' proportions, with random weights.
+
+    python make_depth.py OUT_DIR
+
+`ninth-30b/` has Gelato-30B-A3B's widths, 3 of its 27 vision blocks and 5 of its 48 decoder layers (6 GiB).
+`full-2b/` is Qwen3-VL-2B at full depth (3.4 GiB). Both have the toy vocabulary and never end an answer, so run them
+with --max-new-tokens 11. `ninth-30b` repeats one token whatever it sees: compare log-probabilities, not tokens.
+Each benchmark gets four evenly spaced screenshots, as stand-ins of the true sizes, with all their instructions.
+"""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import torch
+from PIL import Image, ImageChops
+
+from toy_models import build_model, build_processor
+
+DATA = Path(os.environ.get("GELATO_DATA", Path(__file__).resolve().parents[3] / "shared/data"))
+
+
+def write_samples(benchmark: str, out: Path, screens: int) -> None:
+    rows = json.loads((DATA / "benchmarks" / f"{benchmark}.json").read_text())
+    by_image = {row["image_path"]: row for row in rows}
+    names = list(by_image)[:: len(by_image) // screens][:screens]
+    sources = sorted(path for path in (DATA / "screenshots").iterdir() if path.suffix != ".json")
+    for index, name in enumerate(names):
+        row = by_image[name]
+        size = row.get("image_size") or (row["image_width"], row["image_height"])
+        image = Image.open(sources[index % len(sources)]).convert("RGB").resize(size)
+        (out / "images" / name).parent.mkdir(parents=True, exist_ok=True)
+        ImageChops.offset(image, 37 * index, 0).save(out / "images" / name)
+    (out / f"{benchmark}.json").write_text(json.dumps([row for row in rows if row["image_path"] in names]))
+
+
+def write_model(out: Path, architecture: str, source: str, text: dict[str, Any], vision: dict[str, Any]) -> None:
+    real = json.loads((DATA / "configs" / source / "config.json").read_text())
+    text = real["text_config"] | dict(vocab_size=512, bos_token_id=None, eos_token_id=None) | text
+    processor = build_processor(architecture)
+    torch.manual_seed(0)
+    model = build_model(architecture, processor.tokenizer, text, real["vision_config"] | vision)
+    with torch.no_grad():  # a zero logit never wins among the random ones
+        model.lm_head.weight[processor.tokenizer.convert_tokens_to_ids("<|endoftext|>"):] = 0
+    model.save_pretrained(out)
+    processor.save_pretrained(out)
+
+
+if __name__ == "__main__":
+    out = Path(sys.argv[1])
+    torch.set_default_dtype(torch.bfloat16)
+    for name in ("osworld-g-eval", "screenspot-pro-eval"):
+        write_samples(name, out, 4)
+    write_model(out / "ninth-30b", "qwen3-moe", "Qwen3-VL-30B-A3B-Instruct",
+                dict(num_hidden_layers=5), dict(depth=3, deepstack_visual_indexes=[1]))
+    write_model(out / "full-2b", "qwen3", "Qwen3-VL-2B-Instruct", {}, {})
