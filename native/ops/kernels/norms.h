@@ -29,8 +29,10 @@ GELATO_DEVICE float inverse_rms(Team team, const void* base, Index first, Index 
 template <typename T>
 GELATO_DEVICE Pack normalised(Pack values, float scale, const void* weight, Index at) {
   const Pack weights = load<T>(weight, at);
-  for (int i = 0; i < kPack; ++i) values.at[i] = rounded<T>(rounded<T>(values.at[i] * scale) * weights.at[i]);
-  return values;
+  for (float& value : values.at) value *= scale;
+  values = rounded_pack<T>(values);
+  for (int i = 0; i < kPack; ++i) values.at[i] *= weights.at[i];
+  return rounded_pack<T>(values);
 }
 
 struct AddRmsNorm {

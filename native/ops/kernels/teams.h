@@ -84,7 +84,7 @@ struct Lanes {
   [[nodiscard]] GELATO_DEVICE float largest(float value) const {
     for (int distance = 1; distance < lanes; distance *= 2) {
       const float other = thread.exchange(value, distance);
-      if (other > value) value = other;
+      value = other > value ? other : value;
     }
     return value;
   }

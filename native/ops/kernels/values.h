@@ -87,4 +87,42 @@ GELATO_DEVICE void store(void* base, Index index, const Pack& pack) {
   *reinterpret_cast<Stored<T>*>(static_cast<T*>(base) + index) = stored;
 }
 
+template <typename T>
+GELATO_DEVICE Pack rounded_pack(Pack pack) {
+  for (float& value : pack.at) value = rounded<T>(value);
+  return pack;
+}
+
+#ifndef __CUDACC_RTC__
+// The same for bfloat16 in the host's vectors, which the compiler does not find for itself.
+using PackBits [[gnu::vector_size(kPack * sizeof(unsigned))]] = unsigned;
+using PackFloats [[gnu::vector_size(kPack * sizeof(float))]] = float;
+using PackHalves [[gnu::vector_size(kPack * sizeof(Bfloat16))]] = unsigned short;
+
+// The upper half of each is the value in bfloat16.
+inline PackBits rounded_bits(const Pack& pack) {
+  const auto bits = __builtin_bit_cast(PackBits, pack);
+  const auto values = __builtin_bit_cast(PackFloats, pack);
+  // NOLINTNEXTLINE(misc-redundant-expression): false for a NaN
+  return values == values ? bits + 0x7fffU + ((bits >> 16) & 1U) : PackBits{} + 0x7fc00000U;
+}
+
+template <>
+inline Pack load<Bfloat16>(const void* base, Index index) {
+  const auto halves = *reinterpret_cast<const PackHalves*>(static_cast<const Bfloat16*>(base) + index);
+  return __builtin_bit_cast(Pack, __builtin_convertvector(halves, PackBits) << 16);
+}
+
+template <>
+inline void store<Bfloat16>(void* base, Index index, const Pack& pack) {
+  *reinterpret_cast<PackHalves*>(static_cast<Bfloat16*>(base) + index) =
+      __builtin_convertvector(rounded_bits(pack) >> 16, PackHalves);
+}
+
+template <>
+inline Pack rounded_pack<Bfloat16>(Pack pack) {
+  return __builtin_bit_cast(Pack, rounded_bits(pack) & 0xffff0000U);
+}
+#endif
+
 }  // namespace gelato::kernels

@@ -10,6 +10,12 @@ import { type Call, HEARTBEAT_MS, type Method, type RankCalls, type Reply } from
 
 const MOST_SILENT_BEATS = 30;
 const KEPT_OUTPUT = 4000;
+const DEFAULT_ENVIRONMENT = {
+  // NCCL connects at once, so that its buffers are taken before the cache is sized.
+  NCCL_RUNTIME_CONNECT: "0",
+  // Large tensors on the host get huge pages, which spares faults and misses of the TLB.
+  THP_MEM_ALLOC_ENABLE: "1",
+};
 
 interface Pending {
   resolve(result: unknown): void;
@@ -34,8 +40,7 @@ export class RankProcess {
     const libraries = libraryPath(libtorch);
     this.child = fork(join(PACKAGE_ROOT, "dist/engine/ranks/main.js"), [engineAddon, imageAddon], {
       // A replica never spans machines, so NCCL needs no interface but loopback.
-      // It connects at once, so that its buffers are taken before the cache is sized.
-      env: { NCCL_RUNTIME_CONNECT: "0", ...process.env, NCCL_SOCKET_IFNAME: "lo", LD_LIBRARY_PATH: libraries },
+      env: { ...DEFAULT_ENVIRONMENT, ...process.env, NCCL_SOCKET_IFNAME: "lo", LD_LIBRARY_PATH: libraries },
       execArgv: [],
       serialization: "advanced",
       stdio: ["ignore", "pipe", "pipe", "ipc"],

@@ -38,12 +38,14 @@ class Attention {
     Operand keys[kKeys][kLeftStride<Operand>];
     Operand values[kMostHeadSize][kLeftStride<Operand>];  // transposed
     float scores[kKeys][kWidth];                          // then the weights, as a right operand
-    float highest[kBlockQueries];
+    float highest[kBlockQueries];                         // as a power of two
     float total[kBlockQueries];
     Operand queries[kBlockQueries * kMostHeadSize];  // [panels, depth, panel width]
     float sums[kBlockQueries * kMostHeadSize];       // likewise
   };
+  using Quad = Floats[4];  // two keys' scores for a panel
   // NOLINTEND(modernize-avoid-c-arrays)
+  static_assert(kWidth == 2 * kLanes);
   static_assert(sizeof(Scratch) <= kScratchBytes && kKeys <= kMostDepth<Operand> && kKeys % 32 == 0);
 
   Attention(const AttentionBlock& block, Scratch& scratch)
@@ -51,6 +53,12 @@ class Attention {
         scratch_(&scratch),
         depth_(Tile::round_up(block.head_size, Tile::kDepthMultiple)),
         scale_(kLog2E / __builtin_sqrtf(static_cast<float>(block.head_size))) {}
+
+  template <typename Step>
+  [[gnu::always_inline]] static void each(Step step) {
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i) step(i);
+  }
 
   [[nodiscard]] int64_t row_of(int64_t query) const { return (block_.first_query + query) / block_.group; }
   [[nodiscard]] int64_t head_of(int64_t query) const { return (block_.first_query + query) % block_.group; }
@@ -120,6 +128,42 @@ class Attention {
     copy_rows(block_.keys, first_key, count);
   }
 
+  // Fetches rows of keys and values, a line of each at a time.
+  struct Lookahead {
+    const char* keys;
+    const char* values;
+    int64_t key_stride;  // these in bytes
+    int64_t value_stride;
+    int64_t row_size;
+    int64_t rows;
+    int64_t at = 0;
+
+    void fetch() {
+      if (rows <= 0) return;
+      __builtin_prefetch(keys + at, 0, 2);
+      __builtin_prefetch(values + at, 0, 2);
+      at += 64;
+      if (at < row_size + 32) return;
+      keys += key_stride;
+      values += value_stride;
+      --rows;
+      at = 0;
+    }
+  };
+
+  // A panel's share of the next block, which would otherwise be packed straight from memory.
+  [[nodiscard]] Lookahead lookahead(int64_t first, int64_t next_key) const {
+    const int64_t share = ((kKeys * kWidth) + block_.query_count - 1) / block_.query_count;
+    const int64_t key = Tile::min(next_key + (first / kWidth * share), block_.key_count - 1);
+    const int64_t bytes = block_.keys.bfloat16 ? sizeof(Bfloat16) : sizeof(float);
+    return {.keys = static_cast<const char*>(block_.keys.data) + (key * block_.keys.stride * bytes),
+            .values = static_cast<const char*>(block_.values.data) + (key * block_.values.stride * bytes),
+            .key_stride = block_.keys.stride * bytes,
+            .value_stride = block_.values.stride * bytes,
+            .row_size = block_.head_size * bytes,
+            .rows = Tile::min(share, block_.key_count - 1 - key)};
+  }
+
   void add_keys(int64_t first, int64_t first_key) const {
     const int64_t count = Tile::min(kKeys, visible_to(first + kWidth - 1) - first_key);
     if (count <= 0) return;
@@ -129,7 +173,7 @@ class Attention {
     Tile::multiply(
         PanelMatmul<Operand, Operand>{scratch_->keys[0], queries, scratch_->scores[0], count, depth_, false, sums});
     if (visible_to(first) < first_key + padded) hide(first, first_key, padded);
-    for (int64_t lane = 0; lane < kWidth; lane += kLanes) weigh(first, lane, padded);
+    weigh(first, padded, lookahead(first, first_key + kKeys));
     const auto* const weights = reinterpret_cast<const Operand*>(scratch_->scores);
     Tile::multiply(PanelMatmul<Operand, Operand>{scratch_->values[0], weights, sums, block_.head_size, padded, true,
                                                  queries + (kWidth * depth_)});
@@ -142,37 +186,47 @@ class Attention {
     }
   }
 
-  // The online softmax of one vector of queries: turns scores into weights, and rescales what has been summed so far.
-  void weigh(int64_t first, int64_t lane, int64_t keys) const {
-    float* const scores = scratch_->scores[0] + lane;
-    const Floats before = Tile::load(scratch_->highest + first + lane);
-    Floats even = before;
-    Floats odd = before;
-    for (int64_t key = 0; key < keys; key += 2) {
-      even = Tile::at_least(even, Tile::load(scores + (key * kWidth)));
-      odd = Tile::at_least(odd, Tile::load(scores + ((key + 1) * kWidth)));
-    }
-    const Floats highest = Tile::at_least(even, odd);
+  // The online softmax of a panel of queries: turns scores into weights, and rescales what has been summed so far. Four
+  // vectors go side by side, since each step of one waits for the last.
+  void weigh(int64_t first, int64_t keys, Lookahead ahead) const {
+    float* const scores = scratch_->scores[0];
+    float* const end = scores + (keys * kWidth);
     const Floats scale = Tile::splat(scale_);
-    Floats total{};
-    for (int64_t key = 0; key < keys; key += 2) {
-      even = Tile::exp2((Tile::load(scores + (key * kWidth)) - highest) * scale);
-      odd = Tile::exp2((Tile::load(scores + ((key + 1) * kWidth)) - highest) * scale);
-      total += even + odd;
+    Quad highest;
+    each([&](int i) { highest[i] = Tile::splat(kHidden); });
+    for (const float* pair = scores; pair != end; pair += 2 * kWidth) {
+      each([&](int i) { highest[i] = Tile::at_least(highest[i], Tile::load(pair + (i * kLanes))); });
+    }
+    Quad shrink;
+    for (int i = 0; i < 2; ++i) {
+      float* const kept = scratch_->highest + first + (i * kLanes);
+      highest[i] = Tile::at_least(Tile::at_least(highest[i], highest[i + 2]) * scale, Tile::load(kept));
+      shrink[i] = Tile::exp2(Tile::load(kept) - highest[i]);
+      Tile::store(kept, highest[i]);
+    }
+    Quad total{};
+    for (float* pair = scores; pair != end; pair += 2 * kWidth) {
+      ahead.fetch();
+      Quad weights;
+      each([&](int i) { weights[i] = Tile::exp2((Tile::load(pair + (i * kLanes)) * scale) - highest[i % 2]); });
+      for (int i = 0; i < 2; ++i) total[i] += weights[i] + weights[i + 2];
       if constexpr (kTogether == 1) {
-        Tile::store(scores + (key * kWidth), even);
-        Tile::store(scores + ((key + 1) * kWidth), odd);
+        each([&](int i) { Tile::store(pair + (i * kLanes), weights[i]); });
       } else {
-        const auto rounded = [](Floats weights) { return Tile::bits_of(weights) + 0x8000U; };
-        Tile::write(scores + (key / 2 * kWidth), (rounded(even) >> 16) | (rounded(odd) & 0xffff0000U));
+        const auto rounded = [&](int i) { return Tile::bits_of(weights[i]) + 0x8000U; };
+        float* const row = scores + ((pair - scores) / 2);
+        for (int i = 0; i < 2; ++i)
+          Tile::write(row + (i * kLanes), (rounded(i) >> 16) | (rounded(i + 2) & 0xffff0000U));
       }
     }
-    const Floats shrink = Tile::exp2((before - highest) * scale);
-    Tile::store(scratch_->highest + first + lane, highest);
-    Tile::store(scratch_->total + first + lane, (Tile::load(scratch_->total + first + lane) * shrink) + total);
-    float* const sums = scratch_->sums + (first * depth_) + lane;
-    const int64_t end = block_.head_size * kWidth;
-    for (int64_t at = 0; at < end; at += kWidth) Tile::store(sums + at, Tile::load(sums + at) * shrink);
+    const auto rescale = [&](float* row, int i, Floats added) {
+      Tile::store(row + (i * kLanes), (Tile::load(row + (i * kLanes)) * shrink[i]) + added);
+    };
+    for (int i = 0; i < 2; ++i) rescale(scratch_->total + first, i, total[i]);
+    float* const sums = scratch_->sums + (first * depth_);
+    for (int64_t at = 0, size = block_.head_size * kWidth; at < size; at += kWidth) {
+      for (int i = 0; i < 2; ++i) rescale(sums + at, i, Floats{});
+    }
   }
 
   void finish(int64_t first) const {
@@ -185,7 +239,7 @@ class Attention {
       Tile::with_row(block_.output, row_of(query),
                      [&](auto* row) { Tile::copy(row + (head_of(query) * block_.head_size), head, block_.head_size); });
       static_cast<float*>(block_.log_sum_exp.data)[(row_of(query) * block_.log_sum_exp.stride) + head_of(query)] =
-          (scratch_->highest[query] * scale_ / kLog2E) + __builtin_logf(total);
+          (scratch_->highest[query] / kLog2E) + __builtin_logf(total);
     }
   }
 

@@ -31,7 +31,9 @@ class Matmul {
   static constexpr bool kWidens = std::is_same_v<Operand, float>;
   static constexpr int64_t kWidth = Tile::kWidth;
   static constexpr int64_t kDepth = kMostDepth<Operand>;
-  static constexpr int64_t kLeastRowsToWiden = 24;  // a whole panel at once; fewer rows widen it in registers
+  // A whole panel at once. Fewer rows widen it in registers, as does AVX-512, where it would fill the first-level
+  // cache.
+  static constexpr int64_t kLeastRowsToWiden = Tile::kLanes < 16 ? 24 : kBlockRows + 1;
 
   // NOLINTBEGIN(modernize-avoid-c-arrays)
   struct Scratch {
