@@ -29,7 +29,7 @@ class Attention {
   using Floats = Tile::Floats;
   static constexpr int64_t kWidth = Tile::kWidth;
   static constexpr int64_t kLanes = Tile::kLanes;
-  static constexpr int64_t kTogether = sizeof(float) / sizeof(Operand);  // along a right operand's depth
+  static constexpr int64_t kTogether = kPerLane<Operand>;  // along a right operand's depth
   static constexpr int64_t kKeys = 192;
   static constexpr float kHidden = -std::numeric_limits<float>::infinity();
 

@@ -18,7 +18,7 @@ class DecodeAttention {
 
   template <typename T>
   static void run(const AttentionBlock& block, void* memory) {
-    Query* const queries = static_cast<Query*>(memory);
+    auto* const queries = static_cast<Query*>(memory);
     const int64_t count = Tile::round_up(block.query_count, 2);
     const int64_t size = block.head_size;
     const auto place = [&](const Rows& rows, int64_t query, int64_t width) {

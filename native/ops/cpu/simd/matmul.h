@@ -57,7 +57,7 @@ class Matmul {
 
   template <typename T>
   static void pack_from(const T* source, int64_t output_stride, int64_t input_stride, const PackedWeight& target) {
-    constexpr int64_t kTogether = sizeof(float) / sizeof(T);
+    constexpr int64_t kTogether = kPerLane<T>;
     for (int64_t done = 0; done < target.inputs; done += kDepth) {
       const int64_t depth = Tile::min(kDepth, target.inputs - done);
       for (int64_t first = 0; first < target.outputs; first += kWidth) {

@@ -135,7 +135,7 @@ struct AmxTile : Simd<Isa> {
 
   template <int kRegister>
   static float* sums_of(float* sums) {
-    return sums + (kRegister / 2 * 16 * kWidth) + (kRegister % 2 * 16);
+    return sums + (kWidth * 16 * (kRegister / 2)) + (int64_t{16} * (kRegister % 2));
   }
 
   template <int... kRegisters>

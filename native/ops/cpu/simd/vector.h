@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <numbers>
 #include <type_traits>
 
 #include "ops/cpu/kernels.h"
@@ -12,12 +13,16 @@ namespace gelato::ops::cpu {
 
 using Bfloat16 = uint16_t;
 
-inline constexpr float kLog2E = 1.44269504F;
+inline constexpr float kLog2E = std::numbers::log2e_v<float>;
+
+// How many values share the 32 bits of a lane.
+template <typename T>
+inline constexpr int64_t kPerLane = std::is_same_v<T, float> ? 1 : 2;
 
 template <typename T, int64_t kLanes>
 struct VectorOf {
-  typedef T Type
-      __attribute__((vector_size(sizeof(T) * kLanes)));  // NOLINT(modernize-use-using): GCC would drop the size
+  // NOLINTNEXTLINE(modernize-use-using): GCC would drop the size
+  typedef T Type __attribute__((vector_size(sizeof(T) * kLanes)));
 };
 
 template <typename Isa>
@@ -134,7 +139,7 @@ struct Simd {
     Floats power = (f * 1.32647273e-3F) + 9.67151299e-3F;
     power = (power * f) + 5.55073358e-2F;
     power = (power * f) + 0.240222424F;
-    power = (power * f) + 0.693147004F;
+    power = (power * f) + 0.693147004F;  // NOLINT(modernize-use-std-numbers): fitted, and not ln 2
     return ((power * f) + 1.0F) * floats_of(bits_of(shifted) << 23);
   }
 
