@@ -14,7 +14,6 @@ namespace {
 
 constexpr int64_t kRowMultiple = 48;  // whole tiles for every micro-kernel
 constexpr int64_t kLeastColumns = 64;
-constexpr int64_t kMemoryBoundRows = 4;  // fewer take as long, since the weights must still be read
 
 }  // namespace
 

@@ -28,7 +28,8 @@ class DecodeAttention {
     for (int64_t i = 0; i < count; ++i) {
       queries[i] = Query{};
       queries[i].highest = kHidden;
-      Tile::copy(queries[i].head, static_cast<const T*>(block.queries.data) + place(block.queries, i, size), size);
+      const T* const head = static_cast<const T*>(block.queries.data) + place(block.queries, i, size);
+      for (int64_t at = 0; at < size; at += kLanes) Tile::store(queries[i].head + at, vector_of(head, at / kLanes));
     }
     const float scale = kLog2E / __builtin_sqrtf(static_cast<float>(size));
     for (int64_t first = 0; first < block.key_count; first += kKeys) {
@@ -42,8 +43,8 @@ class DecodeAttention {
     for (int64_t i = 0; i < block.query_count; ++i) {
       Query& query = queries[i];
       const float total = Tile::total_of(query.total);
-      for (int64_t j = 0; j < size; ++j) query.sums[j] /= total;
-      Tile::copy(static_cast<T*>(block.output.data) + place(block.output, i, size), query.sums, size);
+      for (int64_t j = 0; j < size; ++j) query.head[j] = query.sums[place_of<T>(j)] / total;
+      Tile::copy(static_cast<T*>(block.output.data) + place(block.output, i, size), query.head, size);
       static_cast<float*>(block.log_sum_exp.data)[place(block.log_sum_exp, i, 1)] =
           (query.highest / kLog2E) + __builtin_logf(total);
     }
@@ -72,23 +73,46 @@ class DecodeAttention {
     int64_t count;
   };
 
+  // Bfloat16 widens fastest as the even values of two vectors' worth and then the odd ones. A query's head and sums
+  // keep that order.
+  static Floats vector_of(const float* head, int64_t index) { return Tile::load(head + (index * kLanes)); }
+  static Floats vector_of(const Bfloat16* head, int64_t index) {
+    const auto pairs = Tile::template read<typename Tile::Bits>(head + (index / 2 * 2 * kLanes));
+    return index % 2 == 0 ? Tile::first_of(pairs) : Tile::second_of(pairs);
+  }
+  template <typename T>
+  static int64_t place_of(int64_t dimension) {
+    if constexpr (kPerLane<T> == 1) return dimension;
+    const int64_t within = dimension % (2 * kLanes);
+    return dimension - within + (within % 2 * kLanes) + (within / 2);
+  }
+
+  // Two queries meet four keys at a time, whose sums across lanes then share their instructions.
   template <typename T>
   static void score(const AttentionBlock& block, const Keys<T>& keys, Query* queries, int64_t count, float scale) {
-    for (int64_t key = 0; key < keys.count; ++key) {
-      const T* const row = keys.keys + (key * block.keys.stride);
-      Tile::prefetch(row + (kKeys * block.keys.stride), block.head_size);
-      Tile::prefetch(keys.values + ((key + kKeys) * block.values.stride), block.head_size);
-      for (Query* pair = queries; pair != queries + count; pair += 2) {
-        Floats sums[2][2] = {};
-        for (int64_t at = 0; at < block.head_size; at += 2 * kLanes) {
+    for (int64_t first = 0; first < keys.count; first += 4) {
+      const T* rows[4];
 #pragma GCC unroll 4
-          for (int64_t i = 0; i < 4; ++i) {
-            const int64_t lane = at + (i % 2 * kLanes);
-            sums[i / 2][i % 2] =
-                Tile::multiply_add(sums[i / 2][i % 2], Tile::load(row + lane), Tile::load(pair[i / 2].head + lane));
+      for (int64_t i = 0; i < 4; ++i) {
+        rows[i] = keys.keys + (Tile::min(first + i, keys.count - 1) * block.keys.stride);
+        Tile::prefetch(rows[i] + (kKeys * block.keys.stride), block.head_size);
+        Tile::prefetch(keys.values + ((first + i + kKeys) * block.values.stride), block.head_size);
+      }
+      for (Query* pair = queries; pair != queries + count; pair += 2) {
+        Floats sums[2][4] = {};
+        for (int64_t at = 0; at < block.head_size; at += 2 * kLanes) {
+#pragma GCC unroll 16
+          for (int64_t i = 0; i < 16; ++i) {
+            const int64_t half = i / 8;
+            const int64_t key = i / 2 % 4;
+            sums[i % 2][key] = Tile::multiply_add(sums[i % 2][key], vector_of(rows[key] + at, half),
+                                                  vector_of(pair[i % 2].head + at, half));
           }
         }
-        for (int i = 0; i < 2; ++i) pair[i].scores[key] = Tile::total_of(sums[i][0] + sums[i][1]) * scale;
+#pragma GCC unroll 2
+        for (int i = 0; i < 2; ++i) {
+          Tile::write(pair[i].scores + first, Tile::totals_of(sums[i][0], sums[i][1], sums[i][2], sums[i][3]) * scale);
+        }
       }
     }
   }
@@ -120,8 +144,7 @@ class DecodeAttention {
         const T* const row = keys.values + (key * block.values.stride) + at;
 #pragma GCC unroll 8
         for (int64_t i = 0; i < 8; ++i) {
-          sums[i] =
-              Tile::multiply_add(sums[i], Tile::load(row + (i % 4 * kLanes)), Tile::splat(pair[i / 4].scores[key]));
+          sums[i] = Tile::multiply_add(sums[i], vector_of(row, i % 4), Tile::splat(pair[i / 4].scores[key]));
         }
       }
 #pragma GCC unroll 8

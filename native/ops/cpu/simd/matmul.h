@@ -34,6 +34,8 @@ class Matmul {
   // A whole panel at once. Fewer rows widen it in registers, as does AVX-512, where it would fill the first-level
   // cache.
   static constexpr int64_t kLeastRowsToWiden = Tile::kLanes < 16 ? 24 : kBlockRows + 1;
+  // Where weights only stream by, a fetch from a whole panel ahead disturbs the processor's own.
+  static constexpr int64_t kStreamAheadBytes = 2048;
 
   // NOLINTBEGIN(modernize-avoid-c-arrays)
   struct Scratch {
@@ -106,8 +108,8 @@ class Matmul {
       for (int64_t panel = block.first_panel; panel < block.end_panel; ++panel) {
         const T* const weights = panel_at<T>(weight, done, panel);
         const bool wraps = panel + 1 == block.end_panel && done + kDepth < weight.inputs;
-        const T* const next =
-            wraps ? panel_at<T>(weight, done + kDepth, block.first_panel) : weights + (depth * kWidth);
+        const T* next = wraps ? panel_at<T>(weight, done + kDepth, block.first_panel) : weights + (depth * kWidth);
+        if (block.rows <= kMemoryBoundRows) next = weights + (kStreamAheadBytes / sizeof(T));
         const auto by = [&]<typename Right>(const Right* right) {
           Tile::multiply(PanelMatmul<Operand, Right>{scratch.left[0], right, sums_of(block, panel, scratch), block.rows,
                                                      depth, done > 0, next});

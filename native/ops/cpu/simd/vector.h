@@ -72,11 +72,23 @@ struct Simd {
   static Floats multiply_add(Floats sum, Floats a, Floats b) { return sum + (a * b); }
 #endif
 
+  using FourFloats = VectorOf<float, 4>::Type;
+  static FourFloats fold(Floats values) {
+    const auto* const lanes = reinterpret_cast<const float*>(&values);
+    auto sum = read<FourFloats>(lanes);
+#pragma GCC unroll 4
+    for (int64_t lane = 4; lane < kLanes; lane += 4) sum += read<FourFloats>(lanes + lane);
+    return sum;
+  }
   static float total_of(Floats values) {
-    using Four = VectorOf<float, 4>::Type;
-    Four sum = read<Four>(&values);
-    for (int64_t lane = 4; lane < kLanes; lane += 4) sum += read<Four>(reinterpret_cast<const float*>(&values) + lane);
+    const FourFloats sum = fold(values);
     return (sum[0] + sum[2]) + (sum[1] + sum[3]);
+  }
+  static FourFloats totals_of(Floats a, Floats b, Floats c, Floats d) {
+    const auto halve = [](FourFloats x, FourFloats y) {
+      return FourFloats{x[0], x[2], y[0], y[2]} + FourFloats{x[1], x[3], y[1], y[3]};
+    };
+    return halve(halve(fold(a), fold(b)), halve(fold(c), fold(d)));
   }
 
   // The two bfloat16 values of each lane.
