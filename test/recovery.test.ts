@@ -19,6 +19,7 @@ async function answersWith(fault, gpus = [], maxBatchTokens = 1024) {
       model: toyModel(),
       promptMode: "gelato",
       device: "cpu",
+      dtype: "float32", // the reference's, which a card would not choose
       threads: 1,
       maxBatchTokens,
     },
