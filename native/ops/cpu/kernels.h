@@ -23,7 +23,7 @@ struct PackedWeight {
 };
 
 inline constexpr int64_t kBlockRows = 192;
-inline constexpr int64_t kBlockColumns = 512;  // the sums and the input then fit a second-level cache of 1 MB
+inline constexpr int64_t kBlockColumns = 512;   // the sums and the input then fit a second-level cache of 1 MB
 inline constexpr int64_t kMemoryBoundRows = 4;  // fewer take as long, since the weights must still be read
 
 // A block of input × weight, of at most kBlockRows × kBlockColumns. A sum has the same order whatever the block.

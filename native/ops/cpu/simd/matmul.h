@@ -57,20 +57,43 @@ class Matmul {
     return static_cast<T*>(weight.data) + earlier_blocks + (panel * depth_at(weight, done) * kWidth);
   }
 
+  // Reads the source in its own order: a linear layer lies by outputs, and an expert may lie by inputs.
+  template <typename T>
+  static void pack_panel(const T* source, int64_t output_stride, int64_t input_stride, int64_t width, int64_t depth,
+                         T* __restrict panel) {
+    constexpr int64_t kTogether = kPerLane<T>;
+    int64_t k = depth / kTogether * kTogether;
+    if (input_stride == 1) {
+      for (int64_t i = 0; i < width; ++i) {
+        for (int64_t at = 0; at < k; at += kTogether) {
+          std::memcpy(panel + (at * kWidth) + (i * kTogether), source + (i * output_stride) + at, sizeof(float));
+        }
+      }
+    } else if (output_stride == 1 && width == kWidth) {
+      for (int64_t at = 0; at < k; at += kTogether) {
+        for (int64_t i = 0; i < kWidth; ++i) {
+          for (int64_t j = 0; j < kTogether; ++j) {
+            panel[(at * kWidth) + (i * kTogether) + j] = source[((at + j) * input_stride) + i];
+          }
+        }
+      }
+    } else {
+      k = 0;
+    }
+    for (; k < depth; ++k) {
+      T* const to = panel + (k / kTogether * kTogether * kWidth) + (k % kTogether);
+      for (int64_t i = 0; i < width; ++i) to[i * kTogether] = source[(i * output_stride) + (k * input_stride)];
+    }
+  }
+
   template <typename T>
   static void pack_from(const T* source, int64_t output_stride, int64_t input_stride, const PackedWeight& target) {
-    constexpr int64_t kTogether = kPerLane<T>;
     for (int64_t done = 0; done < target.inputs; done += kDepth) {
-      const int64_t depth = Tile::min(kDepth, target.inputs - done);
       for (int64_t first = 0; first < target.outputs; first += kWidth) {
         T* const panel = panel_at<T>(target, done, first / kWidth);
-        const int64_t width = Tile::min(kWidth, target.outputs - first);
         std::memset(panel, 0, depth_at(target, done) * kWidth * sizeof(T));
-        for (int64_t k = 0; k < depth; ++k) {
-          const T* from = source + (first * output_stride) + ((done + k) * input_stride);
-          T* to = panel + (k / kTogether * kTogether * kWidth) + (k % kTogether);
-          for (int64_t i = 0; i < width; ++i) to[i * kTogether] = from[i * output_stride];
-        }
+        pack_panel(source + (first * output_stride) + (done * input_stride), output_stride, input_stride,
+                   Tile::min(kWidth, target.outputs - first), Tile::min(kDepth, target.inputs - done), panel);
       }
     }
   }
