@@ -33,7 +33,9 @@ void use_device(at::Device device, int threads) {
   at::set_num_threads(threads);
   if (device.is_cpu()) {
     // Keep freed activations for reuse. Handed back to the kernel, they are faulted in and zeroed at every layer.
-    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    // A thread's heaps are of 64 MiB, and this much padding keeps an empty one. Larger blocks are still mapped.
+    mallopt(M_MMAP_MAX, 0);
+    mallopt(M_TOP_PAD, 64 << 20);
     mallopt(M_TRIM_THRESHOLD, 256 << 20);
     return;
   }

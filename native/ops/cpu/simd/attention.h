@@ -208,7 +208,9 @@ class Attention {
     for (float* pair = scores; pair != end; pair += 2 * kWidth) {
       ahead.fetch();
       Quad weights;
-      each([&](int i) { weights[i] = Tile::exp2((Tile::load(pair + (i * kLanes)) * scale) - highest[i % 2]); });
+      each([&](int i) {
+        weights[i] = Tile::template exp2<Operand>((Tile::load(pair + (i * kLanes)) * scale) - highest[i % 2]);
+      });
       for (int i = 0; i < 2; ++i) total[i] += weights[i] + weights[i + 2];
       if constexpr (kTogether == 1) {
         each([&](int i) { Tile::store(pair + (i * kLanes), weights[i]); });

@@ -100,9 +100,15 @@ class Matmul {
 
   static void pack_left(const MatmulBlock& block, int64_t done, Scratch& scratch) {
     const int64_t count = Tile::min(kDepth, block.weight.inputs - done);
+    const auto with_input = [&](int64_t row, auto use) {
+      const int64_t index = block.first_row + row;
+      Tile::with_row(block.input, block.gather != nullptr ? block.gather[index] : index, use);
+    };
+    constexpr int64_t kAhead = 3;
     for (int64_t row = 0; row < block.rows; ++row) {
-      const int64_t source = block.gather != nullptr ? block.gather[block.first_row + row] : block.first_row + row;
-      Tile::with_row(block.input, source, [&](const auto* from) { Tile::copy(scratch.left[row], from + done, count); });
+      if (row + kAhead < block.rows)
+        with_input(row + kAhead, [&](const auto* from) { Tile::prefetch(from + done, count); });
+      with_input(row, [&](const auto* from) { Tile::copy(scratch.left[row], from + done, count); });
       for (int64_t k = count; k < depth_at(block.weight, done); ++k) scratch.left[row][k] = 0;
     }
   }
@@ -165,6 +171,7 @@ class Matmul {
         const float* const sums = sums_of(block, (first + column) / kWidth, scratch) + (column % kWidth);
         const Floats bias = Tile::load(scratch.bias + column);
         for (int64_t row = top; row < Tile::min(top + kRowsAtOnce, block.rows); ++row) {
+          __builtin_prefetch(output + ((row + kRowsAtOnce) * block.output.stride) + column, 1, 2);
           const Floats sum = Tile::load(sums + (row * kWidth)) + bias;
           Tile::store(output + (row * block.output.stride) + column, block.gelu_tanh ? Tile::gelu_tanh(sum) : sum,
                       columns - column);

@@ -100,9 +100,15 @@ struct Simd {
   static void store(float* to, Floats values) { write(to, values); }
   // To the nearest, and halves to even. A NaN stays one.
   static void store(Bfloat16* to, Floats values) {
+#ifdef __AVX512BF16__
+    Halves halves;
+    asm("vcvtneps2bf16 %1, %0" : "=v"(halves) : "v"(values));
+    write(to, halves);
+#else
     const Bits bits = bits_of(values);
     const Bits rounded = (bits & 0x7fffffffU) > 0x7f800000U ? bits | 0x400000U : bits + 0x7fffU + ((bits >> 16) & 1U);
     write(to, __builtin_convertvector(rounded >> 16, Halves));
+#endif
   }
 
   // As above, but of no more than `count` values.
@@ -136,22 +142,31 @@ struct Simd {
     }
   }
 
-  // Rows of keys and values lie pages apart, where the processor does not look ahead.
+  // Rows lie pages apart, where the processor does not look ahead.
   template <typename T>
   static void prefetch(const T* row, int64_t count) {
     for (int64_t i = 0; i < count; i += 64 / sizeof(T)) __builtin_prefetch(row + i, 0, 2);
   }
 
-  // For x up to 127, to within 2e-7. Exactly zero from -127 down.
+  // For x up to 127, to within 2e-7, or 1.1e-4 for a result that is rounded to bfloat16. Exactly zero from -127 down.
+  template <typename Result = float>
   static Floats exp2(Floats x) {
     constexpr float kRounder = 0x1.8p23F + 127;  // leaves the biased exponent in the lowest bits
     x = at_least(x, splat(-127));
     const Floats shifted = x + kRounder;
     const Floats f = x - (shifted - kRounder);
-    Floats power = (f * 1.32647273e-3F) + 9.67151299e-3F;
-    power = (power * f) + 5.55073358e-2F;
-    power = (power * f) + 0.240222424F;
-    power = (power * f) + 0.693147004F;  // NOLINT(modernize-use-std-numbers): fitted, and not ln 2
+    Floats power;
+    // NOLINTBEGIN(modernize-use-std-numbers): fitted, and not ln 2
+    if constexpr (std::is_same_v<Result, float>) {
+      power = (f * 1.32647273e-3F) + 9.67151299e-3F;
+      power = (power * f) + 5.55073358e-2F;
+      power = (power * f) + 0.240222424F;
+      power = (power * f) + 0.693147004F;
+    } else {
+      power = (f * 5.500893e-2F) + 0.24221096F;
+      power = (power * f) + 0.69328293F;
+    }
+    // NOLINTEND(modernize-use-std-numbers)
     return ((power * f) + 1.0F) * floats_of(bits_of(shifted) << 23);
   }
 
