@@ -26,24 +26,40 @@ import { logprobGaps } from "./logprob-gaps.js";
 /** The largest gap in float32, and the mean one in bfloat16, where two sound engines also part at near ties. */
 const MOST_GAP = { float32: 0.001, bfloat16: 0.1 };
 
-const { values: flags } = parseArgs({
-  options: {
-    model: { type: "string", short: "m", default: "" },
-    "json-file": { type: "string", short: "j", multiple: true, default: [] },
-    "images-dir": { type: "string", short: "i" },
-    python: { type: "string", multiple: true, default: ["python3"] },
-    "peer-dtype": { type: "string", multiple: true },
-    runs: { type: "string", default: "1" },
-    "prompt-mode": { type: "string", default: "gelato" },
-    "max-pixels": { type: "string", default: "1000000" },
-    "max-new-tokens": { type: "string", default: "11" },
-    "max-samples": { type: "string", short: "n" },
-    "max-batch-tokens": { type: "string" },
-    threads: { type: "string", default: String(usableCores()) },
-    device: { type: "string", default: "auto" },
-    dtype: { type: "string", default: "auto" },
-  },
+const USAGE = "Usage: -m MODEL -j ANNOTATIONS -i IMAGES [--python PYTHON]. docs/performance.md has the other flags.";
+
+const OPTIONS = /** @satisfies {import("node:util").ParseArgsConfig["options"]} */ ({
+  model: { type: "string", short: "m", default: "" },
+  "json-file": { type: "string", short: "j", multiple: true, default: [] },
+  "images-dir": { type: "string", short: "i" },
+  python: { type: "string", multiple: true, default: ["python3"] },
+  "peer-dtype": { type: "string", multiple: true },
+  runs: { type: "string", default: "1" },
+  "prompt-mode": { type: "string", default: "gelato" },
+  "max-pixels": { type: "string", default: "1000000" },
+  "max-new-tokens": { type: "string", default: "11" },
+  "max-samples": { type: "string", short: "n" },
+  "max-batch-tokens": { type: "string" },
+  threads: { type: "string", default: String(usableCores()) },
+  device: { type: "string", default: "auto" },
+  dtype: { type: "string", default: "auto" },
 });
+
+function readFlags() {
+  try {
+    const { values } = parseArgs({ options: OPTIONS });
+    if (!values.model) throw new Error("-m is missing.");
+    if (values["json-file"].length === 0) throw new Error("-j is missing.");
+    if (!values["images-dir"]) throw new Error("-i is missing: the peers need the folder of images.");
+    if (!/^[1-9]\d*$/.test(values.runs)) throw new Error("--runs must be 1 or more.");
+    return values;
+  } catch (error) {
+    console.error(`${causeOf(error)}\n${USAGE}`);
+    process.exit(1);
+  }
+}
+
+const flags = readFlags();
 process.chdir(process.env.INIT_CWD ?? ".");
 const scratch = mkdtempSync(join(tmpdir(), "gelato-peers-"));
 
@@ -53,6 +69,7 @@ const SHARED_FLAGS = passOn("prompt-mode", "max-pixels", "max-new-tokens", "max-
 
 /** @type {(python: string) => Promise<Peer[]>} */
 async function peersIn(python) {
+  if (!(await runProgram(python, ["--version"])).ok) throw new Error(`${python} cannot be run. Check --python.`);
   for (const [name, script] of Object.entries({ vllm: "run_vllm.py", transformers: "run_reference.py" })) {
     // vLLM's builds for the CPU are installed under other names.
     const version = `import importlib.metadata as m; print(m.version(m.packages_distributions()["${name}"][0]))`;
@@ -60,8 +77,7 @@ async function peersIn(python) {
     const peer = { name: `${name} ${stdout.trim()}`, python, script };
     if (ok) return flags["peer-dtype"]?.map((dtype) => ({ ...peer, dtype })) ?? [peer];
   }
-  console.error(`${python} has neither vLLM nor transformers, and is left out.`);
-  return [];
+  throw new Error(`${python} has neither vLLM nor transformers. Name one that does with --python.`);
 }
 
 /** Resolves to its seconds. @type {(program: string, args: string[], env?: NodeJS.ProcessEnv) => Promise<number>} */
@@ -143,7 +159,9 @@ async function runRounds(peers) {
   for (let round = 1; round <= Number(flags.runs); round += 1) {
     /** @type {(name: string, runs: Run[]) => void} */
     const tell = (name, runs) =>
-      console.error(`Run ${round}, ${name}: ${runs.map(({ seconds }) => seconds.toFixed(1)).join(" and ")} s`);
+      console.error(
+        `Run ${round}, ${name}: ${runs.map(({ seconds }) => seconds.toFixed(1)).join(" and ")} s, after start-up`,
+      );
     const ourRuns = [];
     for (const jsonFile of flags["json-file"]) ourRuns.push(await runOurs(jsonFile));
     ours.push(ourRuns);
@@ -178,7 +196,7 @@ function report(ours, theirs) {
     });
   if (remarks.length > 0) process.exitCode = 1;
   const { dataset, devices = [] } = ours[0].metadata;
-  const where = devices[0] === "cpu" ? `${flags.threads} threads of ${cpus()[0]?.model}` : devices[0];
+  const where = devices[0] === "cpu" ? `${cpus()[0]?.model} with --threads ${flags.threads}` : devices[0];
   const heads = [
     "s a sample",
     "start-up, s",
@@ -196,9 +214,6 @@ function report(ours, theirs) {
 }
 
 try {
-  if (flags["json-file"].length === 0 || !flags["images-dir"])
-    throw new Error("Usage: -m MODEL -j ANNOTATIONS -i IMAGES --python PYTHON");
-  if (!/^[1-9]\d*$/.test(flags.runs)) throw new Error("--runs must be 1 or more.");
   const peers = (await Promise.all(flags.python.map(peersIn))).flat();
   await timeCli("setup"); // a build is no part of the start-up
   const { ours, theirs } = await runRounds(peers);

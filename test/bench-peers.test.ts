@@ -1,0 +1,18 @@
+import { spawnSync } from "node:child_process";
+import { join } from "node:path";
+import { PACKAGE_ROOT } from "../src/support/package.js";
+import { TOY_BENCHMARK, toyModel } from "./helpers/files";
+
+const work = ["-m", toyModel(), "-j", TOY_BENCHMARK.jsonFile];
+const complete = [...work, "-i", TOY_BENCHMARK.imagesDir];
+
+test.each([
+  ["a missing folder of images", work, /^-i is missing/],
+  ["an unknown flag", [...complete, "--thread", "1"], /^Unknown option '--thread'.*\nUsage/],
+  ["a Python that is not there", [...complete, "--python", "/no/python"], /^\/no\/python cannot be run/],
+  ["a program without a peer", [...complete, "--python", process.execPath], /has neither vLLM nor transformers/],
+])("bench:peers refuses %s before it times anything", (_, args, message) => {
+  const script = join(PACKAGE_ROOT, "scripts/bench-peers.js");
+  const { status, stdout, stderr } = spawnSync(process.execPath, [script, ...args], { encoding: "utf8" });
+  expect({ status, stdout, stderr }).toEqual({ status: 1, stdout: "", stderr: expect.stringMatching(message) });
+});
