@@ -23,7 +23,7 @@ def logprobs_under(dtype: torch.dtype, log: dict[str, Any]) -> torch.Tensor:
     processor = AutoProcessor.from_pretrained(run["model_path"])
     chosen = []
     for result in log["sample_results"]:
-        file = Image.open(Path(run["images_dir"]) / result["image_path"])
+        file = Image.open(Path(run["images_dir"]) / result["img_filename"])
         image = model_image(file, run["image_factor"], run["max_pixels"])
         messages = chat(run["prompt_mode"], result["instruction"], image.size)
         text = processor.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
