@@ -54,11 +54,11 @@ export async function manualWorld() {
   );
   for (const name of ["A.json", "B.json", "LOG", "logs/stored.json"])
     cpSync("test/fixtures/format-1/log.json", join(cwd, name));
-  for (const name of ["bin", "node_modules", "run"]) mkdirSync(join(cwd, name));
+  for (const name of ["bin", "node_modules", "run", "work"]) mkdirSync(join(cwd, name));
   const links = {
     ...{ toy: join(ROOT, "toy"), scripts: join(ROOT, "scripts"), "node_modules/gelato-eval": ROOT },
     ...{ MODEL: toyModel(), ANNOTATIONS: join(cwd, "a.json"), IMAGES: TOY_BENCHMARK.imagesDir },
-    ...{ "my-checkpoint": toyModel(), "GTA1-7B-2507": toyModel("qwen2.5") },
+    ...{ "my-checkpoint": toyModel(), "GTA1-7B-2507": toyModel("qwen2.5"), "work/ninth-30b": toyModel() },
     ...{ "run/global_step_1": toyModel("qwen3"), "run/global_step_2": toyModel() },
   };
   for (const [name, target] of Object.entries(links)) symlinkSync(target, join(cwd, name));
