@@ -69,7 +69,6 @@ const SHARED_FLAGS = passOn("prompt-mode", "max-pixels", "max-new-tokens", "max-
 
 /** @type {(python: string) => Promise<Peer[]>} */
 async function peersIn(python) {
-  if (!(await runProgram(python, ["--version"])).ok) throw new Error(`${python} cannot be run. Check --python.`);
   for (const [name, script] of Object.entries({ vllm: "run_vllm.py", transformers: "run_reference.py" })) {
     // vLLM's builds for the CPU are installed under other names.
     const version = `import importlib.metadata as m; print(m.version(m.packages_distributions()["${name}"][0]))`;
@@ -77,7 +76,9 @@ async function peersIn(python) {
     const peer = { name: `${name} ${stdout.trim()}`, python, script };
     if (ok) return flags["peer-dtype"]?.map((dtype) => ({ ...peer, dtype })) ?? [peer];
   }
-  throw new Error(`${python} has neither vLLM nor transformers. Name one that does with --python.`);
+  const { ok } = await runProgram(python, ["--version"]);
+  console.error(`${python} ${ok ? "has neither vLLM nor transformers" : "cannot be run"}, and is left out.`);
+  return [];
 }
 
 /** Resolves to its seconds. @type {(program: string, args: string[], env?: NodeJS.ProcessEnv) => Promise<number>} */
@@ -215,6 +216,7 @@ function report(ours, theirs) {
 
 try {
   const peers = (await Promise.all(flags.python.map(peersIn))).flat();
+  if (peers.length === 0) throw new Error("No peer is left. Name a Python with vLLM or transformers with --python.");
   await timeCli("setup"); // a build is no part of the start-up
   const { ours, theirs } = await runRounds(peers);
   for (const index of flags["json-file"].keys()) {

@@ -5,6 +5,8 @@ import { TOY_BENCHMARK, toyModel } from "./helpers/files";
 
 const work = ["-m", toyModel(), "-j", TOY_BENCHMARK.jsonFile];
 const complete = [...work, "-i", TOY_BENCHMARK.imagesDir];
+const benchPeers = (args) =>
+  spawnSync(process.execPath, [join(PACKAGE_ROOT, "scripts/bench-peers.js"), ...args], { encoding: "utf8" });
 
 test.each([
   ["a missing folder of images", work, /^-i is missing/],
@@ -12,7 +14,12 @@ test.each([
   ["a Python that is not there", [...complete, "--python", "/no/python"], /^\/no\/python cannot be run/],
   ["a program without a peer", [...complete, "--python", process.execPath], /has neither vLLM nor transformers/],
 ])("bench:peers refuses %s before it times anything", (_, args, message) => {
-  const script = join(PACKAGE_ROOT, "scripts/bench-peers.js");
-  const { status, stdout, stderr } = spawnSync(process.execPath, [script, ...args], { encoding: "utf8" });
+  const { status, stdout, stderr } = benchPeers(args);
   expect({ status, stdout, stderr }).toEqual({ status: 1, stdout: "", stderr: expect.stringMatching(message) });
+});
+
+test("bench:peers leaves out a Python that it cannot use, and goes on with the others", () => {
+  // echo passes for a Python with a peer, though it then gives no answers.
+  const { stderr } = benchPeers([...complete, "-n", "1", "--python", "/no/python", "--python", "echo"]);
+  expect(stderr).toMatch(/^\/no\/python cannot be run, and is left out\.\nRun 1, gelato-eval/);
 });
