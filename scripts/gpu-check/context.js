@@ -27,3 +27,9 @@ export const workOf = (context) =>
         maxPixels: 250_000,
         typical: { width: 640, height: 384 },
       };
+
+/** @type {(text: string) => { width: number, height: number }} */
+export function sizeOf(text) {
+  const [width, height] = text.split("x").map(Number);
+  return { width, height };
+}

@@ -11,6 +11,7 @@ import { causeOf } from "../../dist/support/errors.js";
 import { checkChoices, surveyCandidates } from "./ops.js";
 import { benchmark, timeTransformers } from "./speed.js";
 import { checkToys } from "./toys.js";
+import { checkWidths } from "./widths.js";
 
 const report = resolve(process.env.INIT_CWD ?? ".", process.argv[2] ?? "gpu-check-report.md");
 const scratch = mkdtempSync(join(tmpdir(), "gelato-check-"));
@@ -39,6 +40,7 @@ const checks = {
   "Every candidate of every op": surveyCandidates,
   "What the self-check chooses": checkChoices,
   "Toy checkpoints against the reference": checkToys,
+  "Real widths against transformers": checkWidths,
   "Speed on ScreenSpot-Pro's sizes, with random weights": benchmark,
   "A typical sample under transformers": timeTransformers,
 };

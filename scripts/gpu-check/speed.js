@@ -2,13 +2,13 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { imageFactor, readModelConfig } from "../../dist/engine/checkpoint/config.js";
-import { findProgram, runProgram } from "../../dist/engine/setup/system.js";
 import { bench } from "../../dist/eval/bench/bench.js";
 import { fittedSize } from "../../dist/grounding/image-size.js";
 import { writeSyntheticScreenshot } from "../../dist/images/synthetic.js";
 import { benchText } from "../../dist/report/bench-text.js";
 import { PACKAGE_ROOT } from "../../dist/support/package.js";
-import { onGpu, opsOf, workOf } from "./context.js";
+import { onGpu, opsOf, sizeOf, workOf } from "./context.js";
+import { hasTransformers, NO_TRANSFORMERS, runReference } from "./python.js";
 
 /** @import { Context, Section } from "./context.js" */
 
@@ -16,12 +16,6 @@ import { onGpu, opsOf, workOf } from "./context.js";
 const SIZES = JSON.parse(readFileSync(join(PACKAGE_ROOT, "scripts/gpu-check/screenspot-pro-sizes.json"), "utf8"));
 /** As a run keeps a GPU supplied: an answer has 11 tokens, and each step takes a further screenshot or two. */
 const FULL = 24;
-
-/** @type {(text: string) => { width: number, height: number }} */
-function sizeOf(text) {
-  const [width, height] = text.split("x").map(Number);
-  return { width, height };
-}
 
 /** Sizes at even steps through the benchmark, sorted by area as a run takes them. @type {(count: number) => string[]} */
 export function mixOfSizes(count) {
@@ -59,22 +53,18 @@ export async function benchmark(context) {
 
 /** @type {(context: Context) => Promise<Section>} */
 export async function timeTransformers(context) {
-  const python = findProgram("python3", "python") ?? "python3";
-  if (!(await runProgram(python, ["-c", "import PIL, torchvision, transformers"])).ok) {
-    return { passed: true, text: "Not run: this Python lacks transformers, torchvision or Pillow." };
-  }
+  if (!(await hasTransformers())) return NO_TRANSFORMERS;
   const { model, maxPixels, typical } = workOf(context);
   const { ourSample } = context;
   const fit = { factor: imageFactor(await readModelConfig(model)), maxPixels };
   const size = ourSample ? fittedSize(sizeOf(ourSample.size), fit) : typical;
   const image = join(context.scratch, "screenshot.png");
   await writeSyntheticScreenshot(image, size);
-  const where = onGpu(context) ? [] : ["--device", "cpu", "--dtype", "float32"];
-  const script = join(PACKAGE_ROOT, "scripts/reference/time_random.py");
-  const { ok, stdout, output } = await runProgram("timeout", ["150", python, "-B", script, model, image, ...where]);
+  const dtype = onGpu(context) ? "bfloat16" : "float32";
+  const timed = await runReference(context, "time_random.py", [model, image, "--dtype", dtype]).catch((error) => error);
   // The peer's trouble, such as a card too small for it, is no fault of ours.
-  if (!ok) return { passed: true, text: `Did not finish:\n${output.trim().split("\n").slice(-3).join("\n")}` };
-  const { version, seconds } = JSON.parse(stdout.trim().split("\n").at(-1) ?? "");
+  if (timed instanceof Error) return { passed: true, text: timed.message };
+  const { version, seconds } = JSON.parse(timed);
   const lines = [
     `One sample of ${size.width}x${size.height}, alone`,
     `transformers ${version}: ${seconds.toFixed(3)} s`,
