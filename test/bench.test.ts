@@ -1,7 +1,7 @@
 import { cpSync } from "node:fs";
 import { join } from "node:path";
-import { readModelConfig } from "../src/engine/checkpoint/config.js";
-import { decoderFlops, visionFlops } from "../src/engine/flops.js";
+import { decoderFlops, visionFlops } from "../src/architectures/flops.js";
+import { readModelConfig } from "../src/architectures/read-config.js";
 import { percentiles } from "../src/scoring/percentiles.js";
 import { DATA, readJson, scratch, testWithData, toyModel } from "./helpers/files";
 import { cli, expectRefusal, referenceAnswers, TOY_FLAGS } from "./helpers/runs";

@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { readModelConfig } from "../src/engine/checkpoint/config.js";
-import { elementCount, tensorShapes } from "../src/engine/checkpoint/shapes.js";
+import { readModelConfig } from "../src/architectures/read-config.js";
+import { elementCount, tensorShapes } from "../src/architectures/shapes.js";
 import { DATA, editJson, readJson, scratch, scratchCopy, testWithData, toyModel } from "./helpers/files";
 import { cli, evaluateToy, expectReferenceAnswers, referenceAnswers, TOY_FLAGS } from "./helpers/runs";
 import { readTensors, transposed, writeTensors } from "./helpers/safetensors.js";

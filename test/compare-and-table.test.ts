@@ -41,7 +41,7 @@ testWithData("GTA1 against Gelato-UI-TARS on OSWorld-G", async () => {
   expect(stdout).toMatch(/only A +only B\n +\d+ +\d+ +17 +34\n[\s\S]*exact p = 0.0241\n/);
 });
 
-testWithData("a run with refusal samples pairs with one without, but not with the refined twin", async () => {
+testWithData("a run with refusal samples pairs with one without, but not with the refined version", async () => {
   const plain = published("osworld-g-gelato-30b");
   expect(await compare(plain, published("osworld-g-gelato-30b-refusal_included"))).toMatchObject({
     paired: 510,

@@ -1,5 +1,5 @@
 import { logprobGaps } from "../scripts/logprob-gaps.js";
-import { readModelConfig } from "../src/engine/checkpoint/config.js";
+import { readModelConfig } from "../src/architectures/read-config.js";
 import { cpuHasBfloat16, resolveDtype } from "../src/engine/dtype.js";
 import { sum } from "../src/support/units.js";
 import { ARCHITECTURES, scratch, toyModel } from "./helpers/files";

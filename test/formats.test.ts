@@ -4,8 +4,8 @@ import { parquetWriteBuffer } from "hyparquet-writer";
 import sharp from "sharp";
 import { ZipFile } from "yazl";
 import { readBenchmarks } from "../src/datasets/read.js";
-import { select } from "../src/eval/selection.js";
 import { score } from "../src/index.js";
+import { select } from "../src/inputs/selection.js";
 import { asShares, asSize, BOX_ROWS, expectBoxes, folderWith, readOne, TOY_ROWS } from "./helpers/benchmarks";
 import { DATA, readJson, scratch, scratchFile, TOY_BENCHMARK, testWithData, toyModel } from "./helpers/files";
 import { annotations, published } from "./helpers/logs";
@@ -14,7 +14,7 @@ import { cli, expectRefusal } from "./helpers/runs";
 const NATIVE = join(DATA, "native/screenspot-pro");
 const ALL = { includeRefusal: true, filter: [] };
 const bytesOf = (name) => readFileSync(join(TOY_BENCHMARK.imagesDir, name));
-const standingOf = async (path, options = {}) => select(await readOne(path, options), ALL).standing;
+const coverageOf = async (path, options = {}) => select(await readOne(path, options), ALL).coverage;
 
 /** Scores a benchmark as if the samples for which `isHit` holds had been clicked in their middle. */
 async function statisticsOf(path, isHit) {
@@ -49,7 +49,7 @@ describe("the published files", () => {
     expect(slice.samples.map(({ instruction }) => instruction)).toEqual(
       blender.map((row) => row.instruction_cn.trim()),
     );
-    expect([slice.standing, select(chinese, ALL).standing]).toEqual([{ whyNot: "filtered" }, { total: 1581 }]);
+    expect([slice.coverage, select(chinese, ALL).coverage]).toEqual([{ whyNot: "filtered" }, { total: 1581 }]);
     const unified = await readOne(annotations("screenspot-pro-eval"));
     expect(select(unified, { ...ALL, filter: ["group=CAD", "group=Office", "ui_type=icon"] }).samples).toHaveLength(
       64 + 53,
@@ -57,13 +57,13 @@ describe("the published files", () => {
   });
 
   testWithData("UI-Vision's 1,772 rows load", async () => {
-    expect(await standingOf(join(DATA, "native/ui-vision"))).toEqual({ total: 1772 });
+    expect(await coverageOf(join(DATA, "native/ui-vision"))).toEqual({ total: 1772 });
   });
 
   testWithData("OSWorld-G is official in its own format too, but no subset or altered copy is", async () => {
     const rows = readJson(annotations("osworld-g-eval"));
     const own = rows.map(({ bbox_xyxy: _box, polygon_xy: _polygon, source_file: _file, ...row }) => row);
-    expect(await standingOf(scratchFile("a.json", own.toReversed()))).toEqual({ total: 564 });
+    expect(await coverageOf(scratchFile("a.json", own.toReversed()))).toEqual({ total: 564 });
     const [first, ...rest] = rows;
     const bare = rest.map(({ image_path, instruction, box_type, bbox_xyxy }) => ({
       image_path,
@@ -78,7 +78,7 @@ describe("the published files", () => {
       [{ ...first, instruction: "Easier" }, ...rest],
       [{ ...first, bbox_xyxy: [0, 0, 1920, 1080] }, ...rest],
     ])
-      expect(await standingOf(scratchFile("a.json", copy))).toEqual({ whyNot: "not an official set" });
+      expect(await coverageOf(scratchFile("a.json", copy))).toEqual({ whyNot: "not an official set" });
   });
 });
 

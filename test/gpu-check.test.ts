@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { surveyCandidates } from "../scripts/gpu-check/ops.js";
 import { mixOfSizes } from "../scripts/gpu-check/speed.js";
-import { openHost } from "../src/eval/responders/host.js";
+import { openHost } from "../src/backends/host.js";
 import { DATA, readJson, scratchFile, testWithData } from "./helpers/files";
 
 test("the survey times every candidate, and goes on past one that kills its process and one that throws", async () => {
@@ -11,7 +11,7 @@ test("the survey times every candidate, and goes on past one that kills its proc
     `const engine = require(${JSON.stringify(host.installation.engineAddon)});
      module.exports = {
        open: (given) => engine.open(given),
-       measure: async () => ({ matrixProductRate: 1e9, memoryRate: 1e9 }),
+       measure: async () => ({ matmulRate: 1e9, memoryRate: 1e9 }),
        candidates: () => engine.candidates(),
        examine(given) {
          if (given.op === "swiglu" && given.candidate === "fused") process.kill(process.pid, "SIGKILL");
@@ -25,7 +25,7 @@ test("the survey times every candidate, and goes on past one that kills its proc
   expect(text).toMatch(/^swiglu: fused: .* ended by SIGKILL/m);
   expect(text.match(/^attend: .*whole prefix/gm)).toHaveLength(4);
   // 240 tokens, each through two experts of three 64 × 64 matrices, at the pretended rate.
-  expect(text).toMatch(/^mix_experts: libtorch's grouped product +prefill +[\d.]+ +11\.796 +0\.01180 GFLOP/m);
+  expect(text).toMatch(/^mix_experts: libtorch's grouped matmul +prefill +[\d.]+ +11\.796 +0\.01180 GFLOP/m);
 });
 
 testWithData("the mix of sizes is ScreenSpot-Pro's", () => {

@@ -21,7 +21,7 @@ async function native(name, argument) {
 }
 
 describe.each(["float32", "bfloat16"])("in %s", (dtype) => {
-  test("every kernel agrees with its twin when its warps are emulated", async () => {
+  test("every kernel agrees with its reference op when its warps are emulated", async () => {
     expect(await native("checkEmulated", dtype)).toEqual({
       add_rms_norm: ["fused"],
       add_layer_norm: ["fused"],
@@ -82,7 +82,7 @@ testWithCuda.each([80, 89, 90, 120])("NVRTC compiles every kernel for sm_%i", as
     ...["AddRmsNorm", "AddLayerNorm", "PlaceHeads", "MergeAttention", "SplitKeys", "JoinParts"],
     ...["Route", "SortByExpert", "GatherRows", "SwiGlu", "CombineExperts"],
   ];
-  const entries = [...rowKernels.flatMap((name) => [`${name}_float`, `${name}_Bfloat16`]), "GroupedProduct_Bfloat16"];
+  const entries = [...rowKernels.flatMap((name) => [`${name}_float`, `${name}_Bfloat16`]), "GroupedMatmul_Bfloat16"];
   const sections = new Set((await native("compile", capability)).match(/(?<=\.text\.)\w+/g));
   expect([...sections].sort()).toEqual(entries.sort());
 });
@@ -97,7 +97,7 @@ const REHEARSED = {
   attend: "dense stand-in + packed stand-in + packed stand-in with split keys",
   attend_patches: expect.stringMatching(/^dense stand-in( \+ packed stand-in)?$/),
   linear: "GELU epilogue + plain",
-  mix_experts: "libtorch's grouped product",
+  mix_experts: "libtorch's grouped matmul",
   upload: "direct + staged",
 };
 

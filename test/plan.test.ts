@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { readModelConfig } from "../src/engine/checkpoint/config.js";
+import { readModelConfig } from "../src/architectures/read-config.js";
 import { chooseLayout } from "../src/engine/layout.js";
 import { DATA, testWithData, toyModel } from "./helpers/files";
 import { cli, expectRefusal } from "./helpers/runs";

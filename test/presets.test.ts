@@ -1,14 +1,14 @@
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { readModelConfig } from "../src/engine/checkpoint/config.js";
-import { runOptions } from "../src/eval/options.js";
-import { settle } from "../src/eval/settings.js";
-import { presetOfModel } from "../src/grounding/presets.js";
+import { readModelConfig } from "../src/architectures/read-config.js";
 import { Processor } from "../src/grounding/processor.js";
+import { presetOfModel } from "../src/options/presets.js";
+import { runOptions } from "../src/options/schemas.js";
+import { resolveSettings } from "../src/options/settings.js";
 import { readJson, scratch, scratchFile, toyModel } from "./helpers/files";
 import { evaluateToy, expectReferenceAnswers, referenceAnswers } from "./helpers/runs";
 
-const settled = (options) => settle(runOptions, { model: "any", ...options }, () => {});
+const settled = (options) => resolveSettings(runOptions, { model: "any", ...options }, () => {});
 const fromFile = (name, content) => settled({ promptFile: scratchFile(name, content) });
 
 test.each([

@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { readBenchmarks } from "../src/datasets/read.js";
 import { logOf, resultOf } from "../src/eval/results.js";
-import { select } from "../src/eval/selection.js";
 import { fittedSize } from "../src/grounding/image-size.js";
+import { select } from "../src/inputs/selection.js";
 import { DATA, readJson, testWithData } from "./helpers/files";
 import { PUBLISHED } from "./helpers/logs";
 

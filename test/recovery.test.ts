@@ -1,8 +1,8 @@
-import { modelOptions } from "../src/eval/options.js";
-import { openCheckpoint } from "../src/eval/responders/checkpoint.js";
-import { Engine } from "../src/eval/responders/engine.js";
-import { openHost } from "../src/eval/responders/host.js";
-import { settle } from "../src/eval/settings.js";
+import { openCheckpoint } from "../src/backends/checkpoint.js";
+import { EngineBackend } from "../src/backends/engine.js";
+import { openHost } from "../src/backends/host.js";
+import { modelOptions } from "../src/options/schemas.js";
+import { resolveSettings } from "../src/options/settings.js";
 import { UNWATCHED } from "../src/support/watcher.js";
 import { readJson, readLines, scratchFile, TOY_BENCHMARK, toyModel } from "./helpers/files";
 import { referenceAnswers } from "./helpers/runs";
@@ -13,7 +13,7 @@ const card = { name: "a pretended card", hasBfloat16: true, totalBytes: 2 ** 36,
 
 /** Asks the real engine, behind a wrapper whose `step` first runs `fault`. Gives each response, or its error. */
 async function answersWith(fault, gpus = [], maxBatchTokens = 1024) {
-  const settings = await settle(
+  const settings = await resolveSettings(
     modelOptions,
     {
       model: toyModel(),
@@ -39,8 +39,8 @@ async function answersWith(fault, gpus = [], maxBatchTokens = 1024) {
      };`,
   );
   const notices = [];
-  const demand = { pixels: 400 * 256, instructionBytes: 40 };
-  const model = new Engine(await openCheckpoint(settings, UNWATCHED), settings, host, demand, (message) =>
+  const inputLimits = { pixels: 400 * 256, instructionBytes: 40 };
+  const model = new EngineBackend(await openCheckpoint(settings, UNWATCHED), settings, host, inputLimits, (message) =>
     notices.push(message),
   );
   await model.load();

@@ -1,6 +1,6 @@
 /** Cards that are full or taken, and drivers that are too old, with native/ops/gpus.cpp on a mock of CUDA's runtime. */
 import { join } from "node:path";
-import { readModelConfig } from "../src/engine/checkpoint/config.js";
+import { readModelConfig } from "../src/architectures/read-config.js";
 import { chooseLayout } from "../src/engine/layout.js";
 import { findGpus } from "../src/engine/placement.js";
 import { requireCompiler } from "../src/engine/setup/toolchain.js";

@@ -1,22 +1,21 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 
-// What each folder may import besides itself. In src, `support` is open to all.
-const SOURCE = {
-  cli: ["eval", "report", "engine", "runs"],
-  library: ["eval", "runs"],
-  eval: ["datasets", "grounding", "engine", "scoring", "runs", "hub", "geometry", "images"],
-  report: ["runs", "scoring", "geometry"],
-  runs: ["scoring", "geometry"],
-  grounding: ["geometry"],
-  datasets: ["geometry", "images", "scoring"],
-  scoring: ["geometry"],
-  engine: ["geometry", "images"],
-  images: ["geometry"],
-  hub: [],
-  geometry: [],
-  support: [],
-};
+// From the top down. A folder may import only from the rows below its own.
+const LAYERS = [
+  ["cli", "library"],
+  ["commands"],
+  ["eval"],
+  ["inputs"],
+  ["methods"],
+  ["backends"],
+  ["options", "report"],
+  ["engine", "datasets", "runs"],
+  ["architectures"],
+  ["hub", "images", "grounding", "scoring"],
+  ["support", "geometry"],
+];
+const foldersBelow = (folder) => LAYERS.slice(LAYERS.findIndex((row) => row.includes(folder)) + 1).flat();
 const NATIVE = {
   binding: ["engine", "image", "parallel", "ops"],
   engine: ["scheduler", "models", "parallel", "ops"],
@@ -43,10 +42,18 @@ test("TypeScript folders import only what they may", () => {
   const strays = filesOf("src").flatMap(({ path, folder, text }) =>
     [...text.matchAll(/(?:from |import\()"(\.[^"]+)"/g)]
       .map(([, target]) => relative(".", join(dirname(path), target)).split("/")[0])
-      .filter((target) => ![folder, "support", ...SOURCE[folder]].includes(target))
+      .filter((target) => ![folder, ...foldersBelow(folder)].includes(target))
       .map((target) => `${path} -> ${target}`),
   );
   expect(strays).toEqual([]);
+  expect(foldersWith(filesOf("src"), /./).sort()).toEqual(LAYERS.flat().sort());
+});
+
+test("only the architectures' own files branch on a model's family", () => {
+  const branching = (root) =>
+    filesOf(root).filter(({ text }) => /[=!]=\s*"qwen|case "qwen|\/qwen-|make_qwen|kQwen/i.test(text));
+  expect(foldersWith(branching("src"), /./)).toEqual(["architectures"]);
+  expect(branching("native").filter(({ path }) => !/^models\/(architecture\.|qwen)/.test(path))).toEqual([]);
 });
 
 test("C++ folders include only what they may", () => {

@@ -1,6 +1,6 @@
 import { cpSync, mkdirSync, readdirSync, symlinkSync, truncateSync } from "node:fs";
 import { join } from "node:path";
-import { listCheckpoints } from "../src/eval/sweep/checkpoints.js";
+import { listCheckpoints } from "../src/commands/sweep/checkpoints.js";
 import { readJson, scratch, scratchFile, TOY_BENCHMARK, toyModel } from "./helpers/files";
 import { expectSameLog, family, journalled, journalsIn, logsIn, until } from "./helpers/processes";
 import { cli, expectRefusal, startCli } from "./helpers/runs";

@@ -1,10 +1,10 @@
 import { join } from "node:path";
 import fc from "fast-check";
 import sharp from "sharp";
-import { predictionsOf } from "../src/eval/passes.js";
 import { contains } from "../src/geometry/shapes.js";
-import { cropAround } from "../src/grounding/zoom.js";
 import { score, table } from "../src/index.js";
+import { decide } from "../src/methods/passes.js";
+import { cropAround, zoom } from "../src/methods/zoom.js";
 import { storedTarget } from "../src/runs/stored-run.js";
 import { scratch, scratchFile, TOY_BENCHMARK, toyModel } from "./helpers/files";
 import { evaluateToy, expectReferenceAnswers, referenceAnswers } from "./helpers/runs";
@@ -46,12 +46,12 @@ test("an answer on the crop maps to the same spot of the screenshot, in either s
       const crop = cropAround(clickOn(size, first), size, share);
       const resized = { width: 2000, height: 3000 };
       const said = ([x, y]) => pass(pixelSpaceOutput ? `(${2 * x},${3 * y})` : `(${x},${y})`, resized);
-      const { final } = predictionsOf(
-        { size, first: said(first), second: { ...said(second), crop } },
+      const { prediction } = decide(
+        { size, first: said(first), method: zoom, further: [{ ...said(second), crop }] },
         { pixelSpaceOutput },
       );
       for (const [axis, from, length] of AXES)
-        expect(((final.point[axis] - crop[from]) / crop[length]) * 1000).toBeCloseTo(second[axis], 6);
+        expect(((prediction.point[axis] - crop[from]) / crop[length]) * 1000).toBeCloseTo(second[axis], 6);
     }),
     SEEDED,
   );
@@ -62,9 +62,10 @@ test.each(["refusal", "I see nothing"])("after %j on the crop, the first click s
   const passes = {
     size,
     first: pass("(5,6)", size),
-    second: { ...pass(text, size), crop: cropAround([5, 6], size, 0.5) },
+    method: zoom,
+    further: [{ ...pass(text, size), crop: cropAround([5, 6], size, 0.5) }],
   };
-  expect(predictionsOf(passes, { includeRefusal: true }).final.point).toEqual([5, 6]);
+  expect(decide(passes, { includeRefusal: true }).prediction.point).toEqual([5, 6]);
 });
 
 test.each([

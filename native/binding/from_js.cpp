@@ -46,7 +46,7 @@ ModelConfig model_config_from(const Fields& model) {
   const Fields text = config.object("text");
   const Fields vision = config.object("vision");
   const Fields scale = model.object("pixelScale");
-  return {.family = config.text("family") == "qwen3" ? Family::kQwen3 : Family::kQwen25,
+  return {.family = config.text("family"),
           .text = {.layers = text.integer("layers"),
                    .head_size = text.integer("headSize"),
                    .epsilon = text.number("epsilon"),
@@ -82,7 +82,7 @@ EngineOptions engine_options_from(const Fields& options) {
           .repetition_penalty = options.number("repetitionPenalty")};
 }
 
-Screenshot screenshot_from(const Fields& screenshot) {
+EngineRequest screenshot_from(const Fields& screenshot) {
   return {.request = {.id = screenshot.integer("id"),
                       .head = screenshot.numbers("head"),
                       .rows = screenshot.integer("rows"),

@@ -12,7 +12,7 @@ StoreAddress store_address_from(const Fields& address);
 ModelConfig model_config_from(const Fields& model);
 StoredTensor stored_tensor_from(const Fields& tensor);
 EngineOptions engine_options_from(const Fields& options);
-Screenshot screenshot_from(const Fields& screenshot);
+EngineRequest screenshot_from(const Fields& screenshot);
 std::vector<Upcoming> upcoming_from(const Fields& step);
 ops::ModelShape model_shape_from(const Fields& input);
 

@@ -47,7 +47,7 @@ Napi::Value to_js(Napi::Env env, const ops::WorkTime& time) {
 
 Napi::Value to_js(Napi::Env env, const Measurements& measurements) {
   Napi::Object object = Napi::Object::New(env);
-  object["matrixProductRate"] = measurements.matrix_product_rate;
+  object["matmulRate"] = measurements.matmul_rate;
   object["memoryRate"] = measurements.memory_rate;
   object["peakGpuBytes"] = to_js(env, measurements.peak_gpu_bytes);
   return object;

@@ -4,6 +4,7 @@
 
 #include "engine/sampler.h"
 #include "engine/upload_batch.h"
+#include "models/architecture.h"
 #include "ops/device.h"
 #include "ops/moment.h"
 
@@ -22,8 +23,7 @@ std::vector<Value> download(const at::Tensor& tensor) {
 Engine::Engine(const Runtime& runtime, const ModelConfig& config, Checkpoint& checkpoint)
     : runtime_(&runtime),
       vision_config_(config.vision),
-      tower_((config.family == Family::kQwen3 ? make_qwen3_tower : make_qwen25_tower)(
-          Scope(runtime, checkpoint) / "visual", config)),
+      tower_(architecture_of(config.family).make_tower(Scope(runtime, checkpoint) / "visual", config)),
       decoder_(Scope(runtime, checkpoint), config) {}
 
 void Engine::start(const EngineOptions& options) {
@@ -42,18 +42,18 @@ void Engine::start(const EngineOptions& options) {
   repetition_penalty_ = options.repetition_penalty;
 }
 
-StepResult Engine::step(std::span<const Screenshot> screenshots, std::span<const Upcoming> upcoming) {
+StepResult Engine::step(std::span<const EngineRequest> screenshots, std::span<const Upcoming> upcoming) {
   TORCH_CHECK(scheduler_, "the engine has not been started");
   const at::Device device = runtime_->options.device();
   std::vector<ops::Moment> encoded;
   encoded.emplace_back(device);
-  for (const Screenshot& screenshot : screenshots) {
+  for (const EngineRequest& screenshot : screenshots) {
     scheduler_->add(screenshot.request);
     if (screenshot.owner == runtime_->group->rank()) encode(screenshot);
     encoded.emplace_back(device);
   }
   // Only now, so that the ranks encode at the same time.
-  for (const Screenshot& screenshot : screenshots) share_features(screenshot);
+  for (const EngineRequest& screenshot : screenshots) share_features(screenshot);
 
   StepResult result;
   if (scheduler_->idle()) return result;
@@ -78,7 +78,7 @@ StepResult Engine::step(std::span<const Screenshot> screenshots, std::span<const
   return result;
 }
 
-void Engine::encode(const Screenshot& screenshot) {
+void Engine::encode(const EngineRequest& screenshot) {
   const Request& request = screenshot.request;
   const int64_t cell = vision_config_.patch_size * vision_config_.merge_size;
   const auto staged = staged_.extract(request.id);
@@ -94,7 +94,7 @@ void Engine::stage(std::span<const Upcoming> upcoming) {
   }
 }
 
-void Engine::share_features(const Screenshot& screenshot) {
+void Engine::share_features(const EngineRequest& screenshot) {
   at::Tensor& features = features_[screenshot.request.id];
   if (!features.defined()) {
     const int64_t levels = 1 + std::ssize(vision_config_.deepstack_layers);

@@ -15,7 +15,7 @@
 
 namespace gelato {
 
-struct Screenshot {
+struct EngineRequest {
   Request request;
   int64_t owner = 0;             // the rank that encodes it
   std::span<const uint8_t> rgb;  // on that rank only
@@ -48,12 +48,12 @@ class Engine {
   // Allocates the cache, and forgets any work in hand.
   void start(const EngineOptions& options);
   // Encodes and queues `screenshots`, then runs one batch. Meanwhile it may upload `upcoming`.
-  StepResult step(std::span<const Screenshot> screenshots, std::span<const Upcoming> upcoming);
+  StepResult step(std::span<const EngineRequest> screenshots, std::span<const Upcoming> upcoming);
 
  private:
-  void encode(const Screenshot& screenshot);
+  void encode(const EngineRequest& screenshot);
   void stage(std::span<const Upcoming> upcoming);
-  void share_features(const Screenshot& screenshot);
+  void share_features(const EngineRequest& screenshot);
   at::Tensor forward(const StepPlan& plan);
 
   const Runtime* runtime_;

@@ -26,7 +26,7 @@ LoadReport Rank::load(const ModelConfig& config, const std::vector<StoredTensor>
 
 Measurements Rank::measure() const {
   const std::optional<int64_t> peak = ops::peak_gpu_bytes(runtime_.options.device());  // before the test matrices
-  return {.matrix_product_rate = ops::matrix_product_rate(runtime_.ops, runtime_.options),
+  return {.matmul_rate = ops::matmul_rate(runtime_.ops, runtime_.options),
           .memory_rate = ops::memory_rate(runtime_.options.device()),
           .peak_gpu_bytes = peak};
 }

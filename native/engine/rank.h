@@ -27,7 +27,7 @@ struct LoadReport {
 };
 
 struct Measurements {
-  double matrix_product_rate = 0;
+  double matmul_rate = 0;
   double memory_rate = 0;
   std::optional<int64_t> peak_gpu_bytes;
 };

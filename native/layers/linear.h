@@ -13,7 +13,7 @@ class Linear {
   // Whole, on every rank.
   explicit Linear(const Scope& scope);
 
-  // The given outputs of each named layer, side by side as one product.
+  // The given outputs of each named layer, side by side as one matmul.
   static Linear column_parallel(const Scope& scope, const std::vector<std::string>& names, Shard outputs);
   // Takes only the given inputs, and sums the result over `group`.
   static Linear row_parallel(const Scope& scope, Shard inputs, const Group& group);

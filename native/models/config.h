@@ -1,14 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "layers/patch_embedding.h"
 
-// What the shapes of a checkpoint's tensors do not tell. src/engine/checkpoint/config.ts reads and checks it.
+// What the shapes of a checkpoint's tensors do not tell. src/architectures/read-config.ts reads and checks it.
 namespace gelato {
-
-enum class Family : uint8_t { kQwen3, kQwen25 };
 
 struct TextConfig {
   int64_t layers = 0;
@@ -31,7 +30,7 @@ struct VisionConfig {
 };
 
 struct ModelConfig {
-  Family family = Family::kQwen3;
+  std::string family;
   TextConfig text;
   VisionConfig vision;
   PixelScale pixel_scale;

@@ -4,14 +4,15 @@
 
 #include <utility>
 
-#include "layers/mixture.h"
 #include "layers/mlp.h"
+#include "layers/moe.h"
+#include "models/architecture.h"
 
 namespace gelato {
 namespace {
 
 std::function<at::Tensor(const at::Tensor&)> load_mlp(const Scope& scope, const TextConfig& config) {
-  if (scope.has("gate.weight")) return Mixture(scope, config.experts_per_token);
+  if (scope.has("gate.weight")) return MoeLayer(scope, config.experts_per_token);
   return GatedMlp(scope, scope.group());
 }
 
@@ -38,7 +39,7 @@ Decoder::Decoder(const Scope& scope, const ModelConfig& config)
     : dtype_(scope.runtime().options.dtype().toScalarType()),
       embeddings_(load_embeddings(scope)),
       rotary_(Rotary::for_text(config.text.head_size, config.text.rope_theta, config.text.rope_sections,
-                               /*interleaved=*/config.family == Family::kQwen3, embeddings_.device())),
+                               architecture_of(config.family).interleaves_rope_sections, embeddings_.device())),
       norm_(scope / "text.norm", config.text.epsilon),
       head_(load_head(scope, embeddings_)) {
   const TextConfig& text = config.text;

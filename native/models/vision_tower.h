@@ -21,7 +21,9 @@ class VisionTower {
   virtual at::Tensor encode(const at::Tensor& rgb) = 0;
 };
 
-std::unique_ptr<VisionTower> make_qwen3_tower(const Scope& scope, const ModelConfig& config);
-std::unique_ptr<VisionTower> make_qwen25_tower(const Scope& scope, const ModelConfig& config);
+template <typename Tower>
+std::unique_ptr<VisionTower> make_tower(const Scope& scope, const ModelConfig& config) {
+  return std::make_unique<Tower>(scope, config);
+}
 
 }  // namespace gelato

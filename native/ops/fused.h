@@ -5,8 +5,8 @@
 #include "ops/launcher.h"
 #include "ops/ops.h"
 
-// Ops that do in one kernel what takes ATen several. Each hands to its plain twin what its kernel cannot take, such as
-// an odd width.
+// Ops that do in one kernel what takes ATen several. Each hands to its reference op what its kernel cannot take, such
+// as an odd width.
 namespace gelato::ops::fused {
 
 inline constexpr const char* kGeluEpilogue = "GELU epilogue";
@@ -23,15 +23,15 @@ decltype(Ops::route) route(const SharedLauncher& launcher);
 
 // [rows, inputs] × [groups, inputs, outputs], where `rows`, if defined, picks the rows from `input`. It and `ends` are
 // int32. Rows after the last group may come out as anything.
-using GroupedProduct = std::function<at::Tensor(const at::Tensor& input, const at::Tensor& rows,
-                                                const at::Tensor& weights, const at::Tensor& ends)>;
+using GroupedMatmul = std::function<at::Tensor(const at::Tensor& input, const at::Tensor& rows,
+                                               const at::Tensor& weights, const at::Tensor& ends)>;
 
-inline constexpr const char* kLibtorchGroupedProduct = "libtorch's grouped product";
-inline constexpr const char* kOwnGroupedProduct = "our grouped product";
-GroupedProduct libtorch_grouped_product(const SharedLauncher& launcher);
-GroupedProduct own_grouped_product(const SharedLauncher& launcher);
+inline constexpr const char* kLibtorchGroupedMatmul = "libtorch's grouped matmul";
+inline constexpr const char* kOwnGroupedMatmul = "our grouped matmul";
+GroupedMatmul libtorch_grouped_matmul(const SharedLauncher& launcher);
+GroupedMatmul own_grouped_matmul(const SharedLauncher& launcher);
 
 // Sorts the tokens by expert on the device, so that the host never waits for the routing.
-decltype(Ops::mix_experts) mix_experts(const SharedLauncher& launcher, const GroupedProduct& product);
+decltype(Ops::mix_experts) mix_experts(const SharedLauncher& launcher, const GroupedMatmul& matmul);
 
 }  // namespace gelato::ops::fused

@@ -63,38 +63,38 @@ decltype(Ops::route) route(const SharedLauncher& launcher) {
   };
 }
 
-GroupedProduct libtorch_grouped_product(const SharedLauncher& launcher) {
+GroupedMatmul libtorch_grouped_matmul(const SharedLauncher& launcher) {
   return
       [launcher](const at::Tensor& input, const at::Tensor& rows, const at::Tensor& weights, const at::Tensor& ends) {
-        kernel_log::ran("mix_experts", kLibtorchGroupedProduct);
+        kernel_log::ran("mix_experts", kLibtorchGroupedMatmul);
         return at::_grouped_mm(rows.defined() ? gather_rows(*launcher, input, rows) : input, weights, ends);
       };
 }
 
-GroupedProduct own_grouped_product(const SharedLauncher& launcher) {
+GroupedMatmul own_grouped_matmul(const SharedLauncher& launcher) {
   return [launcher](const at::Tensor& input, const at::Tensor& rows, const at::Tensor& weights,
                     const at::Tensor& ends) {
     TORCH_CHECK(input.scalar_type() == at::kBFloat16 && dense({input, weights}),
-                "grouped product: needs dense bfloat16");
-    kernel_log::ran("mix_experts", kOwnGroupedProduct);
+                "grouped matmul: needs dense bfloat16");
+    kernel_log::ran("mix_experts", kOwnGroupedMatmul);
     const at::Tensor output = at::empty({(rows.defined() ? rows : input).size(0), weights.size(2)}, input.options());
-    launcher->launch(kernels::GroupedProduct{.input = static_cast<const kernels::Bfloat16*>(address(input)),
-                                             .input_rows = static_cast<const int*>(address(rows)),
-                                             .weights = static_cast<const kernels::Bfloat16*>(address(weights)),
-                                             .ends = ends.const_data_ptr<int>(),
-                                             .output = static_cast<kernels::Bfloat16*>(address(output)),
-                                             .groups = static_cast<int>(weights.size(0)),
-                                             .inputs = static_cast<int>(weights.size(1)),
-                                             .outputs = static_cast<int>(weights.size(2))},
+    launcher->launch(kernels::GroupedMatmul{.input = static_cast<const kernels::Bfloat16*>(address(input)),
+                                            .input_rows = static_cast<const int*>(address(rows)),
+                                            .weights = static_cast<const kernels::Bfloat16*>(address(weights)),
+                                            .ends = ends.const_data_ptr<int>(),
+                                            .output = static_cast<kernels::Bfloat16*>(address(output)),
+                                            .groups = static_cast<int>(weights.size(0)),
+                                            .inputs = static_cast<int>(weights.size(1)),
+                                            .outputs = static_cast<int>(weights.size(2))},
                      output.size(0));
     return output;
   };
 }
 
-decltype(Ops::mix_experts) mix_experts(const SharedLauncher& launcher, const GroupedProduct& product) {
-  return [launcher, product, activate = swiglu(launcher)](const at::Tensor& tokens, const Routing& routing,
-                                                          const Experts& experts) {
-    constexpr int64_t kChunk = kernels::GroupedProduct::kChunk;
+decltype(Ops::mix_experts) mix_experts(const SharedLauncher& launcher, const GroupedMatmul& matmul) {
+  return [launcher, matmul, activate = swiglu(launcher)](const at::Tensor& tokens, const Routing& routing,
+                                                         const Experts& experts) {
+    constexpr int64_t kChunk = kernels::GroupedMatmul::kChunk;
     if (experts.down.size(1) % kChunk != 0 || experts.down.size(2) % kChunk != 0 || !dense({tokens}) ||
         routing.experts.numel() > kernels::SortByExpert::kMostChoices) {
       kernel_log::ran("mix_experts", "plain");
@@ -102,8 +102,8 @@ decltype(Ops::mix_experts) mix_experts(const SharedLauncher& launcher, const Gro
     }
     const int64_t held = experts.down.size(0);
     const Sorted sorted = sort_by_expert(*launcher, routing.experts.contiguous(), experts.first, held);
-    const at::Tensor inner = activate(product(tokens, sorted.tokens, experts.gate_up, sorted.ends));
-    const at::Tensor outputs = product(inner, {}, experts.down, sorted.ends).contiguous();
+    const at::Tensor inner = activate(matmul(tokens, sorted.tokens, experts.gate_up, sorted.ends));
+    const at::Tensor outputs = matmul(inner, {}, experts.down, sorted.ends).contiguous();
     const at::Tensor weights = routing.weights.contiguous();
     const at::Tensor mixed = at::empty(tokens.sizes(), tokens.options());
     launcher->launch(kernels::CombineExperts{.items = tokens.size(0) * kernels::pieces_in(tokens.size(1)),

@@ -5,7 +5,7 @@
 #include <memory>
 #include <variant>
 
-#include "ops/kernels/grouped_product.h"
+#include "ops/kernels/grouped_matmul.h"
 #include "ops/kernels/rows.h"
 
 namespace gelato::ops {
@@ -26,7 +26,7 @@ class Launcher {
 
   // `dtype` is float32 or bfloat16.
   virtual void launch(const RowKernel& kernel, at::ScalarType dtype) = 0;
-  virtual void launch(const kernels::GroupedProduct& kernel, int64_t rows) = 0;
+  virtual void launch(const kernels::GroupedMatmul& kernel, int64_t rows) = 0;
 };
 
 using SharedLauncher = std::shared_ptr<Launcher>;

@@ -33,7 +33,7 @@ double best_ms(const Ops::Work& work, at::Device device, int most_runs, double m
   return best;
 }
 
-double matrix_product_rate(const Ops& ops, const at::TensorOptions& options) {
+double matmul_rate(const Ops& ops, const at::TensorOptions& options) {
   const at::Device device = options.device();
   const int64_t full_side = device.is_cpu() ? 2048 : 8192;
   const at::Tensor matrix = at::randn({full_side, full_side}, options);

@@ -20,8 +20,8 @@ std::vector<Contest> rehearsal_contests() {
   contests.push_back(epilogue_contest());
   contests.push_back({"mix_experts",
                       trials::mix_experts,
-                      {candidate(fused::kLibtorchGroupedProduct, &Ops::mix_experts,
-                                 fused::mix_experts(launcher, fused::libtorch_grouped_product(launcher)))}});
+                      {candidate(fused::kLibtorchGroupedMatmul, &Ops::mix_experts,
+                                 fused::mix_experts(launcher, fused::libtorch_grouped_matmul(launcher)))}});
   return contests;
 }
 

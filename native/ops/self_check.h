@@ -42,7 +42,7 @@ struct CheckedOps {
   std::vector<OpChoice> choices;
 };
 
-// Starts from the plain ops, and takes for each contest the first candidate that agrees with its twin, or the
+// Starts from the plain ops, and takes for each contest the first candidate that agrees with its reference op, or the
 // fastest. Timings are summed over the ranks, which would otherwise round differently and part over a token's experts.
 CheckedOps self_check(const std::vector<Contest>& contests, const at::TensorOptions& options,
                       const AllReduce& all_reduce = {});

@@ -7,7 +7,7 @@
 #include "ops/ops.h"
 
 // Each trial runs one op of `ops` on fixed, awkward inputs and returns all that it wrote. The self-check compares
-// that with what the plain twin writes.
+// that with what the reference op writes.
 namespace gelato::ops::trials {
 
 using Outputs = std::vector<at::Tensor>;

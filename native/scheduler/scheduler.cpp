@@ -10,7 +10,7 @@ namespace gelato {
 Scheduler::Scheduler(SchedulerOptions options) : options_(std::move(options)), pool_(options_.cache_tokens) {}
 
 void Scheduler::add(Request request) {
-  Screenshot screenshot;
+  SequenceGroup group;
   for (Question& question : std::exchange(request.questions, {})) {
     if (question.tokens.empty()) throw std::invalid_argument("a question has no tokens");
     // Twice, so that wherever the prefix lies, one side of it has room.
@@ -19,20 +19,20 @@ void Scheduler::add(Request request) {
       throw std::invalid_argument("a prompt needs " + std::to_string(needed) + " cache slots, but there are " +
                                   std::to_string(options_.cache_tokens));
     }
-    Sequence& sequence = screenshot.sequences.emplace_back();
+    Sequence& sequence = group.sequences.emplace_back();
     sequence.tokens = std::move(question.tokens);
     sequence.answer.id = question.id;
   }
-  if (screenshot.sequences.empty()) throw std::invalid_argument("a screenshot has no questions");
-  screenshot.request = std::move(request);
-  screenshots_.push_back(std::move(screenshot));
+  if (group.sequences.empty()) throw std::invalid_argument("a screenshot has no questions");
+  group.request = std::move(request);
+  groups_.push_back(std::move(group));
 }
 
 StepPlan Scheduler::schedule() {
   share_budget();
   StepPlan plan;
-  for (const Screenshot& screenshot : screenshots_) pack_prefix(screenshot, plan);
-  for (const Screenshot& screenshot : screenshots_) pack_questions(screenshot, plan);
+  for (const SequenceGroup& group : groups_) pack_prefix(group, plan);
+  for (const SequenceGroup& group : groups_) pack_questions(group, plan);
   return plan;
 }
 
@@ -40,18 +40,18 @@ StepPlan Scheduler::schedule() {
 void Scheduler::share_budget() {
   int64_t budget = options_.batch_tokens;
   int64_t sequences = 0;
-  for (Screenshot& screenshot : screenshots_) {
-    for (Sequence& sequence : screenshot.sequences) {
+  for (SequenceGroup& group : groups_) {
+    for (Sequence& sequence : group.sequences) {
       if (sequence.answer.tokens.empty() || budget == 0) continue;
       sequence.planned = 1;
       --budget;
       ++sequences;
     }
   }
-  for (Screenshot& screenshot : screenshots_) {
-    const int64_t prefix = screenshot.request.prefix_length();
-    if (!plan_prompt(screenshot, prefix, prefix, budget)) return;
-    for (Sequence& sequence : screenshot.sequences) {
+  for (SequenceGroup& group : groups_) {
+    const int64_t prefix = group.request.prefix_length();
+    if (!plan_prompt(group, prefix, prefix, budget)) return;
+    for (Sequence& sequence : group.sequences) {
       if (!sequence.answer.tokens.empty()) continue;
       if (++sequences > kMostSequences) return;
       const int64_t length = std::ssize(sequence.tokens);
@@ -69,19 +69,19 @@ bool Scheduler::plan_prompt(Progress& progress, int64_t length, int64_t reserve,
   return progress.done + progress.planned == length;
 }
 
-void Scheduler::pack_prefix(const Screenshot& screenshot, StepPlan& plan) const {
-  if (screenshot.planned == 0) return;
-  const Request& request = screenshot.request;
+void Scheduler::pack_prefix(const SequenceGroup& group, StepPlan& plan) const {
+  if (group.planned == 0) return;
+  const Request& request = group.request;
   const int64_t head = std::ssize(request.head);
-  const int64_t end = screenshot.done + screenshot.planned;
-  if (const int64_t first = std::max(head, screenshot.done); first < end) {
+  const int64_t end = group.done + group.planned;
+  if (const int64_t first = std::max(head, group.done); first < end) {
     plan.images.push_back({.request = request.id,
-                           .first_row = std::ssize(plan.tokens) + first - screenshot.done,
+                           .first_row = std::ssize(plan.tokens) + first - group.done,
                            .first_feature = first - head,
                            .count = end - first});
   }
-  for (int64_t i = screenshot.done; i < end; ++i) {
-    plan.slots.push_back(screenshot.slots.first() + i);
+  for (int64_t i = group.done; i < end; ++i) {
+    plan.slots.push_back(group.slots.first() + i);
     if (i < head) {
       plan.tokens.push_back(request.head[i]);
       plan.positions.insert(plan.positions.end(), {i, i, i});
@@ -91,16 +91,16 @@ void Scheduler::pack_prefix(const Screenshot& screenshot, StepPlan& plan) const 
                             {head, head + ((i - head) / request.columns), head + ((i - head) % request.columns)});
     }
   }
-  plan.attention.own.push_back({.queries = screenshot.planned, .first_key = screenshot.slots.first(), .keys = end});
+  plan.attention.own.push_back({.queries = group.planned, .first_key = group.slots.first(), .keys = end});
 }
 
-void Scheduler::pack_questions(const Screenshot& screenshot, StepPlan& plan) const {
-  const Request& request = screenshot.request;
+void Scheduler::pack_questions(const SequenceGroup& group, StepPlan& plan) const {
+  const Request& request = group.request;
   // Text resumes after the image's longer side, not after its token count.
   const int64_t origin = std::ssize(request.head) + std::max(request.rows, request.columns);
-  KeyRange shared{.queries = 0, .first_key = screenshot.slots.first(), .keys = request.prefix_length()};
+  KeyRange shared{.queries = 0, .first_key = group.slots.first(), .keys = request.prefix_length()};
   KeyRange shared_by_outputs = shared;
-  for (const Sequence& sequence : screenshot.sequences) {
+  for (const Sequence& sequence : group.sequences) {
     if (sequence.planned == 0) continue;
     const int64_t end = sequence.done + sequence.planned;
     for (int64_t i = sequence.done; i < end; ++i) {
@@ -126,10 +126,10 @@ void Scheduler::pack_questions(const Screenshot& screenshot, StepPlan& plan) con
 Collected Scheduler::collect(std::span<const int64_t> tokens, std::span<const float> logprobs, double step_ms) {
   Collected collected;
   size_t output = 0;
-  for (Screenshot& screenshot : screenshots_) {
-    const bool prefix_ran = screenshot.planned > 0;
-    screenshot.done += std::exchange(screenshot.planned, 0);
-    for (Sequence& sequence : screenshot.sequences) {
+  for (SequenceGroup& group : groups_) {
+    const bool prefix_ran = group.planned > 0;
+    group.done += std::exchange(group.planned, 0);
+    for (Sequence& sequence : group.sequences) {
       if (prefix_ran || sequence.planned > 0) sequence.waited_ms += step_ms;
       sequence.done += std::exchange(sequence.planned, 0);
       if (sequence.remaining() > 0) continue;
@@ -140,9 +140,9 @@ Collected Scheduler::collect(std::span<const int64_t> tokens, std::span<const fl
       sequence.answer.token_ms.push_back(std::exchange(sequence.waited_ms, 0));
       if (is_complete(sequence.answer)) collected.complete.push_back(sequence.answer);
     }
-    screenshot.sequences.remove_if([&](const Sequence& sequence) { return is_complete(sequence.answer); });
+    group.sequences.remove_if([&](const Sequence& sequence) { return is_complete(sequence.answer); });
   }
-  screenshots_.remove_if([](const Screenshot& screenshot) { return screenshot.sequences.empty(); });
+  groups_.remove_if([](const SequenceGroup& group) { return group.sequences.empty(); });
   return collected;
 }
 
@@ -153,9 +153,9 @@ bool Scheduler::is_complete(const Answer& answer) const {
 
 int64_t Scheduler::backlog() const {
   int64_t tokens = 0;
-  for (const Screenshot& screenshot : screenshots_) {
-    tokens += screenshot.request.prefix_length() - screenshot.done;
-    for (const Sequence& sequence : screenshot.sequences) {
+  for (const SequenceGroup& group : groups_) {
+    tokens += group.request.prefix_length() - group.done;
+    for (const Sequence& sequence : group.sequences) {
       if (sequence.answer.tokens.empty()) tokens += sequence.remaining();
     }
   }

@@ -38,7 +38,7 @@ class Scheduler {
   // Takes the token chosen for each output row of the last plan.
   Collected collect(std::span<const int64_t> tokens, std::span<const float> logprobs, double step_ms);
 
-  [[nodiscard]] bool idle() const { return screenshots_.empty(); }
+  [[nodiscard]] bool idle() const { return groups_.empty(); }
   // Prompt tokens that have not run yet.
   [[nodiscard]] int64_t backlog() const;
 
@@ -55,20 +55,20 @@ class Scheduler {
 
     [[nodiscard]] int64_t remaining() const { return std::ssize(tokens) - done; }
   };
-  struct Screenshot : Progress {
+  struct SequenceGroup : Progress {
     Request request;
     std::list<Sequence> sequences;
   };
 
   void share_budget();
   bool plan_prompt(Progress& progress, int64_t length, int64_t reserve, int64_t& budget);
-  void pack_prefix(const Screenshot& screenshot, StepPlan& plan) const;
-  void pack_questions(const Screenshot& screenshot, StepPlan& plan) const;
+  void pack_prefix(const SequenceGroup& group, StepPlan& plan) const;
+  void pack_questions(const SequenceGroup& group, StepPlan& plan) const;
   [[nodiscard]] bool is_complete(const Answer& answer) const;
 
   SchedulerOptions options_;
   SlotPool pool_;
-  std::list<Screenshot> screenshots_;
+  std::list<SequenceGroup> groups_;
 };
 
 }  // namespace gelato

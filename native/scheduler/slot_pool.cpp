@@ -20,10 +20,10 @@ Slots::~Slots() {
 }
 
 Slots SlotPool::take(int64_t count) {
-  const auto run = std::ranges::find_if(free_, [&](const auto& entry) { return entry.second >= count; });
-  if (run == free_.end()) return {};
-  const auto [first, length] = *run;
-  free_.erase(run);
+  const auto range = std::ranges::find_if(free_, [&](const auto& entry) { return entry.second >= count; });
+  if (range == free_.end()) return {};
+  const auto [first, length] = *range;
+  free_.erase(range);
   if (length > count) free_.emplace(first + count, length - count);
   return {this, first, count};
 }

@@ -27,13 +27,13 @@ class Slots {
   int64_t count_ = 0;
 };
 
-// Hands out runs of slots, lowest first, so that memory beyond what is needed is never touched. Runs rather than
-// pages, because libtorch's attention kernels read a sequence's keys from one place.
+// Hands out contiguous ranges of slots, lowest first, so that memory beyond what is needed is never touched. Ranges
+// rather than pages, because libtorch's attention kernels read a sequence's keys from one place.
 class SlotPool {
  public:
   explicit SlotPool(int64_t capacity) : free_{{0, capacity}} {}
 
-  // Empty if no run is long enough.
+  // Empty if no range is long enough.
   Slots take(int64_t count);
 
  private:

@@ -5,8 +5,8 @@
 import { appendFileSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
+import { openHost } from "../../dist/backends/host.js";
 import { diagnose } from "../../dist/engine/setup/diagnose.js";
-import { openHost } from "../../dist/eval/responders/host.js";
 import { causeOf } from "../../dist/support/errors.js";
 import { checkChoices, surveyCandidates } from "./ops.js";
 import { benchmark, timeTransformers } from "./speed.js";

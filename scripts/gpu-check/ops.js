@@ -1,5 +1,7 @@
 // What the self-check chooses on each card, and a survey of every candidate on the first.
-import { imageFactor, readModelConfig } from "../../dist/engine/checkpoint/config.js";
+
+import { readModelConfig } from "../../dist/architectures/read-config.js";
+import { imageFactor } from "../../dist/architectures/registry.js";
 import { RankProcess } from "../../dist/engine/ranks/process.js";
 import { textTable } from "../../dist/report/text-table.js";
 import { causeOf } from "../../dist/support/errors.js";
@@ -74,8 +76,8 @@ class Surveyor {
 }
 
 /** @type {(time: WorkTime, rates: Measurements) => string[]} */
-function timeCells({ name, ms, flops, bytes, kernels }, { matrixProductRate, memoryRate }) {
-  const [arithmeticMs, memoryMs] = [(1000 * flops) / matrixProductRate, (1000 * bytes) / memoryRate];
+function timeCells({ name, ms, flops, bytes, kernels }, { matmulRate, memoryRate }) {
+  const [arithmeticMs, memoryMs] = [(1000 * flops) / matmulRate, (1000 * bytes) / memoryRate];
   const limit = Math.max(arithmeticMs, memoryMs);
   return [
     name,
@@ -107,7 +109,7 @@ export async function surveyCandidates(context) {
     }
   }
   await surveyor.close();
-  const [teraflops, gigabytes] = [rates.matrixProductRate / 1e12, rates.memoryRate / 1e9];
+  const [teraflops, gigabytes] = [rates.matmulRate / 1e12, rates.memoryRate / 1e9];
   const limits = `${imageTokens} image tokens. The limits are a matmul's ${teraflops.toPrecision(3)} TFLOP/s and a read's ${gigabytes.toFixed(0)} GB/s.`;
   return { passed: failures.length === 0, text: [limits, textTable(rows), ...failures].join("\n\n") };
 }

@@ -1,8 +1,9 @@
 // Seconds a sample on ScreenSpot-Pro's mix of sizes, with random weights, and transformers beside it.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { imageFactor, readModelConfig } from "../../dist/engine/checkpoint/config.js";
-import { bench } from "../../dist/eval/bench/bench.js";
+import { readModelConfig } from "../../dist/architectures/read-config.js";
+import { imageFactor } from "../../dist/architectures/registry.js";
+import { bench } from "../../dist/commands/bench/bench.js";
 import { fittedSize } from "../../dist/grounding/image-size.js";
 import { writeSyntheticScreenshot } from "../../dist/images/synthetic.js";
 import { benchText } from "../../dist/report/bench-text.js";

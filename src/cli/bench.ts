@@ -1,5 +1,5 @@
-import { bench as measure } from "../eval/bench/bench.js";
-import { benchOptions } from "../eval/options.js";
+import { bench as measure } from "../commands/bench/bench.js";
+import { benchOptions } from "../options/schemas.js";
 import { benchText } from "../report/bench-text.js";
 import { type Command, optionsFrom, show, withFlags, withJson } from "./flags.js";
 import { terminalWatcher } from "./progress.js";

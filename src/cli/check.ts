@@ -1,5 +1,5 @@
-import { type CheckedBenchmark, check as checkBenchmarks } from "../eval/check.js";
-import { checkOptions } from "../eval/options.js";
+import { type CheckedBenchmark, check as checkBenchmarks } from "../commands/check.js";
+import { checkOptions } from "../options/schemas.js";
 import { printable } from "../support/text.js";
 import { counted } from "../support/units.js";
 import { type Command, optionsFrom, show, withFlags, withJson } from "./flags.js";

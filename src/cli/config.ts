@@ -1,5 +1,5 @@
 import { readFileSync, statSync } from "node:fs";
-import { flagName } from "../eval/settings.js";
+import { flagName } from "../options/settings.js";
 import { causeOf, GelatoError } from "../support/errors.js";
 import { overLimit } from "../support/files.js";
 import { parseJson } from "../support/json.js";

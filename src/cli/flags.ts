@@ -1,6 +1,6 @@
 import type { Argv, Options } from "yargs";
 import { z } from "zod";
-import { flagName } from "../eval/settings.js";
+import { flagName } from "../options/settings.js";
 
 /** A subcommand. `run` gets the options in camel case, and resolves to the exit status. */
 export interface Command {

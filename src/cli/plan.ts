@@ -1,5 +1,5 @@
-import { planOptions } from "../eval/options.js";
-import { plan as makePlan, type Plan } from "../eval/plan.js";
+import { plan as makePlan, type Plan } from "../commands/plan.js";
+import { planOptions } from "../options/schemas.js";
 import { textTable } from "../report/text-table.js";
 import { counted, formatBytes } from "../support/units.js";
 import { type Command, optionsFrom, show, withFlags, withJson } from "./flags.js";

@@ -1,6 +1,6 @@
 import { type NodePlace, placeFromEnvironment } from "../engine/cluster/launcher.js";
 import { type RunOptions, runEvaluation } from "../eval/evaluate.js";
-import { runOptions } from "../eval/options.js";
+import { runOptions } from "../options/schemas.js";
 import { failureList, summaryText } from "../report/summary.js";
 import { GelatoError } from "../support/errors.js";
 import { type Command, commandLine, optionsFrom, withFlags } from "./flags.js";

@@ -1,6 +1,7 @@
-import { scoreOptions } from "../eval/options.js";
-import { score as scoreFile } from "../eval/score/score.js";
+import { score as scoreFile } from "../commands/score/score.js";
+import { scoreOptions } from "../options/schemas.js";
 import { scoreText } from "../report/score-text.js";
+import { methodOf } from "../runs/log.js";
 import { printable } from "../support/text.js";
 import { type Command, optionsFrom, show, withFlags, withJson } from "./flags.js";
 import { terminalWatcher } from "./progress.js";
@@ -21,7 +22,7 @@ export const score: Command = {
       ...optionsFrom(argv, scoreOptions),
       onEvent: terminalWatcher().onEvent,
     });
-    show(argv, log, ({ statistics }) => scoreText(statistics));
+    show(argv, log, ({ statistics, metadata }) => scoreText(statistics, methodOf(metadata)?.name));
     const mismatches = [
       ...listed(
         "Samples with no response, so there is no official figure",

@@ -1,5 +1,5 @@
-import { sweepOptions } from "../eval/options.js";
-import { sweep as runSweep } from "../eval/sweep/sweep.js";
+import { sweep as runSweep } from "../commands/sweep/sweep.js";
+import { sweepOptions } from "../options/schemas.js";
 import { tableMarkdown } from "../report/table-text.js";
 import { type Command, optionsFrom, withFlags } from "./flags.js";
 import { Progress } from "./progress.js";

@@ -1,7 +1,7 @@
 /** Tells how a file's boxes are meant. A wrong guess is a silently wrong score, so where there is doubt it stops. */
 import { type Box, cornersOf, type Size, type Target } from "../geometry/shapes.js";
 import type { Format } from "./formats.js";
-import type { Outline } from "./outline.js";
+import type { Order, Outline } from "./outline.js";
 
 export const BOX_FORMATS = [
   "auto",
@@ -15,7 +15,6 @@ export const BOX_FORMATS = [
   "xywh-1000",
 ] as const;
 export type BoxFormat = (typeof BOX_FORMATS)[number];
-export type Order = "xyxy" | "xywh";
 
 export interface Convention {
   /** Unset where each row's field tells it. */

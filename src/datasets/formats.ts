@@ -1,7 +1,7 @@
 /** What is particular to each published benchmark's files. Any other file is read by its fields' names alone. */
 import type { BenchmarkFamily, Labels } from "../scoring/labels.js";
-import type { Order } from "./boxes.js";
 import type { Fields } from "./fields.js";
+import type { Order } from "./outline.js";
 
 export interface Format {
   title: string;

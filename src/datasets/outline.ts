@@ -1,5 +1,6 @@
-import type { Order } from "./boxes.js";
 import type { Fields } from "./fields.js";
+
+export type Order = "xyxy" | "xywh";
 
 /** A target's numbers as they are written. `order` is set where the field's name tells it. */
 export type Outline =

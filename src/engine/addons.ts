@@ -1,8 +1,8 @@
 /** The two native addons, as native/binding defines them. */
 import { createRequire } from "node:module";
+import type { ModelConfig } from "../architectures/registry.js";
 import type { Size } from "../geometry/shapes.js";
 import type { PixelMode } from "../images/decode.js";
-import type { ModelConfig } from "./checkpoint/config.js";
 import type { StoredTensor } from "./checkpoint/safetensors.js";
 
 export interface ImageAddon {
@@ -56,7 +56,7 @@ export interface WorkTime {
 
 export interface Measurements {
   /** Operations a second. */
-  matrixProductRate: number;
+  matmulRate: number;
   /** Bytes read a second. */
   memoryRate: number;
   peakGpuBytes?: number;
@@ -100,7 +100,7 @@ export interface EngineOptions {
   repetitionPenalty: number;
 }
 
-export interface Screenshot {
+export interface EngineRequest {
   id: number;
   /** The tokens before the image. */
   head: number[];
@@ -135,14 +135,14 @@ export interface StepResult {
   kernels: KernelEntry[];
 }
 
-/** Calls run in order on the engine's own thread. A rejection has `outOfMemory` set if that was its cause. */
+/** CallBackend run in order on the engine's own thread. A rejection has `outOfMemory` set if that was its cause. */
 export interface EngineAddon {
   gpus(): Promise<Gpu[]>;
   open(options: RankOptions): Promise<OpChoice[]>;
   load(model: ModelFiles): Promise<LoadReport>;
   start(options: EngineOptions): Promise<void>;
   /** Encodes and queues the screenshots, then runs one batch. Meanwhile it may upload those of later steps. */
-  step(input: { screenshots: Screenshot[]; upcoming?: { id: number; rgb: Uint8Array }[] }): Promise<StepResult>;
+  step(input: { screenshots: EngineRequest[]; upcoming?: { id: number; rgb: Uint8Array }[] }): Promise<StepResult>;
   measure(): Promise<Measurements>;
 
   /** Every candidate of every GPU op; see native/ops/survey.h. */

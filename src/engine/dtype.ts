@@ -1,11 +1,11 @@
 /** The type that a model computes in. */
 import { readFileSync } from "node:fs";
+import type { ModelConfig } from "../architectures/registry.js";
+import { elementCount, tensorShapes } from "../architectures/shapes.js";
 import { GelatoError } from "../support/errors.js";
 import { sum } from "../support/units.js";
 import type { Dtype, Gpu } from "./addons.js";
-import type { ModelConfig } from "./checkpoint/config.js";
 import { BYTES_PER_VALUE, type StoredType } from "./checkpoint/safetensors.js";
-import { elementCount, tensorShapes } from "./checkpoint/shapes.js";
 
 /** Below this, a CPU is quick enough in float32, whose answers are the reference's. */
 const LEAST_BYTES_FOR_BFLOAT16 = 1e9;

@@ -21,7 +21,7 @@ export class KernelRecord {
     for (const { op, chosen, rejected } of choices) {
       this.checked.add(op);
       const record = this.recordOf(op, chosen);
-      const instead = chosen === "plain" ? "its slower twin" : chosen;
+      const instead = chosen === "plain" ? "its slower reference op" : chosen;
       for (const reason of rejected) {
         this.fail(record, `rejected ${reason}`, `The fast ${op} failed its self-check, so ${instead} runs. ${reason}`);
       }

@@ -1,7 +1,7 @@
+import type { TextConfig } from "../architectures/architecture.js";
 import { GelatoError } from "../support/errors.js";
 import { counted, formatBytes } from "../support/units.js";
 import type { Gpu } from "./addons.js";
-import type { TextConfig } from "./checkpoint/config.js";
 import { type RankMemory, rankMemory, type Workload } from "./memory.js";
 
 export interface LayoutRequest {

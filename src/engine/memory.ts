@@ -1,9 +1,10 @@
 /** How much memory a rank needs, from the configuration alone. Working memory is an estimate. */
+
+import type { ModelConfig } from "../architectures/registry.js";
+import { elementsPerRank, modelTensors } from "../architectures/shapes.js";
 import { GIB, sum } from "../support/units.js";
 import type { Dtype, OpSet } from "./addons.js";
-import type { ModelConfig } from "./checkpoint/config.js";
 import { BYTES_PER_VALUE, type StoredType } from "./checkpoint/safetensors.js";
-import { elementCount, tensorShapes } from "./checkpoint/shapes.js";
 
 export interface Workload {
   config: ModelConfig;
@@ -41,14 +42,10 @@ function tensorBytes(workload: Workload, ranks: number, onGpu: boolean): [string
   const { config, dtype, storedType } = workload;
   const packs = packsWeights(workload, onGpu);
   const matrixType = packs && storedType === "bfloat16" ? storedType : dtype;
-  const parts = (name: string): number => {
-    if (!name.startsWith("text.layers.") || /norm|mlp\.gate\.|o_proj\.bias/.test(name)) return 1;
-    return /[kv]_proj/.test(name) ? Math.min(ranks, config.text.keyValueHeads) : ranks;
-  };
-  const shapes = tensorShapes(config, { separateExperts: false, ownOutputHead: packs || !config.text.tiedEmbeddings });
-  return [...shapes].map(([name, shape]) => [
-    name,
-    (elementCount(shape) / parts(name)) * BYTES_PER_VALUE[shape.length > 1 ? matrixType : dtype],
+  const tensors = modelTensors(config, { separateExperts: false, ownOutputHead: packs || !config.text.tiedEmbeddings });
+  return tensors.map((tensor) => [
+    tensor.name,
+    elementsPerRank(tensor, config.text, ranks) * BYTES_PER_VALUE[tensor.shape.length > 1 ? matrixType : dtype],
   ]);
 }
 

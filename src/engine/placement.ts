@@ -3,8 +3,8 @@ import type { Notify } from "../support/watcher.js";
 import type { Gpu } from "./addons.js";
 import { askOnce } from "./ranks/process.js";
 import { usableCores } from "./resources.js";
+import type { Installation } from "./setup/build.js";
 import { hasNvidiaDriver } from "./setup/driver.js";
-import type { Installation } from "./setup/installation.js";
 
 export type DeviceChoice = "auto" | "cpu" | "cuda";
 

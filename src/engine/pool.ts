@@ -1,7 +1,7 @@
+import { imageFactor } from "../architectures/registry.js";
 import { closedError, GelatoError } from "../support/errors.js";
 import type { Notify } from "../support/watcher.js";
 import type { ModelFiles } from "./addons.js";
-import { imageFactor } from "./checkpoint/config.js";
 import { type Completion, failJob, type Job, type Prefix } from "./job.js";
 import type { RankReport, RankUsage, Replica, ReplicaPlan } from "./replica.js";
 import { Supervisor } from "./supervisor.js";

@@ -1,20 +1,20 @@
+import { imageFactor } from "../architectures/registry.js";
 import { GelatoError } from "../support/errors.js";
 import { sum } from "../support/units.js";
-import type { LoadReport, Measurements, ModelFiles, OpChoice, OpSet, Screenshot, StepResult } from "./addons.js";
-import { imageFactor } from "./checkpoint/config.js";
+import type { EngineRequest, LoadReport, Measurements, ModelFiles, OpChoice, OpSet, StepResult } from "./addons.js";
 import type { Preparation } from "./fit-image.js";
 import { failJob, type Job, promptTokens } from "./job.js";
 import type { KernelRecord } from "./kernel-record.js";
 import { cacheTokens, type Workload } from "./memory.js";
+import type { RankCache } from "./ranks/cache.js";
 import type { RankGroup } from "./ranks/group.js";
 import type { RankProcess } from "./ranks/process.js";
-import type { RankStock } from "./ranks/stock.js";
 import { freeHostBytes } from "./resources.js";
-import type { Installation } from "./setup/installation.js";
+import type { Installation } from "./setup/build.js";
 
 export interface ReplicaPlan {
   installation: Installation;
-  stock?: RankStock;
+  rankCache?: RankCache;
   /** One per rank. */
   devices: string[];
   threads: number;
@@ -128,7 +128,7 @@ export class Replica {
     this.ranks[owner]
       ?.call(
         "prepare",
-        { id: job.id, image, crop, size, keepBytes: this.plan.stock?.imageBytes ?? 0 },
+        { id: job.id, image, crop, size, keepBytes: this.plan.rankCache?.imageBytes ?? 0 },
         this.plan.stepTimeout,
       )
       .then(
@@ -159,11 +159,11 @@ export class Replica {
     );
   }
 
-  /** Ends its processes, or hands them to the stock if they are sound and idle. */
+  /** Ends its processes, or hands them to the rank cache if they are sound and idle. */
   close(): Promise<void> {
-    const { stock } = this.plan;
-    if (stock && this.loaded && !this.over && this.jobs.size === 0) {
-      stock.keep(this.group);
+    const { rankCache } = this.plan;
+    if (rankCache && this.loaded && !this.over && this.jobs.size === 0) {
+      rankCache.keep(this.group);
       this.closed = Promise.resolve();
     }
     this.over = true;
@@ -176,7 +176,7 @@ export class Replica {
     this.stepping = true;
     while (!this.over && (this.running.size > 0 || this.ready.length > 0)) {
       const admitted = this.admit();
-      const screenshots = admitted.map((held) => this.screenshotOf(held));
+      const screenshots = admitted.map((held) => this.requestOf(held));
       const startMs = performance.now();
       const results = await Promise.all(
         this.ranks.map((rank) => rank.call("step", { screenshots }, this.plan.stepTimeout)),
@@ -215,7 +215,7 @@ export class Replica {
     return this.backlog + answering + next.job.prefix.head.length + next.job.imageTokens <= workload.batchTokens;
   }
 
-  private screenshotOf({ job, owner }: Held): Screenshot {
+  private requestOf({ job, owner }: Held): EngineRequest {
     const { head, size } = job.prefix;
     const factor = imageFactor(this.plan.workload.config);
     const questions = [...job.questions].map(([id, { tokens }]) => ({ id, tokens }));

@@ -52,9 +52,9 @@ export class Supervisor {
 
   private async launch(): Promise<RankReport[]> {
     await this.latest?.close(); // its memory must be free first
-    const { devices, threads, ops, workload, stock, installation } = this.plan;
+    const { devices, threads, ops, workload, rankCache, installation } = this.plan;
     const wanted = { devices, threads, ops, dtype: workload.dtype };
-    const kept = await stock?.take(wanted);
+    const kept = await rankCache?.take(wanted);
     if (this.ending) {
       await kept?.kill();
       throw this.ending;

@@ -1,9 +1,9 @@
+import type { Backend } from "../backends/backend.js";
 import type { AnswerRules } from "../grounding/answers.js";
+import type { Screen, Task } from "../inputs/screens.js";
+import { askPasses } from "../methods/passes.js";
 import { type ErrorCode, GelatoError } from "../support/errors.js";
-import { askPasses } from "./passes.js";
-import type { Responder } from "./responders/responder.js";
 import { failureOf, type Outcome, resultOf } from "./results.js";
-import type { Screen, Task } from "./screens.js";
 
 /** The next screen to work on, or undefined when there are no more. */
 export type ScreenSource = () => Promise<Screen | undefined> | Screen | undefined;
@@ -22,14 +22,14 @@ export function inOrder(screens: readonly Screen[]): ScreenSource {
  * the model has given up. If the source or the recorder throws, or the model is closed, it rejects.
  */
 export async function answerScreens(
-  responder: Responder,
+  backend: Backend,
   source: ScreenSource,
   rules: AnswerRules,
   record: Recorder,
 ): Promise<void> {
   const outcomeOf = async (screen: Screen, { sample }: Task): Promise<Outcome> => {
     try {
-      return { result: resultOf(sample, await askPasses(responder, screen, sample.instruction, rules), rules) };
+      return { result: resultOf(sample, await askPasses(backend, screen, sample.instruction, rules), rules) };
     } catch (error) {
       if (!(error instanceof GelatoError) || STOPS_RUN.includes(error.code)) throw error;
       return { failure: failureOf(sample, error.message) };
@@ -39,10 +39,10 @@ export async function answerScreens(
   const errors: unknown[] = [];
   const stop = (error: unknown): Promise<void> => {
     errors.push(error);
-    return responder.close();
+    return backend.close();
   };
   try {
-    for (await responder.room(); !responder.ending; await responder.room()) {
+    for (await backend.room(); !backend.ending; await backend.room()) {
       const screen = await source();
       if (!screen) break;
       for (const task of screen.tasks) {
@@ -58,5 +58,5 @@ export async function answerScreens(
   }
   await Promise.all(underWay);
   if (errors.length > 0) throw errors[0];
-  if (responder.ending && STOPS_RUN.includes(responder.ending.code)) throw responder.ending;
+  if (backend.ending && STOPS_RUN.includes(backend.ending.code)) throw backend.ending;
 }

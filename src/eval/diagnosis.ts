@@ -116,10 +116,10 @@ function unparsed(samples: readonly Answered[], rules: AnswerRules & { maxNewTok
 }
 
 function parserAdvice(parseAnswer: AnswerParser, response: string): string {
-  const subject = `For ${JSON.stringify(response)}, parseAnswer`;
+  const factory = `For ${JSON.stringify(response)}, parseAnswer`;
   try {
-    return `${subject} gives ${inspect(parseAnswer(response))}, not [x, y], {x, y} or "refusal"`;
+    return `${factory} gives ${inspect(parseAnswer(response))}, not [x, y], {x, y} or "refusal"`;
   } catch (error) {
-    return `${subject} throws: ${causeOf(error)}`;
+    return `${factory} throws: ${causeOf(error)}`;
   }
 }

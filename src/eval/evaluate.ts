@@ -1,32 +1,33 @@
 import type { z } from "zod";
+import type { BackendFactory } from "../backends/backend.js";
+import { openCheckpoint } from "../backends/checkpoint.js";
+import { endpointFactory } from "../backends/endpoint.js";
+import { engineFactory } from "../backends/engine.js";
 import type { NodePlace } from "../engine/cluster/launcher.js";
 import { Store } from "../engine/cluster/store.js";
 import { ensureInstallation } from "../engine/setup/installation.js";
 import { repositoryOf } from "../hub/cache.js";
+import { openInputs, planRun, type RunPlan } from "../inputs/preflight.js";
+import { evaluateOptions } from "../options/schemas.js";
+import { type RunSettings, resolveSettings } from "../options/settings.js";
 import type { Log } from "../runs/log.js";
 import { folderName } from "../runs/model-name.js";
-import { storedDtype } from "../runs/resume.js";
 import { GelatoError, Problems } from "../support/errors.js";
 import { closingOnAbort, orAborted } from "../support/stopping.js";
 import { type Hooks, type RunWatcher, watcherOf } from "./events.js";
-import { identityOf } from "./metadata.js";
+import { identityOf } from "./identity.js";
 import { Follower } from "./nodes/follower.js";
 import { Leader } from "./nodes/leader.js";
-import { evaluateOptions } from "./options.js";
-import { openMaterial, planRun, type RunPlan } from "./preflight.js";
-import { checkpointSubject, openCheckpoint } from "./responders/checkpoint.js";
-import { endpointSubject } from "./responders/endpoint.js";
-import type { Subject } from "./responders/responder.js";
-import { conductRun } from "./run.js";
-import { type RunSettings, settle } from "./settings.js";
+import { storedDtype } from "./resume.js";
+import { executeRun } from "./run.js";
 
 export type RunOptions = z.input<typeof evaluateOptions> & Hooks;
 
-export interface Circumstances {
+export interface RunContext {
   /** Set when several nodes share the run. Only node 0 resolves to any logs. */
   place?: NodePlace;
   /** What answers, where the `model` option is only its name. */
-  subjectOf?(settings: RunSettings): Subject;
+  factoryOf?(settings: RunSettings): BackendFactory;
   /** Those of a model that is loaded already, or is a function. They count where the options are silent. */
   loadedWith?: Partial<RunSettings>;
 }
@@ -34,67 +35,70 @@ export interface Circumstances {
 /** Runs a model on one or more benchmarks, and resolves to a log for each. */
 export function runEvaluation(
   options: RunOptions,
-  { place, subjectOf, loadedWith = {} }: Circumstances = {},
+  { place, factoryOf, loadedWith = {} }: RunContext = {},
 ): Promise<Log[]> {
   const { onEvent, signal, ...given } = options;
   const watcher = watcherOf({ onEvent, signal });
   return orAborted(signal, async () => {
     const inherited = Object.entries(loadedWith).filter(
-      ([name]) => name === "model" || Reflect.get(given, name) === undefined,
+      ([name]) => name === "preset" || Reflect.get(given, name) === undefined,
     );
-    const settings = { ...(await settle(evaluateOptions, given, watcher.notify)), ...Object.fromEntries(inherited) };
+    const settings = {
+      ...(await resolveSettings(evaluateOptions, given, watcher.notify)),
+      ...Object.fromEntries(inherited),
+    };
     if (settings.resume && !settings.outputDir) throw new GelatoError("INVALID_OPTION", "--resume needs --output-dir.");
-    return carryOut(settings, await preflight(settings, watcher, subjectOf?.(settings)), place, watcher);
+    return runOnThisNode(settings, await preflight(settings, watcher, factoryOf?.(settings)), place, watcher);
   });
 }
 
 /** Checks everything that can be checked before a weight is loaded, and throws with all the problems at once. */
-async function preflight(settings: RunSettings, watcher: RunWatcher, given?: Subject): Promise<RunPlan> {
+async function preflight(settings: RunSettings, watcher: RunWatcher, given?: BackendFactory): Promise<RunPlan> {
   const problems = new Problems();
-  const material = await openMaterial(settings, problems, watcher);
-  const open = async (): Promise<Subject | undefined> => {
-    if (settings.endpoint) return endpointSubject(settings.endpoint, settings, watcher);
+  const inputs = await openInputs(settings, problems, watcher);
+  const open = async (): Promise<BackendFactory | undefined> => {
+    if (settings.endpoint) return endpointFactory(settings.endpoint, settings, watcher);
     // Nobody should wait for 60 GB to hear of a typing error.
     if (problems.any && repositoryOf("model", settings.model)) return undefined;
-    return checkpointSubject(await openCheckpoint(settings, watcher), settings, watcher);
+    return engineFactory(await openCheckpoint(settings, watcher), settings, watcher);
   };
-  const subject = given ?? (await problems.attempt(open));
-  const plan = subject && (await problems.attempt(() => planRun(material, subject, settings.zoom)));
+  const factory = given ?? (await problems.attempt(open));
+  const plan = factory && (await problems.attempt(() => planRun(inputs, factory, settings)));
   problems.throwIfAny();
-  material.warnings.forEach(watcher.notify);
+  inputs.warnings.forEach(watcher.notify);
   return plan as RunPlan;
 }
 
-async function carryOut(
+async function runOnThisNode(
   settings: RunSettings,
   plan: RunPlan,
   place: NodePlace | undefined,
   watcher: RunWatcher,
 ): Promise<Log[]> {
   const { notify, onEvent, signal } = watcher;
-  const responder = await plan.subject.engage(plan.demand);
+  const backend = await plan.factory.create(plan.inputLimits);
   if (settings.resume && settings.outputDir)
-    responder.adoptDtype?.(storedDtype(settings.outputDir, identityOf(settings, plan, responder.dtype), "only"));
-  const identity = identityOf(settings, plan, responder.dtype);
+    backend.adoptDtype?.(storedDtype(settings.outputDir, identityOf(settings, plan, backend.dtype), "only"));
+  const identity = identityOf(settings, plan, backend.dtype);
   const store = place && new Store(await ensureInstallation(notify, signal), place);
-  const close = (): Promise<unknown> => Promise.all([responder.close(), store?.close()]);
+  const close = (): Promise<unknown> => Promise.all([backend.close(), store?.close()]);
   return closingOnAbort(signal, close, async () => {
     await store?.connect();
     if (store && store.place.node > 0) {
-      await new Follower(store, notify).run({ identity, screens: plan.screens, rules: settings, responder });
+      await new Follower(store, notify).run({ identity, screens: plan.screens, rules: settings, backend });
       return [];
     }
     const leader = store && new Leader(store, notify);
-    const conducted = conductRun({
-      ...{ settings, plan, identity, responder, leader, onEvent },
+    const executed = executeRun({
+      ...{ settings, plan, identity, backend, leader, onEvent },
       nodes: place?.nodes ?? 1,
       resumption: settings.resume ? "only" : "never",
       modelName: folderName(settings.model),
     });
-    await conducted.then(
+    await executed.then(
       () => leader?.dismiss(),
       (error) => leader?.dismiss(error),
     );
-    return (await conducted).map(({ log }) => log);
+    return (await executed).map(({ log }) => log);
   });
 }

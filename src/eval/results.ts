@@ -1,5 +1,8 @@
 import type { Sample } from "../datasets/sample.js";
 import type { AnswerRules } from "../grounding/answers.js";
+import type { Selection } from "../inputs/selection.js";
+import type { Pass } from "../methods/method.js";
+import { decide, type Passes } from "../methods/passes.js";
 import {
   buildLog,
   type FailedSample,
@@ -9,8 +12,6 @@ import {
   type SampleResult,
 } from "../runs/log.js";
 import { judge } from "../scoring/verdict.js";
-import { type Pass, type Passes, predictionsOf } from "./passes.js";
-import type { Selection } from "./selection.js";
 
 /** How a sample ended. */
 export type Outcome = { result: SampleResult } | { failure: FailedSample };
@@ -33,9 +34,9 @@ function loggedPass({ resized, response: { text, tokens, logprobs, timing } }: P
 
 export function resultOf(sample: Sample, passes: Passes, rules: AnswerRules): SampleResult {
   const { target } = sample;
-  const { size, second } = passes;
-  const { first, final } = predictionsOf(passes, rules);
-  const { is_correct, predicted_click, error_msg } = judge(final, target);
+  const { size, method } = passes;
+  const { first, prediction } = decide(passes, rules);
+  const { is_correct, predicted_click, error_msg } = judge(prediction, target);
   const { response, resized_resolution, tokens, logprobs, timing_ms } = loggedPass(passes.first);
   const result: SampleResult = {
     id: sample.id,
@@ -55,11 +56,8 @@ export function resultOf(sample: Sample, passes: Passes, rules: AnswerRules): Sa
     timing_ms,
   };
   if (target.kind === "polygon") result.polygon_xy = target.corners.flat();
-  if (second && first.kind === "click") {
-    const first_is_correct = judge(first, target).is_correct;
-    result.zoom = { first_click: first.point, first_is_correct, crop: second.crop, ...loggedPass(second) };
-  }
-  return result;
+  const further = passes.further.map((pass) => ({ ...loggedPass(pass), crop: pass.crop }));
+  return Object.assign(result, method?.toLog(further, judge(first, target)));
 }
 
 export function failureOf({ id, imagePath, instruction }: Sample, cause: string): FailedSample {
@@ -74,7 +72,7 @@ export function logOf(selection: Selection, outcomes: ReadonlyMap<string, Outcom
   return buildLog({
     results: ended.flatMap((outcome) => ("result" in outcome ? outcome.result : [])),
     failed: ended.flatMap((outcome) => ("failure" in outcome ? outcome.failure : [])),
-    standing: selection.standing,
+    coverage: selection.coverage,
     tagged: selection.benchmark.samples,
     metadata,
   });

@@ -1,28 +1,28 @@
 import { mkdir } from "node:fs/promises";
-import type { RunIdentity } from "../runs/identity.js";
+import type { Backend } from "../backends/backend.js";
+import type { RunPlan } from "../inputs/preflight.js";
+import type { RunSettings } from "../options/settings.js";
+import type { RunIdentity } from "../runs/journal.js";
 import { type Journal, newRunId } from "../runs/journal.js";
 import type { Log, Metadata } from "../runs/log.js";
 import { type StoredLog, unusableFolder, writeLogs } from "../runs/log-file.js";
-import { beginRun, type Resumption } from "../runs/resume.js";
 import { sum } from "../support/units.js";
 import type { Notify } from "../support/watcher.js";
 import { answerScreens, inOrder, type Recorder } from "./answering.js";
 import { diagnose } from "./diagnosis.js";
 import type { RunEvent } from "./events.js";
-import { Ledger } from "./ledger.js";
 import { metadataOf } from "./metadata.js";
 import type { Leader } from "./nodes/leader.js";
-import type { RunPlan } from "./preflight.js";
-import type { Responder } from "./responders/responder.js";
+import { OutcomeTracker } from "./outcomes.js";
 import { failureOf, logOf } from "./results.js";
-import type { RunSettings } from "./settings.js";
+import { beginRun, type Resumption } from "./resume.js";
 
 export interface Run {
   settings: RunSettings;
   plan: RunPlan;
   identity: RunIdentity;
   /** Not yet loaded. */
-  responder: Responder;
+  backend: Backend;
   /** Set when other nodes share the work. */
   leader?: Leader;
   nodes: number;
@@ -33,11 +33,11 @@ export interface Run {
 }
 
 /** Takes a run from its journal to its logs. Without an output folder, it writes neither. */
-export async function conductRun(run: Run): Promise<{ log: Log; path?: string }[]> {
+export async function executeRun(run: Run): Promise<{ log: Log; path?: string }[]> {
   const { outputDir } = run.settings;
   const notify = (message: string): void => run.onEvent({ type: "notice", message });
   const logs: { log: Log; path?: string }[] = outputDir
-    ? await conductStored(run, outputDir, notify)
+    ? await executeStored(run, outputDir, notify)
     : (await makeLogs(run)).map((log) => ({ log }));
   for (const { path, log } of logs) {
     for (const warning of diagnose(log.sample_results, run.settings))
@@ -47,7 +47,7 @@ export async function conductRun(run: Run): Promise<{ log: Log; path?: string }[
   return logs;
 }
 
-async function conductStored(run: Run, folder: string, notify: Notify): Promise<StoredLog[]> {
+async function executeStored(run: Run, folder: string, notify: Notify): Promise<StoredLog[]> {
   await mkdir(folder, { recursive: true }).catch((error) => Promise.reject(unusableFolder(folder, error)));
   const beginning = beginRun(folder, run.identity, run.resumption, notify);
   if ("finished" in beginning) {
@@ -66,31 +66,31 @@ async function conductStored(run: Run, folder: string, notify: Notify): Promise<
 }
 
 async function makeLogs(run: Run, journal?: Journal): Promise<Log[]> {
-  const { settings, plan, responder, nodes } = run;
+  const { settings, plan, backend, nodes } = run;
   let open = true; // other nodes may report after this one has stopped
-  const ledger = new Ledger(plan.selections, journal?.earlier ?? [], (benchmark, outcome) => {
+  const tracker = new OutcomeTracker(plan.selections, journal?.earlier ?? [], (benchmark, outcome) => {
     if (!open) return;
     if ("result" in outcome) journal?.append({ benchmark, result: outcome.result });
     run.onEvent({ type: "sample", benchmark: plan.selections[benchmark]?.benchmark.name ?? "", ...outcome });
   });
-  const seconds = await answerRemaining(run, ledger).finally(() => {
+  const seconds = await answerRemaining(run, tracker).finally(() => {
     open = false;
   });
-  const facts = { run_id: journal?.runId ?? newRunId(), responder, nodes, seconds };
+  const facts = { run_id: journal?.runId ?? newRunId(), backend, nodes, seconds };
   return plan.selections.map((selection, index) =>
-    logOf(selection, ledger.outcomes[index] ?? new Map(), metadataOf(selection, settings, plan, facts)),
+    logOf(selection, tracker.outcomes[index] ?? new Map(), metadataOf(selection, settings, plan, facts)),
   );
 }
 
-async function answerRemaining(run: Run, ledger: Ledger): Promise<Metadata["seconds"]> {
-  const { settings, plan, responder, leader } = run;
-  const remaining = ledger.remaining(plan.screens);
+async function answerRemaining(run: Run, tracker: OutcomeTracker): Promise<Metadata["seconds"]> {
+  const { settings, plan, backend, leader } = run;
+  const remaining = tracker.remaining(plan.screens);
   if (remaining.length === 0) return { load: 0, evaluate: 0 };
-  const record: Recorder = (benchmark, outcome) => ledger.record(benchmark, outcome);
+  const record: Recorder = (benchmark, outcome) => tracker.record(benchmark, outcome);
   await leader?.offer(run.identity, remaining, record);
 
-  const load = await timed(() => responder.load());
-  const results = ledger.outcomes.flatMap((byId) => [...byId.values()]).filter((outcome) => "result" in outcome);
+  const load = await timed(() => backend.load());
+  const results = tracker.outcomes.flatMap((byId) => [...byId.values()]).filter((outcome) => "result" in outcome);
   const total = sum(plan.selections.map(({ samples }) => samples.length));
   run.onEvent({
     type: "start",
@@ -101,16 +101,16 @@ async function answerRemaining(run: Run, ledger: Ledger): Promise<Metadata["seco
 
   const evaluate = await timed(async () => {
     if (leader) {
-      await answerScreens(responder, leader.take, settings, record);
+      await answerScreens(backend, leader.take, settings, record);
       await leader.othersDone();
     }
-    await answerScreens(responder, inOrder(ledger.remaining(plan.screens)), settings, record);
+    await answerScreens(backend, inOrder(tracker.remaining(plan.screens)), settings, record);
   });
   // Samples are left only if every replica has been given up.
-  for (const { selection, sample } of ledger.remaining(plan.screens).flatMap(({ tasks }) => tasks)) {
-    record(selection, { failure: failureOf(sample, responder.ending?.message ?? "It was never run.") });
+  for (const { selection, sample } of tracker.remaining(plan.screens).flatMap(({ tasks }) => tasks)) {
+    record(selection, { failure: failureOf(sample, backend.ending?.message ?? "It was never run.") });
   }
-  await responder.close();
+  await backend.close();
   return { load, evaluate };
 }
 

@@ -1,12 +1,12 @@
-import { type Circumstances, type RunOptions, runEvaluation } from "../eval/evaluate.js";
+import { type AnswerFunction, functionFactory } from "../backends/function.js";
+import { type RunContext, type RunOptions, runEvaluation } from "../eval/evaluate.js";
 import type { RunEvent, SampleEvent } from "../eval/events.js";
-import type { Locator } from "../eval/locator.js";
-import { modelOptions } from "../eval/options.js";
-import { type AnswerFunction, functionSubject } from "../eval/responders/function.js";
+import { modelOptions } from "../options/schemas.js";
 import type { Log } from "../runs/log.js";
 import { checkOptionsObject } from "../support/arguments.js";
 import { GelatoError } from "../support/errors.js";
 import { locatorOf, type Model } from "./load-model.js";
+import type { Locator } from "./locator.js";
 
 export type EvaluateOptions = Omit<RunOptions, "model"> & {
   /** A checkpoint's folder or Hub id, a model that is loaded, or a function that answers. */
@@ -32,9 +32,9 @@ export function evaluate(options: EvaluateOptions): Evaluation {
   };
   const start = async (): Promise<Log[]> => {
     checkOptionsObject(options);
-    const { given, ...circumstances } = withModelNamed(options);
+    const { given, ...context } = withModelNamed(options);
     const either = signal ? AbortSignal.any([signal, left.signal]) : left.signal;
-    return runEvaluation({ ...given, onEvent: tell, signal: either }, circumstances);
+    return runEvaluation({ ...given, onEvent: tell, signal: either }, context);
   };
   const logs = start();
 
@@ -62,7 +62,7 @@ export function evaluate(options: EvaluateOptions): Evaluation {
 }
 
 /** A run knows its model by name, and is told apart what answers for that name. */
-function withModelNamed({ model, ...rest }: EvaluateOptions): { given: RunOptions } & Circumstances {
+function withModelNamed({ model, ...rest }: EvaluateOptions): { given: RunOptions } & RunContext {
   const locator = locatorOf(model);
   if ((locator || typeof model === "function") && rest.endpoint)
     throw new GelatoError("INVALID_OPTION", "With endpoint, model must be the name that it serves.");
@@ -73,11 +73,11 @@ function withModelNamed({ model, ...rest }: EvaluateOptions): { given: RunOption
   return {
     loadedWith: { prompt: [], promptMode: "none" },
     given: { ...rest, model: model.name || "function" },
-    subjectOf: ({ concurrency }) => functionSubject(model, concurrency),
+    factoryOf: ({ concurrency }) => functionFactory(model, concurrency),
   };
 }
 
-function onLoaded(locator: Locator, options: Omit<EvaluateOptions, "model">): { given: RunOptions } & Circumstances {
+function onLoaded(locator: Locator, options: Omit<EvaluateOptions, "model">): { given: RunOptions } & RunContext {
   const fixed = Object.entries(options).filter(
     ([name, value]) =>
       value !== undefined && name !== "pixelSpaceOutput" && (name === "prompt" || name in modelOptions.shape),
@@ -87,6 +87,10 @@ function onLoaded(locator: Locator, options: Omit<EvaluateOptions, "model">): { 
       "INVALID_OPTION",
       fixed.map(([name]) => `The model is loaded already. Give "${name}" to loadModel.`),
     );
-  // Under a name that no preset knows: loading has applied the model's own.
-  return { given: { ...options, model: "loaded" }, loadedWith: locator.settings, subjectOf: () => locator.lend() };
+  // Loading has applied the model's preset already.
+  return {
+    given: { ...options, model: locator.settings.model, preset: "none" },
+    loadedWith: locator.settings,
+    factoryOf: () => locator.asFactory(),
+  };
 }

@@ -2,11 +2,11 @@
 
 import type { z } from "zod";
 import { type Hooks, watcherOf } from "../eval/events.js";
-import { type Location, Locator } from "../eval/locator.js";
-import { loadOptions } from "../eval/options.js";
-import { settle } from "../eval/settings.js";
+import { loadOptions } from "../options/schemas.js";
+import { resolveSettings } from "../options/settings.js";
 import { checkOptionsObject } from "../support/arguments.js";
 import { orAborted } from "../support/stopping.js";
+import { type Location, Locator } from "./locator.js";
 
 export type LoadModelOptions = z.input<typeof loadOptions> & Hooks;
 
@@ -14,7 +14,7 @@ export type LoadModelOptions = z.input<typeof loadOptions> & Hooks;
 export interface Model extends AsyncDisposable {
   /** Where to click. `image` is a path or the file's bytes. Concurrent calls are batched together. */
   locate(image: string | Uint8Array, instruction: string, options?: { signal?: AbortSignal }): Promise<Location>;
-  /** Ends its processes. Calls that are pending reject with ABORTED. */
+  /** Ends its processes. CallBackend that are pending reject with ABORTED. */
   close(): Promise<void>;
 }
 
@@ -25,7 +25,7 @@ export async function loadModel(options: LoadModelOptions): Promise<Model> {
   const { onEvent, signal, ...given } = options;
   const watcher = watcherOf({ onEvent, signal });
   return orAborted(signal, async () => {
-    const locator = await Locator.load(await settle(loadOptions, given, watcher.notify), watcher);
+    const locator = await Locator.load(await resolveSettings(loadOptions, given, watcher.notify), watcher);
     const model: Model = {
       async locate(image, instruction, call = {}) {
         checkOptionsObject(call, ["signal"]);

@@ -52,7 +52,7 @@ export function benchText(result: BenchResult): string {
     stageTable(result),
     sizeTable(result),
     levelTable(result.levels),
-    `One rank's matrix product reaches ${flops(best)}: ${[share("vision", vision), ...(prefill ? [share("prefill", prefill)] : [])].join(", ")}\n` +
+    `One rank's matmul reaches ${flops(best)}: ${[share("vision", vision), ...(prefill ? [share("prefill", prefill)] : [])].join(", ")}\n` +
       `${furtherToken(result)}\n` +
       `Peak memory of a rank: ${formatBytes(peak_host)} on the host${peak_gpu ? `, ${formatBytes(peak_gpu)} on the GPU` : ""}; its weights are ${formatBytes(weights)}`,
   ].join("\n\n");

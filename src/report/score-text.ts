@@ -3,13 +3,13 @@ import { printable } from "../support/text.js";
 import { percent, sum, tallyText } from "../support/units.js";
 import { textTable } from "./text-table.js";
 
-export function accuracyRows({ evaluated, official, first_pass, headlines }: Statistics): string[][] {
+export function accuracyRows({ evaluated, official, first_pass, headlines }: Statistics, method?: string): string[][] {
   const row = (name: string, accuracy: Accuracy | null): string[] =>
     accuracy?.total ? [name, tallyText(accuracy), accuracy.interval.map(percent).join(" to ")] : [name, "none", ""];
   return [
     row("Evaluated", evaluated),
     row("Official", official),
-    ...(first_pass ? [row("Evaluated, without zoom", first_pass)] : []),
+    ...(first_pass ? [row(`Evaluated, without ${method}`, first_pass)] : []),
     ...Object.entries(headlines).map(([name, share]) => [name, percent(share), ""]),
   ];
 }
@@ -37,9 +37,9 @@ export function categoryRows({ categories, official }: Statistics): string[][] {
   return rows.length > 0 ? [["Category", official ? "official" : "evaluated"], ...rows] : [];
 }
 
-export function scoreText(statistics: Statistics): string {
+export function scoreText(statistics: Statistics, method?: string): string {
   const tables = [
-    [[statistics.benchmark, "accuracy", "95% interval"], ...accuracyRows(statistics)],
+    [[statistics.benchmark, "accuracy", "95% interval"], ...accuracyRows(statistics, method)],
     groupRows(statistics),
     categoryRows(statistics),
   ];

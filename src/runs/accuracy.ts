@@ -2,6 +2,7 @@ import { screenSpotProGroup } from "../scoring/benchmarks.js";
 import { type Scored, type Tally, tally } from "../scoring/breakdowns.js";
 import { type Customary, customaryOf } from "../scoring/customary.js";
 import { type Interval, meanInterval } from "../scoring/statistics.js";
+import { methodOf, withFirstVerdict } from "./log.js";
 import type { StoredRun, StoredSample } from "./stored-run.js";
 
 export interface Accuracy extends Tally {
@@ -42,12 +43,12 @@ export function statisticsOf(run: StoredRun): Statistics {
   const { samples, log } = run;
   const labelled = samples.filter((sample): sample is StoredSample & Scored => sample.labels !== undefined);
   const { groups, headlines } = customaryOf(run.family, labelled);
-  const unzoomed = (): StoredSample[] =>
-    samples.map((sample) => ({ ...sample, is_correct: sample.zoom?.first_is_correct ?? sample.is_correct }));
   return {
     benchmark: run.benchmark,
     ...accuracyOf(run),
-    first_pass: log.metadata.zoom ? accuracyOf({ ...run, samples: unzoomed() }).evaluated : null,
+    first_pass: methodOf(log.metadata)
+      ? accuracyOf({ ...run, samples: samples.map(withFirstVerdict) }).evaluated
+      : null,
     groups: groups && !("unknown" in groups && Object.keys(groups).length === 1) ? groups : screenSpotProTable(run),
     headlines,
     categories: Object.keys(log.results_by_category).length > 0 ? log.results_by_category : null,

@@ -14,11 +14,16 @@ import {
 import { join } from "node:path";
 import { causeOf, GelatoError } from "../support/errors.js";
 import { tryLock } from "../support/lock.js";
-import type { RunIdentity } from "./identity.js";
-import { FORMAT_VERSION, type SampleResult } from "./log.js";
+import { FORMAT_VERSION, type Metadata, type SampleResult } from "./log.js";
 import { timestamp } from "./log-file.js";
 
 export const JOURNAL_NAME = /^grounding_eval_.*\.journal\.jsonl$/;
+
+/** Two runs with one identity give the same logs. It also holds every option that decides answers, as the log does. */
+export interface RunIdentity
+  extends Pick<Metadata, "model_path" | "checkpoint_fingerprint" | "prompt_mode" | "prompt" | "dtype"> {
+  annotations: Pick<Metadata, "annotations_path" | "annotations_sha256">[];
+}
 
 /** The first line. */
 export interface JournalHeader {

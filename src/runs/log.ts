@@ -124,13 +124,29 @@ export type Log = z.infer<typeof logSchema>;
 
 export const NO_TIMING: Timing = { decode: 0, resize: 0, vision: 0, prefill: 0, first_token: 0, generate: 0, total: 0 };
 
+/** A method is logged under one name: its setting in the metadata, and its passes in each sample. */
+const METHOD_KEYS = ["zoom"] as const;
+type MethodKey = (typeof METHOD_KEYS)[number];
+
+/** The method of a run that had one. */
+export function methodOf(metadata: Record<string, unknown>): { name: MethodKey; setting: unknown } | undefined {
+  const name = METHOD_KEYS.find((key) => metadata[key]);
+  return name && { name, setting: metadata[name] };
+}
+
+/** The sample as it would have been judged after its first pass. */
+export function withFirstVerdict<Sample extends Pick<SampleResult, MethodKey | "is_correct">>(sample: Sample): Sample {
+  const [further] = METHOD_KEYS.flatMap((key) => sample[key] ?? []);
+  return { ...sample, is_correct: further?.first_is_correct ?? sample.is_correct };
+}
+
 /** The number of samples that official accuracy is over, or why there is none. */
-export type Standing = { total: number } | { whyNot: string };
+export type Coverage = { total: number } | { whyNot: string };
 
 export interface LogParts<About> {
   results: SampleResult[];
   failed: FailedSample[];
-  standing: Standing;
+  coverage: Coverage;
   /** Every sample of the benchmark, asked or not. */
   tagged: readonly { id: string; tags: readonly string[] }[];
   metadata: About;
@@ -140,23 +156,22 @@ export function buildLog<About extends Partial<Metadata>>(
   parts: LogParts<About>,
 ): Omit<Log, "metadata"> & { metadata: About } {
   const { results, failed, metadata } = parts;
-  const standing = failed.length > 0 ? { whyNot: `${failed.length} failed` } : parts.standing;
+  const coverage = failed.length > 0 ? { whyNot: `${failed.length} failed` } : parts.coverage;
   const figuresOf = (verdicts: readonly { is_correct: boolean }[]): NonNullable<Log["first_pass"]> => {
     const { correct, total } = tally(verdicts);
     const official =
-      "total" in standing ? { correct, total: standing.total, accuracy: correct / standing.total } : null;
+      "total" in coverage ? { correct, total: coverage.total, accuracy: correct / coverage.total } : null;
     return { accuracy: total && correct / total, correct, total, official };
   };
-  const firstVerdict = ({ zoom, is_correct }: SampleResult) => ({ is_correct: zoom?.first_is_correct ?? is_correct });
   return {
     format_version: FORMAT_VERSION,
     ...figuresOf(results),
-    why_not_official: "whyNot" in standing ? standing.whyNot : null,
-    ...(metadata.zoom && { first_pass: figuresOf(results.map(firstVerdict)) }),
+    why_not_official: "whyNot" in coverage ? coverage.whyNot : null,
+    ...(methodOf(metadata) && { first_pass: figuresOf(results.map(withFirstVerdict)) }),
     errors: results.filter((result) => result.error_msg !== null).length,
     failed,
     ...breakdowns(results),
-    results_by_category: categoryTable(parts, "total" in standing),
+    results_by_category: categoryTable(parts, "total" in coverage),
     sample_results: results,
     metadata,
   };

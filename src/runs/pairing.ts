@@ -17,7 +17,7 @@ export function numbered<T>(items: readonly T[], keyOf: (item: T) => string): Ma
 
 /**
  * The samples that two runs share: by id, else by image and instruction. An id counts only if the question is the
- * same too, for OSWorld-G and its refined twin have the same ids.
+ * same too, for OSWorld-G and its refined version have the same ids.
  */
 export function pairSamples(a: StoredRun, b: StoredRun): Pair[] {
   const pairBy = (keyOf: (sample: StoredSample) => string): Pair[] => {

@@ -6,7 +6,7 @@ import { breakdownsSchema, tallySchema } from "../scoring/breakdowns.js";
 import { BENCHMARK_FAMILIES, type BenchmarkFamily } from "../scoring/labels.js";
 import { GelatoError, Problems } from "../support/errors.js";
 import { conform, readJson } from "../support/json.js";
-import { FORMAT_VERSION, failedSampleSchema, logSchema, sampleResultSchema } from "./log.js";
+import { FORMAT_VERSION, failedSampleSchema, logSchema, methodOf, sampleResultSchema } from "./log.js";
 import { stepOf } from "./model-name.js";
 
 // What is optional here, the Python script does not write.
@@ -100,8 +100,9 @@ export async function readRuns(sources: readonly LogSource[]): Promise<StoredRun
 }
 
 /** For a run's name, since two passes must not be taken for one. */
-export function zoomNote({ log: { metadata } }: StoredRun): string {
-  return metadata.zoom ? ` (zoom ${metadata.zoom})` : "";
+export function methodNote({ log: { metadata } }: StoredRun): string {
+  const method = methodOf(metadata);
+  return method ? ` (${method.name} ${method.setting})` : "";
 }
 
 function boxTypeOf(bbox: readonly number[]): StoredSample["box_type"] {

@@ -6,7 +6,7 @@ import { sum } from "../support/units.js";
 import { type Accuracy, accuracyOf } from "./accuracy.js";
 import { shortName } from "./model-name.js";
 import { numbered } from "./pairing.js";
-import { type LogSource, readRuns, type StoredRun, zoomNote } from "./stored-run.js";
+import { type LogSource, methodNote, readRuns, type StoredRun } from "./stored-run.js";
 
 export interface Cell extends Accuracy {
   /** False for a run that was cut short, or had failures: its accuracy is over the samples that it evaluated. */
@@ -68,7 +68,7 @@ function firstOf(runs: Runs): StoredRun {
 /** By step. A second run of one model on one benchmark starts another row, so that none is hidden. */
 function groupRuns(runs: readonly StoredRun[]): Runs[] {
   const groups: Runs[] = [];
-  const modelOf = (run: StoredRun): string => run.model.replace(/\/+$/, "") + zoomNote(run);
+  const modelOf = (run: StoredRun): string => run.model.replace(/\/+$/, "") + methodNote(run);
   for (const run of runs) {
     const group = groups.find((known) => modelOf(firstOf(known)) === modelOf(run) && !known.has(run.benchmark));
     if (group) group.set(run.benchmark, run);
@@ -88,7 +88,7 @@ function rowNames(runs: readonly StoredRun[]): string[] {
   const names = kinds.find((kind) => new Set(kind).size === models) ?? runs.map(({ model }) => model);
   return [
     ...numbered(
-      runs.map((run, index) => names[index] + zoomNote(run)),
+      runs.map((run, index) => names[index] + methodNote(run)),
       String,
     ),
   ].map(([key, name]) => (key.startsWith("1 ") ? name : `${name} (${Number.parseInt(key, 10)})`));
@@ -99,7 +99,7 @@ function cellOf(run: StoredRun): Cell {
   const withRefusal = run.samples.some(({ box_type }) => box_type === "refusal");
   const figure =
     run.known &&
-    !zoomNote(run) &&
+    !methodNote(run) &&
     publishedFigure(`${run.model} ${basename(run.path)}`, run.step, run.known.name, withRefusal);
   const published = figure && official ? { ...figure, difference: official.accuracy - figure.accuracy } : null;
   return { ...(official ?? evaluated), official: official !== null, log: run.path, published };
@@ -117,7 +117,7 @@ function rowOf(name: string, runs: Runs, benchmarks: readonly string[]): Row {
 
 /**
  * Each sample's part in the error of a row's Average, less that of `other`'s. A screenshot is one cluster across
- * benchmarks, since OSWorld-G and its refined twin share theirs.
+ * benchmarks, since OSWorld-G and its refined version share theirs.
  */
 function errorTerms(runs: Runs, other?: Runs): Term[] {
   const termsOf = (some: Runs, sign: number): Term[] =>

@@ -103,7 +103,7 @@ function isTransient(error: unknown): boolean {
   return error instanceof TransientError || isUnreachable(error) || BROKEN_OFF.test(systemCode(error) ?? "");
 }
 
-export interface Patience {
+export interface RetryPolicy {
   retries: number;
   signal?: AbortSignal;
   onRetry?(cause: string, pauseMs: number): void;
@@ -112,8 +112,8 @@ export interface Patience {
 }
 
 /** Tries again after a transient failure, pausing as long as the server asks, or else twice as long each time. */
-export async function withRetries<T>(work: () => Promise<T>, patience: Patience): Promise<T> {
-  const { retries, signal, onRetry, advanced } = patience;
+export async function withRetries<T>(work: () => Promise<T>, policy: RetryPolicy): Promise<T> {
+  const { retries, signal, onRetry, advanced } = policy;
   for (let failures = 0; ; failures += 1) {
     try {
       return await work();

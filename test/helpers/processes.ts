@@ -76,7 +76,7 @@ export function slowRun(times) {
 }
 
 /**
- * The same log, but for when and where it was made. Log-probabilities get a margin, because a matrix product's last
+ * The same log, but for when and where it was made. Log-probabilities get a margin, because a matmul's last
  * bit depends on which rows share its batch.
  */
 export function expectSameLog(log, undisturbed) {

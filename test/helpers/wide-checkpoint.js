@@ -3,8 +3,8 @@
 import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { readModelConfig } from "../../dist/engine/checkpoint/config.js";
-import { elementCount, tensorShapes } from "../../dist/engine/checkpoint/shapes.js";
+import { readModelConfig } from "../../dist/architectures/read-config.js";
+import { elementCount, tensorShapes } from "../../dist/architectures/shapes.js";
 import { seeded } from "./random.js";
 import { writeTensors } from "./safetensors.js";
 

@@ -201,10 +201,10 @@ class Emulator : public ops::Launcher {
     });
   }
 
-  void launch(const kernels::GroupedProduct& kernel, int64_t rows) override {
-    std::vector<Bfloat16> shared(kernels::GroupedProduct::kSharedValues, kNan);
+  void launch(const kernels::GroupedMatmul& kernel, int64_t rows) override {
+    std::vector<Bfloat16> shared(kernels::GroupedMatmul::kSharedValues, kNan);
     std::fill_n(kernel.output, rows * kernel.outputs, kNan);  // what it leaves alone must not matter
-    run_grid(kernel.blocks(rows), kernels::GroupedProduct::kThreads,
+    run_grid(kernel.blocks(rows), kernels::GroupedMatmul::kThreads,
              [&](Thread thread) { kernel.run(thread, shared.data()); });
   }
 

@@ -44,13 +44,13 @@ Napi::Object outcomes(Napi::Env env, const ops::CheckedOps& checked) {
 Napi::Value check_emulated(const Napi::CallbackInfo& info) {
   const at::TensorOptions options = options_from(info[0]);
   const ops::SharedLauncher emulator = make_emulator();
-  const auto product = options.dtype() == at::kFloat ? ops::fused::libtorch_grouped_product(emulator)
-                                                     : ops::fused::own_grouped_product(emulator);
+  const auto matmul = options.dtype() == at::kFloat ? ops::fused::libtorch_grouped_matmul(emulator)
+                                                    : ops::fused::own_grouped_matmul(emulator);
   std::vector<ops::Contest> contests = ops::gpu_row_contests(emulator);
   contests.push_back(ops::attention_contests(emulator, ops::stand_in_attention()).front());
   contests.push_back({"mix_experts",
                       ops::trials::mix_experts,
-                      {ops::candidate("grouped", &Ops::mix_experts, ops::fused::mix_experts(emulator, product))}});
+                      {ops::candidate("grouped", &Ops::mix_experts, ops::fused::mix_experts(emulator, matmul))}});
   return outcomes(info.Env(), ops::self_check(contests, options));
 }
 
@@ -94,7 +94,7 @@ std::vector<ops::Contest> wrong_contests() {
       {"mix_experts", ops::trials::mix_experts, {ops::candidate("unsharded", &Ops::mix_experts, unsharded)}}};
 }
 
-// Also says, as `replaced`, whether the table that comes out gives exactly the twins' results.
+// Also says, as `replaced`, whether the table that comes out gives exactly the reference ops' results.
 Napi::Value check_wrong(const Napi::CallbackInfo& info) {
   const at::TensorOptions options = options_from(info[0]);
   const ops::CheckedOps checked = ops::self_check(wrong_contests(), options);

@@ -14,8 +14,8 @@ class CpuLauncher : public Launcher {
                kernel);
   }
 
-  void launch(const kernels::GroupedProduct& /*kernel*/, int64_t /*rows*/) override {
-    TORCH_CHECK(false, "the grouped product needs tensor cores");
+  void launch(const kernels::GroupedMatmul& /*kernel*/, int64_t /*rows*/) override {
+    TORCH_CHECK(false, "the grouped matmul needs tensor cores");
   }
 
  private:

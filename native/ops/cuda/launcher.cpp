@@ -55,9 +55,9 @@ class CudaLauncher : public Launcher {
         kernel);
   }
 
-  void launch(const kernels::GroupedProduct& kernel, int64_t rows) override {
-    kernels::GroupedProduct argument = kernel;
-    start("GroupedProduct_Bfloat16", {.blocks = kernel.blocks(rows), .threads = kernels::GroupedProduct::kThreads},
+  void launch(const kernels::GroupedMatmul& kernel, int64_t rows) override {
+    kernels::GroupedMatmul argument = kernel;
+    start("GroupedMatmul_Bfloat16", {.blocks = kernel.blocks(rows), .threads = kernels::GroupedMatmul::kThreads},
           &argument);
   }
 

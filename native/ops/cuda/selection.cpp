@@ -32,11 +32,11 @@ Contest expert_contest(const SharedLauncher& launcher, int capability) {
   Contest contest{"mix_experts", trials::mix_experts, {}, expert_workload};
   // Elsewhere libtorch's copies the group sizes to the host, or may trap, which would spoil the whole context.
   if (capability == 90 || capability == 100) {
-    contest.candidates.push_back(candidate(fused::kLibtorchGroupedProduct, &Ops::mix_experts,
-                                           fused::mix_experts(launcher, fused::libtorch_grouped_product(launcher))));
+    contest.candidates.push_back(candidate(fused::kLibtorchGroupedMatmul, &Ops::mix_experts,
+                                           fused::mix_experts(launcher, fused::libtorch_grouped_matmul(launcher))));
   }
-  contest.candidates.push_back(candidate(fused::kOwnGroupedProduct, &Ops::mix_experts,
-                                         fused::mix_experts(launcher, fused::own_grouped_product(launcher))));
+  contest.candidates.push_back(candidate(fused::kOwnGroupedMatmul, &Ops::mix_experts,
+                                         fused::mix_experts(launcher, fused::own_grouped_matmul(launcher))));
   return contest;
 }
 

@@ -1,5 +1,5 @@
 // The part of the kernels that only a GPU can run: its instructions, and the entry points. test/native emulates them.
-#include "ops/kernels/grouped_product.h"
+#include "ops/kernels/grouped_matmul.h"
 #include "ops/kernels/rows.h"
 
 namespace gelato::kernels {
@@ -60,9 +60,9 @@ struct GpuThread {
 #define GELATO_ROW_ENTRIES(Kernel) GELATO_ROW_ENTRY(Kernel, float) GELATO_ROW_ENTRY(Kernel, Bfloat16)
 GELATO_ROW_KERNELS(GELATO_ROW_ENTRIES)
 
-extern "C" __global__ void __launch_bounds__(GroupedProduct::kThreads, 2)
-    GroupedProduct_Bfloat16(const GroupedProduct kernel) {
-  __shared__ __align__(128) Bfloat16 shared[GroupedProduct::kSharedValues];
+extern "C" __global__ void __launch_bounds__(GroupedMatmul::kThreads, 2)
+    GroupedMatmul_Bfloat16(const GroupedMatmul kernel) {
+  __shared__ __align__(128) Bfloat16 shared[GroupedMatmul::kSharedValues];
   kernel.run(GpuThread{}, shared);
 }
 

@@ -2,12 +2,13 @@ import { existsSync } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
+import { elementCount } from "../../architectures/shapes.js";
+import type { Shape } from "../../architectures/tensors.js";
 import { causeOf, GelatoError, Problems } from "../../support/errors.js";
 import { leavesFolder } from "../../support/files.js";
 import { parseJson, readJson } from "../../support/json.js";
 import { LIMITS } from "../../support/limits.js";
 import { formatBytes } from "../../support/units.js";
-import { elementCount, type Shape } from "./shapes.js";
 
 export const BYTES_PER_VALUE = { float32: 4, bfloat16: 2, float16: 2 } as const;
 export type StoredType = keyof typeof BYTES_PER_VALUE;

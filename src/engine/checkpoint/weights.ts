@@ -3,11 +3,12 @@ import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
+import type { ModelConfig } from "../../architectures/registry.js";
+import { elementCount, tensorShapes } from "../../architectures/shapes.js";
+import type { Shape } from "../../architectures/tensors.js";
 import { GelatoError } from "../../support/errors.js";
 import { readJson } from "../../support/json.js";
-import type { ModelConfig } from "./config.js";
 import { BYTES_PER_VALUE, listTensors, type StoredTensor, type StoredType } from "./safetensors.js";
-import { elementCount, type Shape, tensorShapes } from "./shapes.js";
 
 // Rotary frequencies follow from the configuration.
 const KNOWINGLY_SKIPPED = /\.inv_freq$/;

@@ -1,7 +1,7 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { causeOf } from "../../support/errors.js";
+import type { Installation } from "../setup/build.js";
 import { libraryPath } from "../setup/inspect.js";
-import type { Installation } from "../setup/installation.js";
 
 /** libtorch's warnings, which come before the cause of a failure. */
 const LOG_LINES = /^\[[IWE]\d{4} .*$/gm;

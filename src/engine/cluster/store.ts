@@ -1,6 +1,6 @@
 import { causeOf, GelatoError } from "../../support/errors.js";
 import { RankProcess } from "../ranks/process.js";
-import type { Installation } from "../setup/installation.js";
+import type { Installation } from "../setup/build.js";
 import type { NodePlace } from "./launcher.js";
 import { StoreServer } from "./server.js";
 

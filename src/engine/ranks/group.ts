@@ -3,7 +3,7 @@ import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { OpChoice, RankOptions } from "../addons.js";
-import type { Installation } from "../setup/installation.js";
+import type { Installation } from "../setup/build.js";
 import { RankProcess } from "./process.js";
 
 export interface GroupPlan extends Pick<RankOptions, "dtype" | "threads" | "ops"> {

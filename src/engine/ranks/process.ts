@@ -4,8 +4,8 @@ import { join } from "node:path";
 import { causeOf, closedError, GelatoError } from "../../support/errors.js";
 import { PACKAGE_ROOT } from "../../support/package.js";
 import { closingOnAbort } from "../../support/stopping.js";
+import type { Installation } from "../setup/build.js";
 import { libraryPath } from "../setup/inspect.js";
-import type { Installation } from "../setup/installation.js";
 import { type Call, HEARTBEAT_MS, type Method, type RankCalls, type Reply } from "./protocol.js";
 
 const MOST_SILENT_BEATS = 30;

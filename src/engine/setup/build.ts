@@ -23,12 +23,21 @@ export interface AddonBuild {
   /** CMake's folder, kept so that a changed source file recompiles alone. */
   workFolder: string;
   /** The addon in that folder. */
-  product: string;
+  artifact: string;
   /** The output of a compile that failed. */
   logPath: string;
   /** Says why it could not be built, where that is remembered. */
   failurePath: string;
   definitions: Record<string, string>;
+}
+
+/** All that a rank process needs in order to start. */
+export interface Installation {
+  libtorch: Libtorch;
+  engineAddon: string;
+  imageAddon: string;
+  /** The program that serves the nodes' store. */
+  storeServer: string;
 }
 
 const IMAGE_SOURCES = /^(image\/|binding\/(image_addon|fields))/;
@@ -54,7 +63,7 @@ function plan(name: AddonBuild["name"], definitions: Record<string, string>, lin
     name,
     path: `${stem}.node`,
     workFolder,
-    product: join(workFolder, "Release", `${name}.node`),
+    artifact: join(workFolder, "Release", `${name}.node`),
     logPath: `${workFolder}.log`,
     failurePath: `${stem}.failed`,
     definitions,
@@ -102,13 +111,13 @@ export function withBuildLock(build: AddonBuild, work: () => Promise<void>, sign
 }
 
 /** Copies what was compiled into the cache. The addon comes last, since it stands for the whole. */
-export async function publish({ name, product, path }: AddonBuild): Promise<void> {
+export async function publish({ name, artifact, path }: AddonBuild): Promise<void> {
   const copy = async (from: string, to: string): Promise<void> => {
     await copyFile(from, `${to}.${process.pid}`);
     await rename(`${to}.${process.pid}`, to);
   };
-  if (name === "gelato_engine") await copy(storeServerOf(product), storeServerOf(path));
-  await copy(product, path);
+  if (name === "gelato_engine") await copy(storeServerOf(artifact), storeServerOf(path));
+  await copy(artifact, path);
 }
 
 export async function runCmakeJs(

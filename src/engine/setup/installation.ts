@@ -7,6 +7,7 @@ import {
   compileError,
   engineBuild,
   ensureBuilt,
+  type Installation,
   imageBuild,
   publish,
   storeServerOf,
@@ -17,15 +18,6 @@ import type { Libtorch } from "./inspect.js";
 import { ensureLibtorch } from "./libtorch.js";
 import { lacksOf } from "./requirements.js";
 import { excerptOf, machineFault } from "./step.js";
-
-/** All that a rank process needs in order to start. */
-export interface Installation {
-  libtorch: Libtorch;
-  engineAddon: string;
-  imageAddon: string;
-  /** The program that serves the nodes' store. */
-  storeServer: string;
-}
 
 /** Where it all is, or will be once built. */
 export function installationOf(libtorch: Libtorch): Installation {
@@ -71,7 +63,7 @@ async function tryBuilding(installation: Installation, notify: Notify, signal?: 
     const { ok, output } = await tryCmakeJs(["build"], build, notify, signal);
     if (!ok && machineFault(output)) throw compileError(build, output);
     const failure = ok
-      ? await loadFailure({ ...installation, engineAddon: build.product }, signal)
+      ? await loadFailure({ ...installation, engineAddon: build.artifact }, signal)
       : `failed to compile (see ${build.logPath}):\n  ${excerptOf(output)[0]}`;
     if (failure) writeFileSync(build.failurePath, failure);
     else await publish(build);

@@ -1,14 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Backend } from "../../backends/backend.js";
 import type { Store } from "../../engine/cluster/store.js";
 import type { AnswerRules } from "../../grounding/answers.js";
-import { differences, type RunIdentity } from "../../runs/identity.js";
-import type { JournalEntry } from "../../runs/journal.js";
+import type { Screen } from "../../inputs/screens.js";
+import type { JournalEntry, RunIdentity } from "../../runs/journal.js";
 import { GelatoError } from "../../support/errors.js";
 import { counted } from "../../support/units.js";
 import type { Notify } from "../../support/watcher.js";
 import { answerScreens } from "../answering.js";
-import type { Responder } from "../responders/responder.js";
-import type { Screen } from "../screens.js";
+import { differences } from "../identity.js";
 import { AGENDA, type Agenda, BEAT_MS, OVER, type Over, POLL_MS, type Report, reportKey, TAKEN } from "./messages.js";
 
 export interface Share {
@@ -16,7 +16,7 @@ export interface Share {
   screens: readonly Screen[];
   rules: AnswerRules;
   /** Not yet loaded. */
-  responder: Responder;
+  backend: Backend;
 }
 
 /** The side of every node but node 0: it takes screens from the queue and reports its answers. It writes no file. */
@@ -33,7 +33,7 @@ export class Follower {
   ) {}
 
   async run(share: Share): Promise<void> {
-    const watching = this.watch(share.responder);
+    const watching = this.watch(share.backend);
     const stopped = await this.work(share).catch((error: unknown) => error);
     this.state = "left";
     await this.report([]).catch(() => {}); // once all is answered, node 0 may leave first
@@ -43,10 +43,10 @@ export class Follower {
     this.notify(`Node ${this.store.place.node} answered ${counted(this.answered, "sample")}. Node 0 writes the log.`);
   }
 
-  private async work({ identity, screens, rules, responder }: Share): Promise<void> {
-    const agenda = await this.awaitAgenda(responder);
-    responder.adoptDtype?.(agenda.identity.dtype);
-    const differing = differences(agenda.identity, { ...identity, dtype: responder.dtype ?? null }).join("; ");
+  private async work({ identity, screens, rules, backend }: Share): Promise<void> {
+    const agenda = await this.awaitAgenda(backend);
+    backend.adoptDtype?.(agenda.identity.dtype);
+    const differing = differences(agenda.identity, { ...identity, dtype: backend.dtype ?? null }).join("; ");
     if (differing) throw new GelatoError("INVALID_INPUT", `This node's run is not node 0's: ${differing}.`);
     const screenOf = new Map(
       screens.flatMap((screen) =>
@@ -60,28 +60,28 @@ export class Follower {
       return wanted?.[0] && { ...wanted[0].screen, tasks: wanted.map(({ task }) => task) };
     };
 
-    await responder.load();
+    await backend.load();
     this.state = "working";
     await this.report([]);
     // A sample that fails here is left for node 0 to try.
-    await answerScreens(responder, take, rules, (benchmark, outcome) => {
+    await answerScreens(backend, take, rules, (benchmark, outcome) => {
       if (!("result" in outcome)) return;
       this.answered += 1;
       this.report([{ benchmark, result: outcome.result }]).catch(() => {}); // `watch` will meet the same failure
     });
-    if (responder.ending) throw responder.ending;
+    if (backend.ending) throw backend.ending;
   }
 
-  private async awaitAgenda(responder: Responder): Promise<Agenda> {
-    for (; !responder.ending; await sleep(POLL_MS)) {
+  private async awaitAgenda(backend: Backend): Promise<Agenda> {
+    for (; !backend.ending; await sleep(POLL_MS)) {
       const agenda = await this.store.read<Agenda>("get", AGENDA);
       if (agenda) return agenda;
     }
-    throw responder.ending;
+    throw backend.ending;
   }
 
   /** Shows that this node is alive, and closes the model once node 0 has finished or cannot be reached. */
-  private async watch(responder: Responder): Promise<void> {
+  private async watch(backend: Backend): Promise<void> {
     try {
       for (let polls = 0; this.state !== "left" && !this.over; polls += 1) {
         if (polls % (BEAT_MS / POLL_MS) === 0) await this.report([]);
@@ -91,7 +91,7 @@ export class Follower {
     } catch (error) {
       this.failure = error;
     }
-    await responder.close();
+    await backend.close();
   }
 
   private report(entries: JournalEntry[]): Promise<void> {

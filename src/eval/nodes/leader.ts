@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Store } from "../../engine/cluster/store.js";
-import type { RunIdentity } from "../../runs/identity.js";
+import type { Screen } from "../../inputs/screens.js";
+import type { RunIdentity } from "../../runs/journal.js";
 import { causeOf } from "../../support/errors.js";
 import type { Notify } from "../../support/watcher.js";
 import type { Recorder, ScreenSource } from "../answering.js";
-import type { Screen } from "../screens.js";
 import { AGENDA, type Agenda, OVER, type Over, POLL_MS, type Report, reportKey, TAKEN } from "./messages.js";
 
 /** After this long without a report, a node counts as lost. */

@@ -1,6 +1,5 @@
 /** The keys that the nodes of a run keep in c10d's store. Every node reads the same files and lists the same screens. */
-import type { RunIdentity } from "../../runs/identity.js";
-import type { JournalEntry } from "../../runs/journal.js";
+import type { JournalEntry, RunIdentity } from "../../runs/journal.js";
 
 /** Set once by node 0. */
 export const AGENDA = "agenda";

@@ -2,12 +2,12 @@ import { dirname, relative, resolve, sep } from "node:path";
 import { outlineOf } from "../../geometry/shapes.js";
 import { shortName } from "../../runs/model-name.js";
 import { pairSamples, sameBenchmark } from "../../runs/pairing.js";
-import { groupsOf, type StoredRun, type StoredSample, storedTarget, zoomNote } from "../../runs/stored-run.js";
+import { groupsOf, methodNote, type StoredRun, type StoredSample, storedTarget } from "../../runs/stored-run.js";
 import type { Gallery, PageSample } from "./data.js";
 import { orientationsOf } from "./orientations.js";
 
 function nameOf(run: StoredRun): string {
-  return shortName(run.model) + zoomNote(run);
+  return shortName(run.model) + methodNote(run);
 }
 
 export function titleOf(run: StoredRun): string {

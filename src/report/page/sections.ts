@@ -1,6 +1,6 @@
 import { outlineOf } from "../../geometry/shapes.js";
 import { statisticsOf } from "../../runs/accuracy.js";
-import { NO_TIMING, type Timing } from "../../runs/log.js";
+import { methodOf, NO_TIMING, type Timing } from "../../runs/log.js";
 import { type StoredRun, type StoredSample, storedTarget } from "../../runs/stored-run.js";
 import { tableOf } from "../../runs/table.js";
 import { percentiles } from "../../scoring/percentiles.js";
@@ -79,7 +79,7 @@ function runDetails(run: StoredRun, open: boolean): Html {
   const statistics = statisticsOf(run);
   const failed = run.log.failed.map(({ id, cause }) => [id, cause]);
   return html`<details ${open && "open"}><summary>${titleOf(run)}</summary><div class="columns">
-    <div>${htmlTable([["", "accuracy", "95% interval"], ...accuracyRows(statistics)])}<p>${refusalLine(statistics)}</p></div>
+    <div>${htmlTable([["", "accuracy", "95% interval"], ...accuracyRows(statistics, methodOf(run.log.metadata)?.name)])}<p>${refusalLine(statistics)}</p></div>
     ${htmlTable(groupRows(statistics))}${htmlTable(categoryRows(statistics))}${htmlTable(latencyRows(run))}
     ${failed.length > 0 && htmlTable([["Could not be run", "cause"], ...failed])}
   </div></details>`;

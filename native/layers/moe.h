@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+
+#include "layers/linear.h"
+#include "layers/scope.h"
+
+namespace gelato {
+
+// An MoE layer. Every rank routes every token, and runs the experts that it holds.
+class MoeLayer {
+ public:
+  MoeLayer(const Scope& scope, int64_t experts_per_token);
+  at::Tensor operator()(const at::Tensor& tokens) const;
+
+ private:
+  const Runtime* runtime_;
+  Linear router_;
+  std::shared_ptr<ops::Experts> experts_;  // filled in after this layer has been copied
+  int64_t experts_per_token_;
+};
+
+}  // namespace gelato

@@ -1,0 +1,62 @@
+import type { TensorSpec } from "./tensors.js";
+
+export interface TextConfig {
+  layers: number;
+  hiddenSize: number;
+  innerSize: number;
+  vocabularySize: number;
+  heads: number;
+  keyValueHeads: number;
+  headSize: number;
+  attentionBias: boolean;
+  epsilon: number;
+  ropeTheta: number;
+  ropeSections: number[];
+  /** The layers with experts; the others have a dense MLP. */
+  expertLayers: number[];
+  experts: number;
+  expertsPerToken: number;
+  expertInnerSize: number;
+  tiedEmbeddings: boolean;
+}
+
+export interface VisionConfig {
+  layers: number;
+  hiddenSize: number;
+  innerSize: number;
+  heads: number;
+  patchSize: number;
+  frames: number;
+  mergeSize: number;
+  learnedPositions: number;
+  deepstackLayers: number[];
+  fullAttentionLayers: number[];
+  windowSize: number;
+}
+
+export interface Dimensions {
+  text: TextConfig;
+  vision: VisionConfig;
+}
+
+/** All that is particular to one family of models. Its other half is a file of native/models. */
+export interface Architecture {
+  /** The values of `model_type` in its config.json. */
+  modelTypes: readonly string[];
+  /** Matches the name under which a server offers such a model. */
+  servedName: RegExp;
+  /** transformers' values for what a config.json leaves out, which some published ones rely on. */
+  defaults: {
+    ropeTheta: number;
+    ropeSections: number[];
+    vision: Pick<VisionConfig, "layers" | "innerSize" | "patchSize" | "deepstackLayers" | "fullAttentionLayers">;
+  };
+  visionActivation: string;
+  /** What a config.json must satisfy, besides the rules for every model. */
+  rules(model: Dimensions): [holds: boolean, fault: string][];
+  attentionTensors(text: TextConfig): TensorSpec[];
+  visionTensors(model: Dimensions): TensorSpec[];
+  /** For counting FLOPs: the matrices of a vision block's MLP, and the blocks that attend to the whole image. */
+  visionMlpMatrices: number;
+  fullAttentionBlocks(vision: VisionConfig): number;
+}

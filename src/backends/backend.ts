@@ -1,0 +1,68 @@
+import type { Region, Size } from "../geometry/shapes.js";
+import type { ImageSource } from "../images/decode.js";
+import type { Metadata, Timing } from "../runs/log.js";
+import type { GelatoError } from "../support/errors.js";
+import { instructionBytes } from "../support/limits.js";
+
+/** The part of a screenshot that a model is shown, and at what size. */
+export interface View {
+  crop?: Region;
+  resized: Size;
+}
+
+export interface BackendRequest extends View {
+  image: ImageSource;
+  /** Equal only for the same file. */
+  imageKey: string;
+  instruction: string;
+}
+
+export interface Response {
+  text: string;
+  tokens: number[];
+  logprobs: number[];
+  timing: Timing;
+}
+
+/** The largest input that a model must have room for. */
+export interface InputLimits {
+  pixels: number;
+  instructionBytes: number;
+}
+
+export function inputLimitsOf(sizes: readonly Size[], instructions: readonly string[]): InputLimits {
+  return {
+    pixels: sizes.reduce((most, { width, height }) => Math.max(most, width * height), 0),
+    instructionBytes: instructions.reduce((most, instruction) => Math.max(most, instructionBytes(instruction)), 0),
+  };
+}
+
+/** What a log records of the engine. */
+export type Placement = Required<Pick<Metadata, "devices" | "threads" | "max_batch_tokens" | "ops">> & {
+  layout: { tensor_parallel: number; data_parallel: number };
+  libtorch: string;
+};
+
+/** Whatever answers instructions with text: the engine, a server, or a program's function. */
+export interface Backend {
+  /** Both unset but for the engine. */
+  readonly dtype?: string;
+  readonly placement?: Placement;
+  /** Why it will answer nothing more, once that is so. */
+  readonly ending: GelatoError | undefined;
+  /** Before `load`: takes the dtype of the run that it continues or joins, unless the user has named one. */
+  adoptDtype?(dtype: string | null | undefined): void;
+  load(): Promise<unknown>;
+  /** Resolves when it wants another screenshot. */
+  room(): Promise<void>;
+  answer(request: BackendRequest): Promise<Response>;
+  close(): Promise<void>;
+}
+
+/** A model that has been checked. It can size screenshots, and creates its backend once the inputs are known. */
+export interface BackendFactory {
+  facts: Pick<Metadata, "checkpoint_fingerprint" | "model_type" | "image_factor" | "model_commit" | "endpoint">;
+  /** The size at which it sees the image called `name`. */
+  resize(size: Size, name: string): Size;
+  create(inputLimits: InputLimits): Promise<Backend>;
+}

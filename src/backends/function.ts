@@ -1,0 +1,42 @@
+import sharp from "sharp";
+import type { Size } from "../geometry/shapes.js";
+import { NO_TIMING } from "../runs/log.js";
+import { causeOf } from "../support/errors.js";
+import { sha256 } from "../support/files.js";
+import type { BackendFactory, BackendRequest, Response } from "./backend.js";
+import { CallBackend, failedCall } from "./calls.js";
+
+/** Any model. `image` is the screenshot's path or bytes, not resized, and the size in `context` is its own. */
+export type AnswerFunction = (
+  image: string | Uint8Array,
+  instruction: string,
+  context: Size & { signal: AbortSignal },
+) => string | Promise<string>;
+
+export function functionFactory(answer: AnswerFunction, concurrency: number): BackendFactory {
+  const call = async (
+    { image, crop, resized, instruction }: BackendRequest,
+    signal: AbortSignal,
+  ): Promise<Response> => {
+    const started = performance.now();
+    try {
+      const shown = crop ? await sharp(image, { ignoreIcc: true }).extract(crop).png().toBuffer() : image;
+      const text = await answer(shown, instruction, { ...resized, signal });
+      if (typeof text !== "string") throw new Error('it must give text, such as "(120,45)"');
+      return { text, tokens: [], logprobs: [], timing: { ...NO_TIMING, total: performance.now() - started } };
+    } catch (error) {
+      throw failedCall(`The model function failed: ${causeOf(error)}`);
+    }
+  };
+  return {
+    facts: {
+      checkpoint_fingerprint: sha256(String(answer)),
+      model_type: "function",
+      image_factor: 1,
+      model_commit: null,
+      endpoint: null,
+    },
+    resize: (size) => size,
+    create: async () => new CallBackend(call, concurrency),
+  };
+}

@@ -1,0 +1,29 @@
+import { checkDtype } from "../engine/dtype.js";
+import type { Machine } from "../engine/layout.js";
+import { findGpus } from "../engine/placement.js";
+import type { CrashPolicy } from "../engine/pool.js";
+import type { RankCache } from "../engine/ranks/cache.js";
+import { freeHostBytes } from "../engine/resources.js";
+import type { Installation } from "../engine/setup/build.js";
+import { ensureInstallation } from "../engine/setup/installation.js";
+import type { ModelSettings } from "../options/settings.js";
+import type { Notify } from "../support/watcher.js";
+
+/** This machine, with the engine set up on it. */
+export interface Host extends Machine {
+  installation: Installation;
+  /** Where rank processes wait for the next model, if there will be one. */
+  rankCache?: RankCache;
+  onCrash?: CrashPolicy;
+}
+
+export async function openHost(
+  settings: Pick<ModelSettings, "device" | "dtype">,
+  notify: Notify,
+  signal?: AbortSignal,
+): Promise<Host> {
+  const installation = await ensureInstallation(notify, signal);
+  const gpus = await findGpus(installation, settings.device, notify);
+  checkDtype(settings.dtype, gpus);
+  return { installation, gpus, freeHostBytes: freeHostBytes() };
+}

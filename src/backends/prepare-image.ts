@@ -1,0 +1,37 @@
+import { type ImageAddon, loadAddon } from "../engine/addons.js";
+import { type FittedImage, fitImage } from "../engine/fit-image.js";
+import { ensureBuilt, imageBuild } from "../engine/setup/build.js";
+import type { Size } from "../geometry/shapes.js";
+import { type Fit, fittedSize, leastPixels } from "../grounding/image-size.js";
+import { type ImageSource, measureImage } from "../images/decode.js";
+import { GelatoError } from "../support/errors.js";
+import type { Notify } from "../support/watcher.js";
+import type { View } from "./backend.js";
+
+export interface PreparedImage extends Size {
+  /** Three bytes a pixel, row by row. */
+  rgb: Buffer;
+}
+
+let addon: ImageAddon | undefined;
+
+export async function imageAddon(notify: Notify = () => {}, signal?: AbortSignal): Promise<ImageAddon> {
+  addon ??= loadAddon<ImageAddon>(await ensureBuilt(imageBuild(), notify, signal));
+  return addon;
+}
+
+export async function viewOf(image: ImageSource, { crop, resized }: View): Promise<FittedImage> {
+  return fitImage(await imageAddon(), image, resized, crop);
+}
+
+/** A screenshot exactly as the model sees it. Needs no libtorch. */
+export async function prepareImage(image: ImageSource, fit: Fit): Promise<PreparedImage> {
+  if (!Number.isInteger(fit?.factor) || fit.factor < 1 || !(fit.maxPixels >= leastPixels(fit.factor))) {
+    throw new GelatoError(
+      "INVALID_OPTION",
+      "prepareImage needs a whole factor, such as 32, and maxPixels of at least 4 × factor².",
+    );
+  }
+  const resized = fittedSize(await measureImage(image), fit, typeof image === "string" ? image : undefined);
+  return { ...resized, rgb: (await viewOf(image, { resized })).rgb };
+}

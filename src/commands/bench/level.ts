@@ -1,0 +1,66 @@
+import { decoderFlops, visionFlops } from "../../architectures/flops.js";
+import type { ModelConfig } from "../../architectures/registry.js";
+import { imageFactor } from "../../architectures/registry.js";
+import type { EngineResponse } from "../../backends/engine.js";
+import { type BenchLevel, type BenchSample, STAGES, type Stages } from "../../runs/bench-result.js";
+import { percentiles } from "../../scoring/percentiles.js";
+import { sum } from "../../support/units.js";
+import type { BenchInput } from "./inputs.js";
+
+export interface Measured {
+  concurrency: number;
+  seconds: number;
+  samples: BenchSample[];
+}
+
+export function sampleOf(
+  { id, size, resized }: BenchInput,
+  response: EngineResponse,
+  config: ModelConfig,
+): BenchSample {
+  const imageTokens = (resized.width * resized.height) / imageFactor(config) ** 2;
+  const promptTokens = imageTokens + response.textTokens;
+  const { generate: _, ...times } = response.timing;
+  return {
+    id,
+    size: `${size.width}x${size.height}`,
+    image_tokens: imageTokens,
+    prompt_tokens: promptTokens,
+    ...times,
+    per_token: response.furtherTokenMs,
+    flops: {
+      vision: visionFlops(config, imageTokens),
+      prefill: decoderFlops(config, promptTokens, 0),
+      generate: sum(response.furtherTokenMs.map((_, index) => decoderFlops(config, 1, promptTokens + index))),
+    },
+  };
+}
+
+function stagesOf(samples: readonly BenchSample[]): Stages {
+  return Object.fromEntries(
+    STAGES.map((stage) => [stage, percentiles(samples.flatMap((sample) => sample[stage]))]),
+  ) as Stages;
+}
+
+/** `matmulRate` is one rank's. */
+export function levelOf({ concurrency, seconds, samples }: Measured, matmulRate: number): BenchLevel {
+  const rate = (stage: "vision" | "prefill"): number =>
+    sum(samples.map(({ flops }) => flops[stage])) / (sum(samples.map((sample) => sample[stage])) / 1000);
+  const bySize = [...new Set(samples.map(({ size }) => size))].map((size) => {
+    const group = samples.filter((sample) => sample.size === size);
+    return [size, { samples: group.length, stages: stagesOf(group) }];
+  });
+  return {
+    concurrency,
+    samples_per_second: samples.length / seconds,
+    stages: stagesOf(samples),
+    by_size: Object.fromEntries(bySize),
+    flops_per_second: {
+      overall: sum(samples.flatMap(({ flops }) => Object.values(flops))) / seconds,
+      vision: rate("vision"),
+      prefill: concurrency === 1 ? rate("prefill") : null,
+      matrix_product: matmulRate,
+    },
+    samples,
+  };
+}

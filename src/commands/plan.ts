@@ -1,0 +1,76 @@
+import type { z } from "zod";
+import { readModelConfig } from "../architectures/read-config.js";
+import { imageFactor } from "../architectures/registry.js";
+import { openHost } from "../backends/host.js";
+import { declaredStoredType } from "../engine/checkpoint/weights.js";
+import { resolveDtype } from "../engine/dtype.js";
+import { chooseLayout, gpuOf, type Machine, splittableSizes, totalBytes } from "../engine/layout.js";
+import { defaultBatchTokens } from "../engine/placement.js";
+import { freeHostBytes } from "../engine/resources.js";
+import { hasNvidiaDriver } from "../engine/setup/driver.js";
+import { fetchModel } from "../hub/models.js";
+import { planOptions } from "../options/schemas.js";
+import { parseOptions, withPreset } from "../options/settings.js";
+import { GelatoError } from "../support/errors.js";
+import { GIB } from "../support/units.js";
+import type { Watcher } from "../support/watcher.js";
+
+export interface Plan {
+  tensor_parallel: number;
+  data_parallel: number;
+  tensor_parallel_sizes: number[];
+  dtype: string;
+  /** For each replica, the device of each rank. */
+  replicas: string[][];
+  /** `cache` is the least that runs; it grows into free memory. `working` is an estimate. */
+  bytes_per_rank: { weights: number; cache: number; working: number; total: number; free: number };
+}
+
+const USUAL_TEXT_TOKENS = 512;
+
+/** The layout that a run would take, from the checkpoint's `config.json` alone. */
+export async function plan(options: z.input<typeof planOptions>, watcher: Watcher): Promise<Plan> {
+  const settings = parseOptions(planOptions, withPreset(planOptions, options, watcher.notify));
+  const folder = await fetchModel(settings, "config", watcher);
+  const config = await readModelConfig(folder);
+  const storedType = await declaredStoredType(folder);
+  const machine = await machineOf(settings, watcher);
+  const dtype = resolveDtype(settings.dtype, machine.gpus, { config, storedType });
+  const workload = {
+    config,
+    dtype,
+    storedType,
+    ops: "fast" as const,
+    imageTokens: Math.ceil(settings.maxPixels / imageFactor(config) ** 2),
+    textTokens: USUAL_TEXT_TOKENS,
+    batchTokens: settings.maxBatchTokens ?? defaultBatchTokens(machine.gpus),
+    newTokens: settings.maxNewTokens,
+  };
+  const { tensorParallel, replicas, memory } = chooseLayout(workload, machine, settings);
+  const devices = replicas.flat();
+  const free = devices.map((device) => gpuOf(machine, device)?.freeBytes ?? machine.freeHostBytes / devices.length);
+  return {
+    tensor_parallel: tensorParallel,
+    data_parallel: replicas.length,
+    tensor_parallel_sizes: splittableSizes(config.text),
+    dtype,
+    replicas,
+    bytes_per_rank: { ...memory, total: totalBytes(memory), free: Math.floor(Math.min(...free)) },
+  };
+}
+
+async function machineOf(settings: z.output<typeof planOptions>, { notify, signal }: Watcher): Promise<Machine> {
+  const { gpus, gpuMemory, device } = settings;
+  if (gpus && gpuMemory && device !== "cpu") {
+    const card = { name: "GPU", hasBfloat16: true, totalBytes: gpuMemory * GIB, freeBytes: gpuMemory * GIB };
+    return { gpus: Array(gpus).fill(card), freeHostBytes: 0 };
+  }
+  if (gpus || gpuMemory) {
+    throw new GelatoError(
+      "INVALID_OPTION",
+      gpus && gpuMemory ? "--gpus contradicts --device cpu." : "--gpus and --gpu-memory go together.",
+    );
+  }
+  const mayHaveGpus = device === "cuda" || (device === "auto" && hasNvidiaDriver());
+  return mayHaveGpus ? openHost(settings, notify, signal) : { gpus: [], freeHostBytes: freeHostBytes() };
+}

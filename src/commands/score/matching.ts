@@ -1,0 +1,38 @@
+import type { Sample } from "../../datasets/sample.js";
+import { numbered } from "../../runs/pairing.js";
+import { questionKey } from "../../scoring/benchmarks.js";
+import type { StoredResponse } from "./responses.js";
+
+export interface Matching {
+  /** By the sample's id. Of repeated responses, the first. */
+  responses: Map<string, StoredResponse>;
+  repeated: string[];
+  unknown: string[];
+}
+
+/** Finds each response's sample: by id, or by image and instruction where it has none. */
+export function matchResponses(stored: readonly StoredResponse[], samples: readonly Sample[]): Matching {
+  const byId = new Map(samples.map((sample) => [sample.id, sample]));
+  const matching: Matching = { responses: new Map(), repeated: [], unknown: [] };
+  const named = stored.map(({ id, logged }) => {
+    const sample = id === undefined ? undefined : byId.get(id);
+    // OSWorld-G and its refined version share their ids, so a log's own instruction must agree.
+    return !logged || logged.instruction === sample?.instruction ? sample : undefined;
+  });
+  const byQuestion = stored.some(({ logged }, index) => logged && !named[index]) ? matchQuestions(stored, samples) : [];
+  for (const [index, response] of stored.entries()) {
+    const { id, logged } = response;
+    const sample = named[index] ?? byQuestion[index];
+    if (!sample) matching.unknown.push(id ?? `${logged?.img_filename}: ${logged?.instruction}`);
+    else if (matching.responses.has(sample.id)) matching.repeated.push(sample.id);
+    else matching.responses.set(sample.id, response);
+  }
+  return matching;
+}
+
+function matchQuestions(stored: readonly StoredResponse[], samples: readonly Sample[]): (Sample | undefined)[] {
+  const byKey = numbered(samples, ({ imagePath, instruction }) =>
+    questionKey({ img_filename: imagePath, instruction }),
+  );
+  return [...numbered(stored, ({ logged }) => (logged ? questionKey(logged) : "")).keys()].map((key) => byKey.get(key));
+}

@@ -1,0 +1,76 @@
+/** What makes two runs the same run. */
+import { isDeepStrictEqual } from "node:util";
+import type { RunPlan } from "../inputs/preflight.js";
+import type { Selection } from "../inputs/selection.js";
+import { runOptions } from "../options/schemas.js";
+import { flagName, type RunSettings } from "../options/settings.js";
+import type { RunIdentity } from "../runs/journal.js";
+import type { Metadata } from "../runs/log.js";
+import { sha256 } from "../support/files.js";
+
+/** `absent` is what a run had that was stored before the option existed. */
+const DECISIVE_OPTIONS = Object.entries(runOptions.shape)
+  .filter(([, schema]) => schema.meta()?.decisive)
+  .map(([name, schema]) => ({
+    name: name as keyof RunSettings,
+    key: flagName(name).replaceAll("-", "_"),
+    absent: schema.parse(undefined) ?? null,
+  }));
+
+export function annotationsOf({ benchmark }: Selection): RunIdentity["annotations"][number] {
+  return { annotations_path: benchmark.path, annotations_sha256: benchmark.sha256 };
+}
+
+export function identityOf(
+  settings: RunSettings,
+  { factory, selections }: RunPlan,
+  dtype: string | undefined,
+): RunIdentity {
+  const { parseAnswer } = settings;
+  return {
+    model_path: settings.model,
+    checkpoint_fingerprint: factory.facts.checkpoint_fingerprint,
+    prompt_mode: settings.promptMode,
+    prompt: settings.prompt,
+    ...Object.fromEntries(DECISIVE_OPTIONS.map(({ name, key }) => [key, settings[name] ?? null])),
+    ...(parseAnswer && { answer_format: `custom ${sha256(String(parseAnswer)).slice(0, 8)}` }),
+    dtype: dtype ?? null, // not "auto", but what that came to
+    annotations: selections.map(annotationsOf),
+  };
+}
+
+export function identityOfLog(metadata: Metadata): RunIdentity {
+  return { ...metadata, annotations: [metadata] };
+}
+
+/** How `now` differs from `before`, a phrase for each. */
+export function differences(before: RunIdentity, now: RunIdentity): string[] {
+  type Of<T> = (run: RunIdentity) => T;
+  const change = (what: string, value: Of<unknown>, shown: Of<string>, verbs = ["was", "is"]): string[] =>
+    isDeepStrictEqual(value(before), value(now))
+      ? []
+      : [`${what} ${verbs[0]} ${shown(before)} and ${verbs[1]} now ${shown(now)}`];
+  const tagged = (name: string, hash: string): string => `${name} [${String(hash).slice(0, 8)}]`;
+  return [
+    ...change(
+      "the checkpoint",
+      (run) => run.checkpoint_fingerprint,
+      (run) => tagged(run.model_path, run.checkpoint_fingerprint),
+    ),
+    ...change(
+      "the prompt",
+      (run) => run.prompt,
+      ({ prompt_mode: mode, prompt }) => (mode === "custom" ? tagged(mode, sha256(JSON.stringify(prompt))) : mode),
+    ),
+    ...DECISIVE_OPTIONS.flatMap(({ name, key, absent }) => {
+      const value: Of<unknown> = (run) => (key in run ? Reflect.get(run, key) : absent);
+      return change(`--${flagName(name)}`, value, (run) => String(value(run) ?? "") || "not given");
+    }),
+    ...change(
+      "the annotations",
+      (run) => run.annotations.map((file) => file.annotations_sha256),
+      (run) => run.annotations.map((file) => tagged(file.annotations_path, file.annotations_sha256)).join(", "),
+      ["were", "are"],
+    ),
+  ];
+}

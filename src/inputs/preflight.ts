@@ -1,0 +1,75 @@
+import { type BackendFactory, type InputLimits, inputLimitsOf } from "../backends/backend.js";
+import type { MethodSettings } from "../methods/method.js";
+import { checkOutputFolder } from "../runs/log-file.js";
+import { Problems } from "../support/errors.js";
+import type { Watcher } from "../support/watcher.js";
+import { openSelections, type Sources } from "./benchmarks.js";
+import { plausibilityWarnings } from "./plausibility.js";
+import { fitScreens, type MeasuredScreen, measureScreens, type Screen, type Task } from "./screens.js";
+import type { Choice, Selection } from "./selection.js";
+
+/** A run's samples and images, before any model has a say. */
+export interface Inputs {
+  selections: Selection[];
+  screens: MeasuredScreen[];
+  warnings: string[];
+}
+
+export interface RunPlan {
+  factory: BackendFactory;
+  selections: Selection[];
+  screens: Screen[];
+  inputLimits: InputLimits;
+}
+
+/** Checks the output folder, the annotations and the images' headers. What is wrong goes to `problems`. */
+export async function openInputs(
+  settings: Sources & Choice & { outputDir?: string },
+  problems: Problems,
+  watcher: Watcher,
+): Promise<Inputs> {
+  const { outputDir } = settings;
+  if (outputDir) await problems.attempt(() => checkOutputFolder(outputDir));
+  const selections = await openSelections(settings, problems, watcher);
+  const screens = (await problems.attempt(() => measureScreens(selections))) ?? [];
+  return {
+    selections,
+    screens,
+    warnings: [...selections.flatMap(({ warnings }) => warnings), ...plausibilityWarnings(screens)],
+  };
+}
+
+/** `openInputs`, throwing with all its problems. */
+export async function requireInputs(settings: Parameters<typeof openInputs>[0], watcher: Watcher): Promise<Inputs> {
+  const problems = new Problems();
+  const inputs = await openInputs(settings, problems, watcher);
+  problems.throwIfAny();
+  return inputs;
+}
+
+export function planRun(
+  { selections, screens: measured }: Inputs,
+  factory: BackendFactory,
+  settings: MethodSettings,
+): RunPlan {
+  const screens = fitScreens(measured, factory, settings);
+  const inputLimits = inputLimitsOf(
+    screens.flatMap(({ resized, further }) => [resized, ...(further?.resizedCrops ?? [])]),
+    selections.flatMap(({ samples }) => samples.map(({ instruction }) => instruction)),
+  );
+  return { factory, selections, screens, inputLimits };
+}
+
+/** The plan for only some of its benchmarks. */
+export function narrowPlan(plan: RunPlan, keep: (selection: number) => boolean): RunPlan {
+  const kept = [...plan.selections.keys()].filter(keep);
+  const narrow = (tasks: Task[]): Task[] =>
+    tasks
+      .filter(({ selection }) => keep(selection))
+      .map((task) => ({ ...task, selection: kept.indexOf(task.selection) }));
+  return {
+    ...plan,
+    selections: plan.selections.filter((_, index) => keep(index)),
+    screens: plan.screens.map((screen) => ({ ...screen, tasks: narrow(screen.tasks) })),
+  };
+}

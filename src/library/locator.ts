@@ -1,0 +1,147 @@
+import { subtle } from "node:crypto";
+import { stat } from "node:fs/promises";
+import { resolve } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import { isUint8Array } from "node:util/types";
+import type { z } from "zod";
+import type { BackendFactory } from "../backends/backend.js";
+import { CallBackend } from "../backends/calls.js";
+import { openCheckpoint } from "../backends/checkpoint.js";
+import { EngineBackend, engineFactory } from "../backends/engine.js";
+import { openHost } from "../backends/host.js";
+import { MOST_SEQUENCES } from "../engine/memory.js";
+import { type ImageSource, measureImage } from "../images/decode.js";
+import { askPasses, decide, planPasses, type Screenshot } from "../methods/passes.js";
+import type { loadOptions } from "../options/schemas.js";
+import type { Resolved } from "../options/settings.js";
+import type { Timing } from "../runs/log.js";
+import { confidenceOf } from "../scoring/statistics.js";
+import { GelatoError } from "../support/errors.js";
+import { instructionFault, LIMITS } from "../support/limits.js";
+import { orAborted, untilAborted } from "../support/stopping.js";
+import { sum } from "../support/units.js";
+import type { Watcher } from "../support/watcher.js";
+
+export interface Location {
+  /** In the screenshot's own pixels. Null for a refusal, and for a response that names no point. */
+  point: { x: number; y: number } | null;
+  refusal: boolean;
+  /** The model's text. With zoom, that of the pass whose click counts. */
+  response: string;
+  /** The geometric mean of the probabilities of that text's tokens, from 0 to 1. It is not calibrated. */
+  confidence: number;
+  /** With zoom, each is the sum over both passes. */
+  timings: Timing;
+}
+
+export type LoadSettings = Resolved<z.output<typeof loadOptions>>;
+
+/** A loaded engine that answers single instructions, whenever they come. */
+export class Locator {
+  /** CallBackend on one image wait for one look at it, and so reach the engine together. */
+  private readonly opening = new Map<ImageSource, { image: ImageSource; screenshot: Promise<Screenshot> }>();
+  private pending = 0;
+
+  private constructor(
+    readonly settings: LoadSettings,
+    private readonly factory: BackendFactory,
+    private readonly engine: EngineBackend,
+  ) {}
+
+  static async load(settings: LoadSettings, watcher: Watcher): Promise<Locator> {
+    const { notify, signal } = watcher;
+    const checkpoint = await openCheckpoint(settings, watcher);
+    const host = { ...(await openHost(settings, notify, signal)), onCrash: "reject" as const };
+    const inputLimits = { pixels: settings.maxPixels, instructionBytes: LIMITS.instructionBytes };
+    const engine = new EngineBackend(checkpoint, settings, host, inputLimits, notify);
+    try {
+      await untilAborted(signal, engine.load());
+    } catch (error) {
+      await engine.close();
+      throw error;
+    }
+    return new Locator(settings, engineFactory(checkpoint, settings, watcher), engine);
+  }
+
+  locate(image: ImageSource, instruction: string, signal?: AbortSignal): Promise<Location> {
+    return orAborted(signal, () => {
+      checkArguments(image, instruction);
+      if (this.engine.ending) throw this.engine.ending;
+      if (this.pending >= this.settings.maxPending)
+        throw new GelatoError("QUEUE_FULL", `${this.pending} calls are pending. Await some, or raise maxPending.`);
+      this.pending += 1;
+      const located = this.ask(image, instruction).finally(() => {
+        this.pending -= 1;
+      });
+      return untilAborted(signal, located);
+    });
+  }
+
+  /** The engine as the backend of an evaluation, whose end leaves it loaded. */
+  asFactory(): BackendFactory {
+    const { engine } = this;
+    const create: BackendFactory["create"] = async () => {
+      if (engine.ending) throw engine.ending;
+      // The log reads the placement once the run is over, when its kernels are known.
+      return Object.defineProperties(new CallBackend((request) => engine.answer(request), MOST_SEQUENCES), {
+        dtype: { value: engine.dtype },
+        placement: { get: () => engine.placement },
+      });
+    };
+    return { ...this.factory, create };
+  }
+
+  close(): Promise<void> {
+    return this.engine.close();
+  }
+
+  private async ask(image: ImageSource, instruction: string): Promise<Location> {
+    const rules = { ...this.settings, includeRefusal: true };
+    const passes = await askPasses(this.engine, await this.open(image), instruction, rules);
+    const { prediction, pass } = decide(passes, rules);
+    const { text, logprobs } = pass.response;
+    const timings = { ...passes.first.response.timing };
+    for (const stage of Object.keys(timings) as (keyof Timing)[])
+      timings[stage] += sum(passes.further.map(({ response }) => response.timing[stage]));
+    return {
+      point: prediction.kind === "click" ? { x: prediction.point[0], y: prediction.point[1] } : null,
+      refusal: prediction.kind === "refusal",
+      response: text,
+      confidence: confidenceOf(logprobs),
+      timings,
+    };
+  }
+
+  private open(given: ImageSource): Promise<Screenshot> {
+    // Rank processes keep the working folder that they started in.
+    const key = typeof given === "string" ? resolve(given) : given;
+    const known = this.opening.get(key);
+    if (known && isDeepStrictEqual(known.image, key)) return known.screenshot;
+    // A copy, since an agent may capture its next frame into the same buffer.
+    const image = typeof key === "string" ? key : Buffer.isBuffer(key) ? Buffer.from(key) : key.slice();
+    const look = async (): Promise<Screenshot> => {
+      const [size, imageKey] = await Promise.all([measureImage(image), keyOf(image)]);
+      const name = typeof image === "string" ? image : "The image";
+      return { image, imageKey, ...planPasses(this.factory, size, this.settings, name) };
+    };
+    const screenshot = look().finally(() => this.opening.delete(key));
+    this.opening.set(key, { image, screenshot });
+    return screenshot;
+  }
+}
+
+function checkArguments(image: unknown, instruction: unknown): void {
+  if (!(typeof image === "string" || isUint8Array(image)) || typeof instruction !== "string")
+    throw new GelatoError("INVALID_INPUT", "locate takes a path, Buffer or Uint8Array, and an instruction as text.");
+  if (typeof image === "string" && /^(data:|iVBORw0KGgo|\/9j\/)/.test(image))
+    throw new GelatoError("INVALID_IMAGE", 'Text is taken for a path. For base64, give Buffer.from(text, "base64").');
+  const fault = instructionFault(instruction);
+  if (fault) throw new GelatoError("INVALID_INPUT", `Cannot locate: ${fault}.`);
+}
+
+/** An agent may write each new screenshot to the same path. */
+async function keyOf(image: ImageSource): Promise<string> {
+  if (typeof image !== "string") return Buffer.from(await subtle.digest("SHA-256", image)).toString("hex");
+  const file = await stat(image).catch(() => undefined);
+  return `${file?.ino} ${file?.mtimeMs} ${file?.size} ${image}`;
+}

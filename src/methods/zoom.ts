@@ -1,0 +1,38 @@
+import type { Point, Region, Size } from "../geometry/shapes.js";
+import type { Method } from "./method.js";
+
+function cropSize({ width, height }: Size, share: number): Size {
+  const part = (side: number): number => Math.max(1, Math.round(side * share));
+  return { width: part(width), height: part(height) };
+}
+
+/** Centred on the click. At an edge it moves inwards rather than shrinking, so every crop has one size. */
+export function cropAround([x, y]: Point, screen: Size, share: number): Region {
+  const size = cropSize(screen, share);
+  const start = (centre: number, side: keyof Size): number =>
+    Math.max(0, Math.min(Math.round(centre - size[side] / 2), screen[side] - size[side]));
+  return { left: start(x, "width"), top: start(y, "height"), ...size };
+}
+
+/** Asks again on a crop around the first click. Where that gives no click, the first one stands. */
+export const zoom: Method = {
+  plan(size, { zoom: share }) {
+    if (!share) return undefined;
+    return {
+      cropSizes: [cropSize(size, share)],
+      askFurther: async (first, ask) =>
+        first.kind === "click" ? [await ask(cropAround(first.point, size, share))] : [],
+    };
+  },
+  decide(first, [second], read) {
+    const coarse = read(first);
+    const fine = second && coarse.kind === "click" ? read(second) : undefined;
+    return second && fine?.kind === "click" ? { prediction: fine, pass: second } : { prediction: coarse, pass: first };
+  },
+  toLog([second], { predicted_click: first_click, is_correct: first_is_correct }) {
+    if (!second?.crop || !first_click) return {};
+    const { crop, ...pass } = second;
+    return { zoom: { first_click, first_is_correct, crop, ...pass } };
+  },
+  fromLog: (result) => (result.zoom ? [result.zoom] : []),
+};

@@ -1,0 +1,238 @@
+/** Every option, declared once. The command line derives its flags from these, in kebab case. */
+import { z } from "zod";
+import { DEFAULT_FAMILY, FAMILIES } from "../architectures/registry.js";
+import { BOX_FORMATS } from "../datasets/boxes.js";
+import { LANGUAGES, type SampleRow } from "../datasets/sample.js";
+import { OP_SETS } from "../engine/addons.js";
+import { ANSWER_FORMATS } from "../grounding/answer-formats.js";
+import type { AnswerParser } from "../grounding/answers.js";
+import { PROMPT_MODES, type Prompt } from "../grounding/prompts.js";
+import { BENCHMARK_NAMES } from "../hub/benchmarks.js";
+import { PRESET_NAMES } from "./presets.js";
+
+const whole = z.int("must be a whole number").min(0, "must be 0 or more");
+const count = z.int("must be a whole number").min(1, "must be 1 or more");
+const seconds = z
+  .number("must be a number of seconds")
+  .positive("must be more than 0")
+  .max(1e6, "must be a million or less");
+const text = z.string("must be text").min(1, "must be text");
+const path = z.string("must be a path").min(1, "must be a path");
+const flag = z.boolean("must be true or false").default(false);
+const oneOf = <const T extends readonly string[]>(values: T) => z.enum(values, `must be one of ${values.join(", ")}`);
+const oneOrMore = <T extends z.ZodType>(item: T, message: string) =>
+  z.union([item.transform((one) => [one]), z.array(item)], message);
+const about = (description: string, alias?: string) => ({ description, alias });
+/** For an option that decides answers or verdicts. The log records it, and `--resume` refuses to mix two values. */
+const decisive = (description: string, alias?: string) => ({ description, alias, decisive: true });
+
+export const modelOptions = z.strictObject({
+  model: path.meta(about("Checkpoint folder or Hub id. With --endpoint, the name that it serves", "m")),
+  revision: text.optional().meta(about("The Hub's branch, tag or commit: the model's, or else the dataset's")),
+  preset: oneOf([...PRESET_NAMES, "none"])
+    .optional()
+    .meta(about("A known model's prompt, answer format, coordinates and pixel budget. By default, by its name")),
+  modelType: oneOf(FAMILIES).optional().meta(about("Detected from the checkpoint; a contradiction is refused")),
+  processor: path
+    .optional()
+    .meta(about("Where the tokenizer, template and preprocessor files are, if not with the model")),
+  promptMode: oneOf(PROMPT_MODES).default("gta1").meta(about("The prompt that the model was trained on")),
+  promptFile: path.optional().meta(about("Your own prompt: text with {instruction}, or JSON chat messages")),
+  maxPixels: count.default(4_000_000).meta(decisive("Screenshots are shrunk to at most this many pixels", "mpx")),
+  pixelSpaceOutput: flag.meta(decisive("Answers are pixels of the resized image, not 0-1000")),
+  maxNewTokens: count.max(32_768, "must be 32768 or less").default(32).meta(decisive("The most tokens in an answer")),
+  device: oneOf(["auto", "cpu", "cuda"]).default("auto").meta(about("auto takes CUDA where there is a GPU")),
+  dtype: oneOf(["auto", "float32", "bfloat16"])
+    .default("auto")
+    .meta(decisive("auto is bfloat16 on CUDA, and for weights over 1 GB on a CPU that has its instructions")),
+  maxBatchTokens: count
+    .optional()
+    .meta(about("The most tokens in one forward pass; by default 8192 on CUDA, 2048 on a CPU")),
+  threads: count
+    .max(1024, "must be 1024 or less")
+    .optional()
+    .meta(about("CPU threads per rank; by default, its share of the cores")),
+  distributedMode: oneOf(["auto", "sharded", "dp"])
+    .default("auto")
+    .meta(about("sharded is one model over all GPUs, dp a copy on each; auto is the fastest that fits", "dm")),
+  numGpus: count.optional().meta(about("Use at most this many GPUs", "ng")),
+  tensorParallel: count.optional().meta(about("Ranks that hold one model between them")),
+  dataParallel: count.optional().meta(about("Copies of the model, on each node")),
+  ops: oneOf(OP_SETS)
+    .default("fast")
+    .meta(about("eager leaves out CUDA graphs, plain every fast op; rehearsal is for tests")),
+  stepTimeout: count
+    .optional()
+    .meta(about("Seconds after which a step counts as hung; by default 300 on CUDA, 3600 on a CPU")),
+});
+
+const dataOptions = z.strictObject({
+  jsonFile: oneOrMore(path, "must be a path")
+    .default([])
+    .meta(about("Annotations: a file, a folder or a Hub dataset. Repeat it for one log each", "j")),
+  benchmark: oneOrMore(oneOf(BENCHMARK_NAMES), `must be one of ${BENCHMARK_NAMES.join(", ")}`)
+    .default([])
+    .meta(about("A published benchmark to download. May be repeated")),
+  imagesDir: path.optional().meta(about("The screenshots' folder, if it is not beside the annotations", "i")),
+  boxFormat: oneOf(BOX_FORMATS)
+    .default("auto")
+    .meta(
+      decisive("Two corners or a corner and a size; in pixels, fractions (-1), percent (-100) or thousandths (-1000)"),
+    ),
+  split: text.optional().meta(about("Which of a folder's parquet splits to take; by default, test")),
+  language: oneOf(LANGUAGES).default("en").meta(decisive("cn takes ScreenSpot-Pro's Chinese instructions")),
+  filter: oneOrMore(
+    z.string().regex(/^[\p{L}\p{N}_ .-]+=/u, "must be FIELD=VALUE, with no other operator"),
+    "must be like application=blender",
+  )
+    .default([])
+    .meta(decisive("Only the samples with FIELD=VALUE. May be repeated")),
+});
+
+const answerOptions = z.strictObject({
+  answerFormat: oneOf(ANSWER_FORMATS)
+    .default("gelato")
+    .meta(decisive("gelato takes (x,y), as the Python script does; auto also other models' answers")),
+  zoom: z
+    .number("must be a share, such as 0.5")
+    .gt(0, "must be above 0")
+    .lt(1, "must be below 1")
+    .optional()
+    .meta(decisive("Ask again on a crop of this share of each side, around the first click")),
+});
+
+const endpointOptions = z.strictObject({
+  endpoint: text.optional().meta(about("Ask this OpenAI-compatible server instead of the engine. Key: OPENAI_API_KEY")),
+  concurrency: count.max(4096, "must be 4096 or less").default(16).meta(about("Requests to the endpoint at a time")),
+  requestTimeout: seconds.default(300).meta(about("Seconds that the endpoint may be silent")),
+  retries: whole.default(5).meta(about("Further tries of a request that fails in passing")),
+});
+
+const scopeOptions = z.strictObject({
+  ...dataOptions.shape,
+  outputDir: path.default(".").meta(about("Where logs are written", "o")),
+  maxSamples: count.optional().meta(decisive("Only the first N samples, after refusal samples are dropped", "n")),
+  includeRefusal: flag.meta(decisive("Keep samples whose target is absent, and accept 'refusal' as an answer")),
+  batchSize: count.default(1).meta(about("Accepted for the Python script's sake; see --max-batch-tokens", "bs")),
+  ...answerOptions.shape,
+});
+
+export const runOptions = z.strictObject({
+  ...scopeOptions.shape,
+  resume: flag.meta(about("Continue the unfinished run in the output folder, if there is one")),
+  ...modelOptions.shape,
+  ...endpointOptions.shape,
+});
+
+/** What only a program can give. */
+const codeOptions = z.strictObject({
+  prompt: z.custom<string | Prompt>().optional(),
+  parseAnswer: z.custom<AnswerParser>((value) => typeof value === "function", "must be a function").optional(),
+});
+
+export const evaluateOptions = runOptions.extend({
+  ...codeOptions.shape,
+  outputDir: path.optional(),
+  samples: z
+    .custom<Iterable<SampleRow> | AsyncIterable<SampleRow>>(
+      (value) =>
+        typeof value === "object" && (Symbol.iterator in Object(value) || Symbol.asyncIterator in Object(value)),
+      "must be iterable",
+    )
+    .optional(),
+});
+
+export const loadOptions = z.strictObject({
+  ...modelOptions.shape,
+  ...answerOptions.shape,
+  ...codeOptions.shape,
+  /** Beyond this many unanswered calls, `locate` rejects with QUEUE_FULL. */
+  maxPending: count.default(8192),
+});
+
+export const planOptions = modelOptions
+  .pick({
+    model: true,
+    revision: true,
+    preset: true,
+    maxPixels: true,
+    maxNewTokens: true,
+    device: true,
+    dtype: true,
+    maxBatchTokens: true,
+    distributedMode: true,
+    numGpus: true,
+    tensorParallel: true,
+    dataParallel: true,
+  })
+  .extend({
+    gpus: count
+      .max(1024, "must be 1024 or less")
+      .optional()
+      .meta(about("Plan for a machine with this many GPUs, instead of this one")),
+    gpuMemory: z
+      .number("must be a number of GiB")
+      .positive("must be more than 0")
+      .optional()
+      .meta(about("The GiB of each of those GPUs")),
+  });
+
+const listOf = (item: string, example: string) =>
+  z.string().regex(new RegExp(`^${item}(,${item})*$`), `must be like ${example}`);
+
+export const benchOptions = z.strictObject({
+  maxSamples: count.default(16).meta(about("How many samples to time", "n")),
+  ...dataOptions.shape,
+  synthetic: listOf("[1-9]\\d{0,3}x[1-9]\\d{0,3}", "3840x2160 or 1920x1080,2560x1440")
+    .optional()
+    .meta(about("Time made-up screenshots of these sizes. Without annotations, 1920x1080")),
+  concurrency: listOf("[1-9]\\d{0,3}", "1 or 1,4,16")
+    .default("1")
+    .meta(about("How many samples are under way at once; a list times each in turn")),
+  randomWeights: flag.meta(about("Need only the model's config.json. Answers are then 11 tokens long")),
+  trace: path.optional().meta(about("Write a trace for Perfetto to this file")),
+  ...modelOptions.shape,
+});
+
+export const sweepOptions = z.strictObject({
+  ...scopeOptions.shape,
+  ...modelOptions.shape,
+  model: oneOrMore(path, "must be a path")
+    .refine((models) => models.length > 0, "must name at least one")
+    .meta(about("Checkpoint folders, quoted globs, or Hub ids. Repeat it for more", "m")),
+  watch: flag.meta(about("Keep looking for new checkpoints, until stopped")),
+  watchInterval: seconds.default(10).meta(about("Seconds between two looks")),
+  imageCache: whole.default(4096).meta(about("MiB of prepared images that each rank keeps for the next checkpoint")),
+});
+
+export const sweepCallOptions = sweepOptions.extend(codeOptions.shape);
+
+export const checkOptions = dataOptions.extend({
+  revision: modelOptions.shape.revision,
+  draw: whole.default(4).meta(about("How many targets to draw")),
+  outputDir: path.default("targets").meta(about("Where the drawings are written", "o")),
+});
+
+const asLogged = "By default, as the log says";
+const unlessLogged = <T extends z.ZodType>(option: z.ZodDefault<T>) =>
+  option
+    .unwrap()
+    .optional()
+    .meta({ ...option.meta(), description: `${option.meta()?.description}. ${asLogged}` });
+
+export const scoreOptions = dataOptions.extend({
+  revision: modelOptions.shape.revision,
+  language: unlessLogged(dataOptions.shape.language),
+  answerFormat: unlessLogged(answerOptions.shape.answerFormat),
+  pixelSpaceOutput: unlessLogged(modelOptions.shape.pixelSpaceOutput),
+  includeRefusal: unlessLogged(scopeOptions.shape.includeRefusal),
+  modelType: oneOf(FAMILIES)
+    .default(DEFAULT_FAMILY)
+    .meta(about("For a JSONL in pixel space: whose resizing the model saw")),
+  maxPixels: modelOptions.shape.maxPixels.meta(
+    about("For a JSONL in pixel space: the pixel budget that the model ran at", "mpx"),
+  ),
+  categories: path
+    .optional()
+    .meta(about("OSWorld-G's classification_result.json, if it is not beside the annotations")),
+});

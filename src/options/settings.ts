@@ -1,0 +1,102 @@
+/** From the options that a user gave to the settings that a run has: preset, defaults, checks and the prompt. */
+import { inspect } from "node:util";
+import { isPromise } from "node:util/types";
+import type { z } from "zod";
+import { ownPrompt, readPromptFile } from "../grounding/own-prompt.js";
+import { PROMPTS, type Prompt, REWORDED_MODES } from "../grounding/prompts.js";
+import { GelatoError } from "../support/errors.js";
+import { printable } from "../support/text.js";
+import type { Notify } from "../support/watcher.js";
+import { PRESET_NAMES, PRESETS, type PresetName, presetOfModel } from "./presets.js";
+import type { evaluateOptions, modelOptions } from "./schemas.js";
+
+type ModelInput = z.output<typeof modelOptions> & { prompt?: unknown };
+
+export type Resolved<Parsed> = Omit<Parsed, "preset" | "prompt" | "promptMode"> & {
+  preset?: PresetName;
+  prompt: Prompt;
+  /** "custom" for the user's own. */
+  promptMode: string;
+};
+export type ModelSettings = Resolved<z.output<typeof modelOptions>>;
+export type RunSettings = Resolved<z.output<typeof evaluateOptions>>;
+
+const PROMPT_OPTIONS = ["promptMode", "promptFile", "prompt"];
+
+export function flagName(option: string): string {
+  return option.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`);
+}
+
+/** As its flag, unless only code can give it. */
+function spelling(option: string): string {
+  return ["prompt", "parseAnswer", "samples", "maxPending"].includes(option) ? option : `--${flagName(option)}`;
+}
+
+function shown(value: unknown): string {
+  if (typeof value === "string") return JSON.stringify(value);
+  return printable(inspect(value, { depth: 0, maxArrayLength: 5, breakLength: Number.POSITIVE_INFINITY }));
+}
+
+/** Fills in the defaults, or throws with every option that is wrong. */
+export function parseOptions<T>(schema: z.ZodType<T>, options: unknown): T {
+  const result = schema.safeParse(options, { reportInput: true });
+  if (result.success) return result.data;
+  const problems = result.error.issues.flatMap((issue) => {
+    if (issue.code === "unrecognized_keys") return issue.keys.map((key) => `There is no option "${key}".`);
+    if (issue.path.length === 0) return "The options must be an object.";
+    const name = spelling(String(issue.path[0]));
+    if (isPromise(issue.input)) return `${name} is a promise. Await it first.`;
+    return issue.input === undefined ? `${name} is required.` : `${name} ${issue.message}, not ${shown(issue.input)}.`;
+  });
+  throw new GelatoError("INVALID_OPTION", [...new Set(problems)]);
+}
+
+/** The options, with a preset's values for those that were left out. */
+export function withPreset(schema: z.ZodObject, options: object, notify: Notify): Record<string, unknown> {
+  const given = Object.fromEntries(Object.entries(options ?? {}).filter(([, value]) => value !== undefined));
+  // The published commands all give --model-type, and mean the defaults where they are silent.
+  const isAutomatic = !given.preset && !given.modelType && typeof given.model === "string";
+  const preset = isAutomatic ? presetOfModel(given.model) : PRESET_NAMES.find((name) => name === given.preset);
+  const passedOver = !given.preset && !preset && typeof given.model === "string" && presetOfModel(given.model);
+  if (passedOver && !PROMPT_OPTIONS.some((name) => name in given))
+    notify(`With --model-type, no preset applies and the prompt is the default. You may want: --preset ${passedOver}`);
+  if (!preset) return given;
+  const hasOwnPrompt = "promptFile" in given || "prompt" in given;
+  const taken = Object.entries(PRESETS[preset].options).filter(
+    ([name]) => name in schema.shape && !(name in given) && !(name === "promptMode" && hasOwnPrompt),
+  );
+  const flags = taken.map(([name, value]) =>
+    typeof value === "boolean" ? `--${value ? "" : "no-"}${flagName(name)}` : `--${flagName(name)} ${value}`,
+  );
+  if (flags.length > 0)
+    notify(`Using the preset ${preset}: ${flags.join(" ")}${isAutomatic ? " (--preset none turns it off)" : ""}`);
+  return { ...Object.fromEntries(taken), ...given, preset };
+}
+
+export async function resolveSettings<Parsed extends ModelInput>(
+  schema: z.ZodObject & z.ZodType<Parsed>,
+  options: object,
+  notify: Notify,
+): Promise<Resolved<Parsed>> {
+  const given = withPreset(schema, options, notify);
+  const parsed = parseOptions<Parsed>(schema, given);
+  const rivals = PROMPT_OPTIONS.filter((name) => name in given);
+  if (rivals.length > 1)
+    throw new GelatoError("INVALID_OPTION", `Give only one of ${rivals.map(spelling).join(" and ")}.`);
+  const { promptMode, promptFile, prompt, preset } = parsed;
+  const own = promptFile
+    ? await readPromptFile(promptFile)
+    : prompt === undefined
+      ? undefined
+      : ownPrompt(prompt, "The prompt");
+  if (!own && REWORDED_MODES.includes(promptMode))
+    notify(
+      `The ${promptMode} prompt has its authors' format in our own words. For their exact text, use --prompt-file.`,
+    );
+  return {
+    ...parsed,
+    preset: preset === "none" ? undefined : preset,
+    prompt: own ?? PROMPTS[promptMode],
+    promptMode: own ? "custom" : promptMode,
+  };
+}
