@@ -10,6 +10,8 @@ export default {
       { useESM: true, tsconfig: { target: "ES2023", module: "ESNext", isolatedModules: true, esModuleInterop: true } },
     ],
   },
+  maxWorkers: 2,
+  setupFilesAfterEnv: ["./test/helpers/end-processes.ts"],
   testTimeout: 300_000,
   globalSetup: "./test/helpers/scratch-setup.js",
   globalTeardown: "./test/helpers/scratch-teardown.js",

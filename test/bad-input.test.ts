@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { editJson, readJson, scratchCopy, scratchFile, TOY_BENCHMARK, toyModel } from "./helpers/files";
+import { cliInProcess } from "./helpers/in-process";
 import { cli, evaluateToy, expectRefusal, TOY_FLAGS } from "./helpers/runs";
 
 const SHARD = "model-00002-of-00002.safetensors";
@@ -101,7 +102,7 @@ test.each([
   ["an unknown flag", () => ["--max-pixel", "5"], /Unknown argument: max-pixel/],
   ["an output folder that is a file", () => ["-o", scratchFile("file", "")], /is a file. Choose another --output-dir/],
 ])("%s gives one message, before anything is loaded", async (_, flags, message) => {
-  const result = await cli([...TOY_FLAGS, ...flags()]);
+  const result = await cliInProcess([...TOY_FLAGS, ...flags()]);
   expectRefusal(result, message);
   expect(result.stderr).not.toMatch(/Loading|problems:/);
   expect(readdirSync(result.cwd)).toEqual([]);
@@ -121,7 +122,7 @@ test("all problems are listed at once", async () => {
     ...annotations([{ image_path: "a.png" }, rows[0]]),
   ];
   expectRefusal(
-    await cli([...TOY_FLAGS, ...flags, "--model-type", "qwen2.5"]),
+    await cliInProcess([...TOY_FLAGS, ...flags, "--model-type", "qwen2.5"]),
     /4 problems/,
     SHARD,
     /screen-01/,

@@ -11,8 +11,17 @@ const STAGES = ["decode", "resize", "vision", "prefill", "first_token", "per_tok
 test("bench --json has every stage, and a row per sample with nothing shared", async () => {
   const result = JSON.parse((await cli(["bench", ...TOY_FLAGS, "-n", "6", "--dtype", "float32", "--json"])).stdout);
   expect(Object.keys(result.stages)).toEqual(STAGES);
-  for (const { p50, p90, p99, max } of Object.values(result.stages))
-    expect([0, p50, p90, p99, max]).toEqual([0, p50, p90, p99, max].sort((a, b) => a - b));
+  for (const stage of STAGES.filter((name) => name !== "per_token")) {
+    const [, , third, fourth, fifth, sixth] = result.samples.map((sample) => sample[stage]).sort((a, b) => a - b);
+    const near = (ms) => expect.closeTo(ms, 2);
+    const top = (share) => near(fifth + share * (sixth - fifth));
+    expect(result.stages[stage]).toEqual({
+      p50: near((third + fourth) / 2),
+      p90: top(0.5),
+      p99: top(0.95),
+      max: top(1),
+    });
+  }
   expect(Object.keys(result.by_size).sort()).toEqual(["300x200", "320x192"]);
   const rows = [...result.samples].sort((a, b) => a.id.localeCompare(b.id));
   expect(rows.map(({ prompt_tokens, per_token }) => [prompt_tokens, per_token.length + 1])).toEqual(

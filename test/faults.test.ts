@@ -1,6 +1,16 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { scratch } from "./helpers/files";
-import { expectSameLog, family, journalled, journalsIn, logsIn, signal, slowRun, until } from "./helpers/processes";
+import {
+  disturbed,
+  expectSameLog,
+  family,
+  holdAtStep,
+  journalled,
+  journalsIn,
+  logsIn,
+  signal,
+  slowRun,
+  until,
+} from "./helpers/processes";
 import { seeded } from "./helpers/random.js";
 import { cli, startCli } from "./helpers/runs";
 
@@ -9,12 +19,11 @@ const SEED = Number(process.env.GELATO_FAULT_SEED ?? 1);
 const LAYOUTS = [[], ["--tensor-parallel", "2"], ["--data-parallel", "2"]];
 const FLAGS = slowRun(2);
 let undisturbed: unknown;
-let lifetime: number;
+/** Fewer than an undisturbed run makes to its ranks, and enough for it to be well under way. */
+const MOST_CALLS = 200;
 
 beforeAll(async () => {
-  const started = performance.now();
   [undisturbed] = logsIn((await cli(FLAGS)).cwd);
-  lifetime = performance.now() - started;
 });
 
 test(
@@ -22,18 +31,21 @@ test(
   async () => {
     const random = seeded(SEED);
     const pick = (items) => items[Math.floor(random() * items.length)];
-    const { env, ranks, gone } = family();
-    let kills = 0;
-    while (kills < KILLS) {
+    const { env, gone } = family();
+    for (let kills = 0; kills < KILLS; ) {
       const cwd = scratch();
       const kept = [];
       for (let status = null; status !== 0; ) {
-        const { child, ended } = startCli([...FLAGS, "--resume", ...pick(LAYOUTS)], { env, cwd });
-        while (kills < KILLS && !(await Promise.race([ended, sleep(random() * lifetime)]))) {
-          const victim = random() < 0.5 ? child.pid : (pick(ranks()) ?? child.pid);
-          signal(victim, "SIGKILL");
-          kills += 1;
+        // Ranks are killed until the parent is.
+        const plan = [];
+        for (let at = 0; kills < KILLS && plan.length < 3 && plan.at(-1)?.kill !== "parent"; kills += 1) {
+          at += 1 + Math.floor(random() ** 2 * (MOST_CALLS / 3));
+          plan.push({ on: "call", at, kill: pick(["parent", "parent", 0, 1]) });
         }
+        const { ended } = startCli([...FLAGS, "--resume", ...pick(LAYOUTS)], {
+          env: { ...env, ...disturbed(...plan) },
+          cwd,
+        });
         const result = await ended;
         expect(result).toMatchObject(result.signal ? { signal: "SIGKILL" } : { status: 0 });
         status = result.status;
@@ -50,11 +62,14 @@ test(
 );
 
 test("a frozen rank is replaced", async () => {
-  const { env, ranks, gone } = family();
+  const { env, gone } = family();
   const cwd = scratch();
-  const { ended } = startCli([...FLAGS, "--tensor-parallel", "2", "--step-timeout", "5"], { env, cwd });
-  await until(() => journalled(cwd).length > 0);
-  signal(ranks()[1], "SIGSTOP");
+  // The two ranks are called in turn, so the second has this step pending.
+  const frozen = disturbed({ on: "step", at: 60, freeze: 1, beats: 6 });
+  const { ended } = startCli([...FLAGS, "--tensor-parallel", "2", "--step-timeout", "5"], {
+    env: { ...env, ...frozen },
+    cwd,
+  });
   expect(await ended).toMatchObject({
     status: 0,
     stderr: expect.stringMatching(/Restarting the replica .* longer than --step-timeout/),
@@ -66,7 +81,7 @@ test("a frozen rank is replaced", async () => {
 test("even a frozen rank does not outlive its parent", async () => {
   const { env, ranks, gone } = family();
   const cwd = scratch();
-  const { child } = startCli([...FLAGS, "--data-parallel", "2"], { env, cwd });
+  const { child } = startCli([...FLAGS, "--data-parallel", "2"], { env: { ...env, ...holdAtStep(80).env }, cwd });
   await until(() => journalled(cwd).length > 0);
   expect(ranks()).toHaveLength(2);
   signal(ranks()[0], "SIGSTOP");

@@ -13,6 +13,20 @@ const onThisMachine = (command, endpoint) =>
     .replace("http://localhost:8000", endpoint)
     .replace(/scripts\S+ (--random-weights --synthetic) \S+/, "MODEL $1 640x360");
 
+// What a command must print where the manual shows no output.
+const PRINTED = {
+  bench: /p50/,
+  check: /\d+ samples?: \d+ with a box/,
+  compare: /\d+\.\d\d%/,
+  doctor: /^ok +Engine/m,
+  plan: /weights +[\d.]+ [KMG]iB/,
+  report: /\.html/,
+  score: /^Evaluated +[\d.]+%/m,
+  sweep: /\| Average \|/,
+  table: /Average/,
+};
+const printedBy = (command) => PRINTED[command.split(" ")[1]] ?? /% \(\d+\/\d+\)[\s\S]*^Log: /m;
+
 const text = (page) => readFileSync(page, "utf8");
 const runnable = (page) => commandsOf(page).filter(({ command }) => /^(gelato-eval|npm start)/.test(command));
 const anchorsOf = (page) =>
@@ -33,7 +47,8 @@ test.each(PAGES.filter((page) => runnable(page).length + blocksOf(page, "js").le
       const { status, stdout, stderr } = await start("bash", ["-c", onThisMachine(command, endpoint)], { cwd, env })
         .ended;
       expect({ command, failure: status === 0 ? null : stderr }).toEqual({ command, failure: null });
-      if (!NEEDS_REAL_LOGS.test(command)) expect(stdout).toContain(output.join("\n"));
+      if (output.length === 0 || NEEDS_REAL_LOGS.test(command)) expect(stdout).toMatch(printedBy(command));
+      else expect(stdout).toContain(output.join("\n"));
     }
     for (const code of blocksOf(page, "js")) {
       const ended = await start(process.execPath, ["--input-type=module", "-e", code], { cwd, env }).ended;

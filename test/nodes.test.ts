@@ -3,10 +3,10 @@ import { createServer } from "node:net";
 import { placeFromEnvironment } from "../src/engine/cluster/launcher.js";
 import { findProgram } from "../src/engine/setup/system.js";
 import { scratch } from "./helpers/files";
-import { expectSameLog, family, journalled, logsIn, signal, slowRun, until } from "./helpers/processes";
+import { expectSameLog, family, holdAtStep, journalled, logsIn, signal, slowRun, until } from "./helpers/processes";
 import { CLI, cli, expectRefusal, start } from "./helpers/runs";
 
-const FLAGS = slowRun(6);
+const FLAGS = slowRun(2);
 const TORCHRUN = findProgram(process.env.TORCHRUN ?? "torchrun");
 let alone: unknown;
 
@@ -47,14 +47,19 @@ const LAUNCHERS = {
   }),
 };
 
-async function startNodes(launcher, flagsOf = (_node) => FLAGS) {
+/** Each node is held before the step that `holds` gives for it, so that neither can finish the run alone too soon. */
+async function startNodes(launcher, holds, flagsOf = (_node) => FLAGS) {
   const port = await freePort();
   return [0, 1].map((node) => {
     const { command, env } = LAUNCHERS[launcher](node, port);
-    const own = { ...family(), cwd: scratch() };
+    const { env: held, release } = holdAtStep(holds[node] ?? Number.MAX_SAFE_INTEGER);
+    const own = { ...family(), cwd: scratch(), release };
     return {
       ...own,
-      ...start(command[0], [...command.slice(1), CLI, ...flagsOf(node)], { env: { ...env, ...own.env }, cwd: own.cwd }),
+      ...start(command[0], [...command.slice(1), CLI, ...flagsOf(node)], {
+        env: { ...env, ...held, ...own.env },
+        cwd: own.cwd,
+      }),
     };
   });
 }
@@ -66,7 +71,10 @@ describe.each(["srun", "torchrun"])("two nodes under %s", (launcher) => {
   const testIfInstalled = launcher === "srun" || TORCHRUN ? test : test.skip;
 
   testIfInstalled("share the work and write the log of one", async () => {
-    const [first, second] = await Promise.all((await startNodes(launcher)).map(({ ended }) => ended));
+    const nodes = await startNodes(launcher, [1]);
+    await until(() => journalled(nodes[0].cwd).length > 0);
+    nodes[0].release();
+    const [first, second] = await Promise.all(nodes.map(({ ended }) => ended));
     expect([first, second]).toMatchObject([{ status: 0 }, { status: 0, stdout: "" }]);
     expect(second.stderr).toMatch(/Node 1 answered [1-9]\d* samples/);
     expect(readdirSync(second.cwd)).toEqual([]);
@@ -74,10 +82,11 @@ describe.each(["srun", "torchrun"])("two nodes under %s", (launcher) => {
   });
 
   testIfInstalled("lose no finished sample with the second node", async () => {
-    const [first, second] = await startNodes(launcher);
-    await until(() => journalled(first.cwd).length > 150 && hasJoined(second));
+    const [first, second] = await startNodes(launcher, [1, 60]);
+    await until(() => journalled(first.cwd).length > 0);
     for (const pid of second.members()) signal(pid, "SIGKILL");
     const kept = journalled(first.cwd);
+    first.release();
     await until(() => first.output.stdout.includes("Log: "));
     first.child.kill("SIGTERM"); // torchrun itself would wait five minutes for its lost peer
     expect((await first.ended).stderr).toContain("Node 1 has gone silent");
@@ -89,11 +98,10 @@ describe.each(["srun", "torchrun"])("two nodes under %s", (launcher) => {
 });
 
 test("the second node stops when the first is lost, and one node can resume", async () => {
-  const [first, second] = await startNodes("srun");
-  await until(() => journalled(first.cwd).length > 50);
-  first.child.kill("SIGSTOP"); // so that it cannot finish first; its store goes on serving
-  await until(() => hasJoined(second));
+  const [first, second] = await startNodes("srun", [60, 1]);
+  await until(() => journalled(first.cwd).length > 0 && hasJoined(second));
   first.child.kill("SIGKILL");
+  second.release();
   expect(await second.ended).toMatchObject({
     status: 1,
     stderr: expect.stringContaining("Check that node 0 is running"),
@@ -104,7 +112,9 @@ test("the second node stops when the first is lost, and one node can resume", as
 });
 
 test("a node with other settings takes no work", async () => {
-  const nodes = await startNodes("srun", (node) => [...FLAGS, ...(node === 1 ? ["-mpx", "50000"] : [])]);
+  const nodes = await startNodes("srun", [1], (node) => [...FLAGS, ...(node === 1 ? ["-mpx", "50000"] : [])]);
+  await nodes[1].ended;
+  nodes[0].release();
   const [first, second] = await Promise.all(nodes.map(({ ended }) => ended));
   expect(second).toMatchObject({
     status: 1,
@@ -123,7 +133,9 @@ test("a port that is taken is named as the cause", async () => {
 });
 
 test("a node that leaves the dtype open takes node 0's", async () => {
-  const nodes = await startNodes("srun", (node) => [...FLAGS, ...(node === 0 ? ["--dtype", "bfloat16"] : [])]);
+  const nodes = await startNodes("srun", [1], (node) => [...FLAGS, ...(node === 0 ? ["--dtype", "bfloat16"] : [])]);
+  await until(() => nodes[1].output.stderr.includes("Loading"));
+  nodes[0].release();
   const [first, second] = await Promise.all(nodes.map(({ ended }) => ended));
   expect([first.status, second]).toMatchObject([0, { status: 0, stderr: expect.stringContaining("in bfloat16 on") }]);
 });

@@ -1,5 +1,5 @@
 // What a release promises: programs written against it keep working, and what it stored still opens.
-import { copyFileSync } from "node:fs";
+import { copyFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import ts from "typescript";
 import { z } from "zod";
@@ -7,7 +7,8 @@ import { compare, report, score, table } from "../src/index.js";
 import * as options from "../src/options/schemas.js";
 import { logSchema } from "../src/runs/log.js";
 import { readJson, readLines, scratch } from "./helpers/files";
-import { cli, evaluateToy, expectReferenceAnswers, referenceAnswers } from "./helpers/runs";
+import { cliInProcess } from "./helpers/in-process";
+import { evaluateToy, expectReferenceAnswers, referenceAnswers } from "./helpers/runs";
 import { inFixedOrder } from "./helpers/type-text";
 
 // A snapshot may only grow. Whatever is removed from it breaks somebody's program.
@@ -47,18 +48,26 @@ describe("the public surface", () => {
     expect(lines.sort().join("\n")).toMatchSnapshot();
   });
 
-  test("a type's text changes with its members, and not with their order", () => {
-    const text = inFixedOrder('(a: "x" | "y", b: [1, 2]) => { p: (2 | 1)[]; q?: "a | b"; }');
-    expect(inFixedOrder('(a: "y" | "x", b: [1, 2]) => { q?: "a | b"; p: (1 | 2)[]; }')).toBe(text);
-    expect(text).toBe('(a: "x" | "y", b: [1, 2]) => { p: (1 | 2)[]; q?: "a | b"; }');
-    expect(inFixedOrder("(b: 1, a: [2, 1]) => void")).toBe("(b: 1, a: [2, 1]) => void");
+  test("the snapshot has every export, flag and default of the release, even after `jest -u`", () => {
+    const entriesOf = (path) =>
+      readFileSync(path, "utf8")
+        .split("\n")
+        .filter((line) => /^"?\w/.test(line) && !line.startsWith("exports["))
+        // A type may widen, so only its name counts. A default keeps its value.
+        .map((line) =>
+          (/^"?\w+Options\.\w+ = /.test(line) ? line : line.replace(/(: |\(| = ).*/, "")).replaceAll('"', ""),
+        );
+    const now = entriesOf("test/__snapshots__/promises.test.ts.snap");
+    const released = entriesOf("test/fixtures/released-surface.txt");
+    expect(released.length).toBeGreaterThan(500);
+    expect(released.filter((entry) => !now.includes(entry))).toEqual([]);
   });
 
   test("commands and flags", async () => {
-    const commands = (await cli(["--help"])).stdout.match(/(?<=^ {2}gelato-eval )[a-z]+/gm);
+    const commands = (await cliInProcess(["--help"])).stdout.match(/(?<=^ {2}gelato-eval )[a-z]+/gm);
     const lines = [];
     for (const command of commands) {
-      const flags = (await cli([command, "--help"])).stdout.match(/(?<=^ +)(-\w, )?--[\w-]+(, --\w+)?/gm);
+      const flags = (await cliInProcess([command, "--help"])).stdout.match(/(?<=^ +)(-\w, )?--[\w-]+(, --\w+)?/gm);
       lines.push(...flags.sort().map((flag) => `${command} ${flag}`));
     }
     expect(lines.join("\n")).toMatchSnapshot();

@@ -2,7 +2,7 @@ import { cpSync, mkdirSync, readdirSync, symlinkSync, truncateSync } from "node:
 import { join } from "node:path";
 import { listCheckpoints } from "../src/commands/sweep/checkpoints.js";
 import { readJson, scratch, scratchFile, TOY_BENCHMARK, toyModel } from "./helpers/files";
-import { expectSameLog, family, journalled, journalsIn, logsIn, until } from "./helpers/processes";
+import { disturbed, expectSameLog, family, journalled, journalsIn, logsIn, until } from "./helpers/processes";
 import { cli, expectRefusal, startCli } from "./helpers/runs";
 
 const STEPS = { 9: "qwen3", 84: "qwen3-moe", 100: "qwen2.5" };
@@ -75,13 +75,9 @@ test("a sweep on two ranks survives a kill", async () => {
   const { env, gone } = family();
   const cwd = scratch();
   const args = [...sweepOf(run), "--tensor-parallel", "2"];
-  const { child } = startCli(args, { env, cwd });
-  await until(() => {
-    if (readdirSync(cwd).filter((name) => name.endsWith(".json")).length !== 2) return false;
-    const { length } = journalled(cwd); // read once: the first checkpoint's full journal is about to vanish
-    return length > 0 && length < 60;
-  });
-  child.kill("SIGKILL");
+  // The first checkpoint's journal has a header and 102 samples, so this is early in the second's.
+  const { signal } = await cli(args, { env: { ...env, ...disturbed({ on: "append", at: 120, kill: "parent" }) }, cwd });
+  expect([signal, logsIn(cwd).length, journalled(cwd).length]).toEqual(["SIGKILL", 2, 15]);
   await gone();
   expect(await cli(args, { cwd })).toMatchObject({
     status: 0,

@@ -26,7 +26,8 @@ async function runToy(context, name, options, remarks) {
     maxBatchTokens: 256, // so that every card gets some
     stepTimeout: 60,
     ops: opsOf(context),
-    onEvent: (event) => event.type === "notice" && !event.message.startsWith("Loading") && remarks.add(event.message),
+    onEvent: (event) =>
+      event.type === "notice" && !/^(Prompt|Loading)/.test(event.message) && remarks.add(event.message),
     ...options,
   });
   return log;

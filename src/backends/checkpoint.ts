@@ -11,7 +11,7 @@ import { repositoryOf } from "../hub/cache.js";
 import { fetchModel } from "../hub/models.js";
 import { PRESETS } from "../options/presets.js";
 import type { ModelSettings } from "../options/settings.js";
-import { GelatoError, Problems } from "../support/errors.js";
+import { GelatoError, optionError, Problems } from "../support/errors.js";
 import type { Watcher } from "../support/watcher.js";
 
 /** A checkpoint that has passed every check that needs no weight loaded. */
@@ -31,7 +31,7 @@ export async function openCheckpoint(settings: ModelSettings, watcher: Watcher):
   const problems = new Problems();
   if (settings.modelType && settings.modelType !== config.family) {
     const fault = `--model-type ${settings.modelType} contradicts ${settings.model}, which is a ${config.family} model`;
-    problems.add("INVALID_OPTION", `${fault}. Leave the flag out.`);
+    problems.addError(optionError(`${fault}. Leave the flag out.`, "model-type"));
   }
   if (settings.preset && PRESETS[settings.preset].family !== config.family)
     watcher.notify(`Warning: the preset ${settings.preset} is not meant for a ${config.family} model, as this is.`);

@@ -9,7 +9,7 @@ import { fillPrompt, partsOf, splitPrefill } from "../grounding/prompts.js";
 import { PRESETS } from "../options/presets.js";
 import type { RunSettings } from "../options/settings.js";
 import { NO_TIMING } from "../runs/log.js";
-import { causeOf, GelatoError } from "../support/errors.js";
+import { causeOf, GelatoError, optionError } from "../support/errors.js";
 import { sha256 } from "../support/files.js";
 import { excerpt, HttpError, isUnreachable, jsonOf, send, withRetries } from "../support/http.js";
 import { sum } from "../support/units.js";
@@ -66,9 +66,9 @@ export async function endpointFactory(
 function completionsUrl(address: string): URL {
   const url = URL.canParse(address) ? new URL(address) : undefined;
   if (!url || !/^https?:$/.test(url.protocol))
-    throw new GelatoError("INVALID_OPTION", "--endpoint must be an address such as http://localhost:8000/v1.");
+    throw optionError("--endpoint must be an address such as http://localhost:8000/v1.", "endpoint");
   if (url.username || url.password)
-    throw new GelatoError("INVALID_OPTION", "--endpoint may hold no password. Put the key in OPENAI_API_KEY.");
+    throw optionError("--endpoint may hold no password. Put the key in OPENAI_API_KEY.", "endpoint");
   url.pathname = `${url.pathname.replace(/(\/chat\/completions)?\/*$/, "") || "/v1"}/chat/completions`;
   return url;
 }

@@ -29,6 +29,7 @@ function describe({
 export const check: Command = {
   usage: "check [annotations..]",
   summary: "Validate a benchmark and draw a few of its targets, without a model",
+  examples: [["check my.csv", "Draw four targets, to see that the boxes are read rightly"]],
   define: (parser) =>
     withJson(withFlags(parser, checkOptions)).positional("annotations", {
       type: "string",

@@ -1,6 +1,6 @@
 import { readFileSync, statSync } from "node:fs";
 import { flagName } from "../options/settings.js";
-import { causeOf, GelatoError } from "../support/errors.js";
+import { causeOf, GelatoError, OptionError } from "../support/errors.js";
 import { overLimit } from "../support/files.js";
 import { parseJson } from "../support/json.js";
 import { LIMITS } from "../support/limits.js";
@@ -8,6 +8,10 @@ import { decodeText } from "../support/text.js";
 
 /** For each flag that a file gives: its spelling there with the file's name, and its value. */
 const origins = new Map<string, { place: string; value: unknown }>();
+
+export function forgetConfig(): void {
+  origins.clear();
+}
 
 /** The flags in a `--config` file. yargs wants a failure returned, and would put its own words on a thrown one. */
 export function readConfig(path: string): object {
@@ -51,7 +55,7 @@ export function withConfigPlaces(
   argv: Record<string, unknown>,
   aliases: Record<string, string[]>,
 ): unknown {
-  if (!(error instanceof GelatoError) || error.code !== "INVALID_OPTION") return error;
+  if (!(error instanceof OptionError)) return error;
   const placesOf = (flag: string) =>
     [flag, ...(aliases[flag] ?? [])].flatMap((name) => {
       const origin = origins.get(name);
@@ -61,7 +65,7 @@ export function withConfigPlaces(
         : [];
     });
   const problems = error.problems.map((problem) => {
-    const places = new Set(problem.match(/(?<=--)[a-z][a-z-]*/g)?.flatMap(placesOf));
+    const places = new Set(error.flagsOf(problem).flatMap(placesOf));
     return places.size > 0 ? `${problem} See ${[...places].join(" and ")}.` : problem;
   });
   return new GelatoError(error.code, problems);

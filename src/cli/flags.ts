@@ -6,6 +6,8 @@ import { flagName } from "../options/settings.js";
 export interface Command {
   usage: string | string[];
   summary: string;
+  /** For --help: what follows the program's name, and what that does. */
+  examples?: [words: string, what: string][];
   define(parser: Argv): Argv;
   run(argv: Record<string, unknown>): Promise<number>;
 }
@@ -20,7 +22,11 @@ interface Property {
   default?: unknown;
   description?: string;
   alias?: string;
+  group?: string;
+  format?: string;
 }
+
+const TYPE_NAMES: Record<string, string> = { boolean: "switch", integer: "whole number", string: "text" };
 
 function propertiesOf(schema: z.ZodObject): [string, Property, boolean][] {
   const { properties = {}, required = [] } = z.toJSONSchema(schema, { io: "input" });
@@ -31,13 +37,15 @@ function propertiesOf(schema: z.ZodObject): [string, Property, boolean][] {
 export function withFlags(parser: Argv, schema: z.ZodObject): Argv {
   for (const [name, property, required] of propertiesOf(schema)) {
     const isSwitch = property.type === "boolean";
-    const choices = property.enum ?? property.anyOf?.[0]?.enum;
+    const { enum: choices, format, type = "" } = property.anyOf?.[0] ?? property;
+    const kind = choices ? "" : ` [${format ?? TYPE_NAMES[type] ?? type}]`;
     const notes = [choices && `One of: ${choices.join(", ")}`, required && "Required"];
     const fallback = !isSwitch && String(property.default ?? "") !== "" && `Default: ${property.default}`;
     const flag: Flag = {
       offered: choices,
       alias: property.alias ?? [],
-      describe: [property.description, ...notes, fallback].filter(Boolean).join(". "),
+      group: property.group && `${property.group}:`,
+      describe: [property.description, ...notes, fallback].filter(Boolean).join(". ") + kind,
       type: isSwitch ? "boolean" : "string",
       requiresArg: !isSwitch,
     };
@@ -61,6 +69,10 @@ export function optionsFrom<Schema extends z.ZodObject>(
     return [[name, isNumeral && (type === "integer" || type === "number") ? Number(last) : last]];
   });
   return Object.fromEntries(given);
+}
+
+export function withExamples(parser: Argv, { examples = [] }: Command): Argv {
+  return parser.example(examples.map(([words, what]) => [`$0 ${words}`, what]));
 }
 
 export function withJson(parser: Argv, describe = "Print JSON"): Argv {

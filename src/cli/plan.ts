@@ -23,6 +23,7 @@ function describe({ tensor_parallel, data_parallel, dtype, replicas, bytes_per_r
 export const plan: Command = {
   usage: "plan",
   summary: "Show the layout and memory that a model would take, from its config.json alone",
+  examples: [["plan -m my-checkpoint --gpus 8 --gpu-memory 40", "Lay it out on eight cards of 40 GiB"]],
   define: (parser) => withJson(withFlags(parser, planOptions)),
   async run(argv) {
     const made = await makePlan(optionsFrom(argv, planOptions), terminalWatcher());

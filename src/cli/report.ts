@@ -4,6 +4,7 @@ import { type Command, lastOf, show, withJson } from "./flags.js";
 export const report: Command = {
   usage: "report <logs..>",
   summary: "Write one HTML page with tables, plots and every sample",
+  examples: [["report logs/*.json -o report.html", "One page for all the logs"]],
   define: (parser) =>
     withJson(parser)
       .positional("logs", { type: "string" })

@@ -10,6 +10,10 @@ import { watchSignals } from "./signals.js";
 export const run: Command = {
   usage: ["run", "$0"],
   summary: "Evaluate a model on one or more benchmarks",
+  examples: [
+    ["-m mlfoundations/Gelato-30B-A3B --benchmark screenspot-pro", "A published model and benchmark"],
+    ["-m my-checkpoint --preset gelato-30b -j my.csv --resume", "Your own, going on if it stopped"],
+  ],
   define: (parser) =>
     withFlags(parser, runOptions)
       .option("verbose", { alias: "v", type: "boolean", describe: "A line per sample" })

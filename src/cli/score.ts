@@ -16,6 +16,7 @@ function listed(what: string, ids: readonly string[]): string[] {
 export const score: Command = {
   usage: "score <file>",
   summary: "Judge the responses of a log, or of a JSONL of id and response, without a model",
+  examples: [["score responses.jsonl -j a.json --answer-format auto", "Judge another engine's responses"]],
   define: (parser) => withJson(withFlags(parser, scoreOptions), "Print a log").positional("file", { type: "string" }),
   async run(argv) {
     const log = await scoreFile(String(argv.file), {

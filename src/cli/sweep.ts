@@ -9,6 +9,7 @@ import { showTable, withTableFlags } from "./table.js";
 export const sweep: Command = {
   usage: "sweep [checkpoints..]",
   summary: "Evaluate many checkpoints on several benchmarks, and print their table",
+  examples: [["sweep -m 'run/global_step_*' -j a.json -j b.json -o logs", "Every checkpoint of a training run"]],
   define: (parser) =>
     withTableFlags(withFlags(parser, sweepOptions))
       .positional("checkpoints", { type: "string", describe: "More checkpoints, like --model" })

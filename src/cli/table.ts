@@ -27,6 +27,7 @@ export async function showTable(argv: Record<string, unknown>, made: Table, whol
 export const table: Command = {
   usage: "table <logs..>",
   summary: "A row per checkpoint and a column per benchmark, from logs",
+  examples: [["table logs/*.json --format csv", "For a spreadsheet"]],
   define: (parser) => withTableFlags(parser).positional("logs", { type: "string" }),
   async run(argv) {
     await showTable(argv, await makeTable(argv.logs as string[]));

@@ -11,7 +11,7 @@ import { hasNvidiaDriver } from "../engine/setup/driver.js";
 import { fetchModel } from "../hub/models.js";
 import { planOptions } from "../options/schemas.js";
 import { parseOptions, withPreset } from "../options/settings.js";
-import { GelatoError } from "../support/errors.js";
+import { optionError } from "../support/errors.js";
 import { GIB } from "../support/units.js";
 import type { Watcher } from "../support/watcher.js";
 
@@ -66,9 +66,11 @@ async function machineOf(settings: z.output<typeof planOptions>, { notify, signa
     return { gpus: Array(gpus).fill(card), freeHostBytes: 0 };
   }
   if (gpus || gpuMemory) {
-    throw new GelatoError(
-      "INVALID_OPTION",
+    throw optionError(
       gpus && gpuMemory ? "--gpus contradicts --device cpu." : "--gpus and --gpu-memory go together.",
+      "gpus",
+      "device",
+      "gpu-memory",
     );
   }
   const mayHaveGpus = device === "cuda" || (device === "auto" && hasNvidiaDriver());

@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import type { ModelConfig } from "../architectures/registry.js";
 import { elementCount, tensorShapes } from "../architectures/shapes.js";
-import { GelatoError } from "../support/errors.js";
+import { optionError } from "../support/errors.js";
 import { sum } from "../support/units.js";
 import type { Dtype, Gpu } from "./addons.js";
 import { BYTES_PER_VALUE, type StoredType } from "./checkpoint/safetensors.js";
@@ -16,8 +16,7 @@ export function cpuHasBfloat16(cpuinfo = readFileSync("/proc/cpuinfo", "utf8")):
 
 export function checkDtype(choice: Dtype | "auto", gpus: readonly Gpu[]): void {
   const old = gpus.find(({ hasBfloat16 }) => !hasBfloat16);
-  if (old && choice === "bfloat16")
-    throw new GelatoError("INVALID_OPTION", `The ${old.name} has no bfloat16. Use --dtype float32.`);
+  if (old && choice === "bfloat16") throw optionError(`The ${old.name} has no bfloat16. Use --dtype float32.`, "dtype");
 }
 
 export function resolveDtype(

@@ -1,5 +1,5 @@
 import type { TextConfig } from "../architectures/architecture.js";
-import { GelatoError } from "../support/errors.js";
+import { GelatoError, optionError } from "../support/errors.js";
 import { counted, formatBytes } from "../support/units.js";
 import type { Gpu } from "./addons.js";
 import { type RankMemory, rankMemory, type Workload } from "./memory.js";
@@ -40,18 +40,22 @@ export function splittableSizes(text: TextConfig): number[] {
 /** The faults of a request that show without knowing the machine. */
 export function checkLayoutRequest(text: TextConfig, request: LayoutRequest): void {
   const { distributedMode, tensorParallel = 1, dataParallel = 1, numGpus } = request;
-  const refuse = (problem: string): never => {
-    throw new GelatoError("INVALID_OPTION", problem);
-  };
   const sizes = splittableSizes(text);
   if (!sizes.includes(tensorParallel)) {
-    refuse(`This model cannot be split among ${tensorParallel} ranks. --tensor-parallel can be ${sizes.join(", ")}.`);
+    throw optionError(
+      `This model cannot be split among ${tensorParallel} ranks. --tensor-parallel can be ${sizes.join(", ")}.`,
+      "tensor-parallel",
+    );
   }
-  if (distributedMode === "dp" && tensorParallel > 1) refuse("-dm dp contradicts --tensor-parallel. Leave one out.");
+  if (distributedMode === "dp" && tensorParallel > 1)
+    throw optionError("-dm dp contradicts --tensor-parallel. Leave one out.", "tensor-parallel");
   if (distributedMode === "sharded" && dataParallel > 1)
-    refuse("-dm sharded contradicts --data-parallel. Leave one out.");
+    throw optionError("-dm sharded contradicts --data-parallel. Leave one out.", "data-parallel");
   if (numGpus && tensorParallel * dataParallel > numGpus) {
-    refuse(`${tensorParallel} × ${dataParallel} ranks need more GPUs than --num-gpus ${numGpus}.`);
+    throw optionError(
+      `${tensorParallel} × ${dataParallel} ranks need more GPUs than --num-gpus ${numGpus}.`,
+      "num-gpus",
+    );
   }
 }
 

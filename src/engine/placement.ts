@@ -1,4 +1,4 @@
-import { GelatoError } from "../support/errors.js";
+import { GelatoError, optionError } from "../support/errors.js";
 import type { Notify } from "../support/watcher.js";
 import type { Gpu } from "./addons.js";
 import { askOnce } from "./ranks/process.js";
@@ -29,10 +29,7 @@ export async function findGpus(installation: Installation, device: DeviceChoice,
       ? `the libtorch in ${root} has no CUDA`
       : "CUDA sees no GPU (check CUDA_VISIBLE_DEVICES)";
   if (device === "cuda") {
-    throw new GelatoError(
-      "INVALID_OPTION",
-      `--device cuda cannot work: ${why}. Use --device cpu, or run: gelato-eval doctor`,
-    );
+    throw optionError(`--device cuda cannot work: ${why}. Use --device cpu, or run: gelato-eval doctor`, "device");
   }
   if (hasNvidiaDriver()) notify(`Running on the CPU, because ${why}.`);
   return [];

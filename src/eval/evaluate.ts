@@ -12,7 +12,7 @@ import { evaluateOptions } from "../options/schemas.js";
 import { type RunSettings, resolveSettings } from "../options/settings.js";
 import type { Log } from "../runs/log.js";
 import { folderName } from "../runs/model-name.js";
-import { GelatoError, Problems } from "../support/errors.js";
+import { optionError, Problems } from "../support/errors.js";
 import { closingOnAbort, orAborted } from "../support/stopping.js";
 import { type Hooks, type RunWatcher, watcherOf } from "./events.js";
 import { identityOf } from "./identity.js";
@@ -47,7 +47,8 @@ export function runEvaluation(
       ...(await resolveSettings(evaluateOptions, given, watcher.notify)),
       ...Object.fromEntries(inherited),
     };
-    if (settings.resume && !settings.outputDir) throw new GelatoError("INVALID_OPTION", "--resume needs --output-dir.");
+    if (settings.resume && !settings.outputDir)
+      throw optionError("--resume needs --output-dir.", "resume", "output-dir");
     return runOnThisNode(settings, await preflight(settings, watcher, factoryOf?.(settings)), place, watcher);
   });
 }

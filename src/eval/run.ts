@@ -89,6 +89,7 @@ async function answerRemaining(run: Run, tracker: OutcomeTracker): Promise<Metad
   const record: Recorder = (benchmark, outcome) => tracker.record(benchmark, outcome);
   await leader?.offer(run.identity, remaining, record);
 
+  run.onEvent({ type: "notice", message: protocolOf(settings) });
   const load = await timed(() => backend.load());
   const results = tracker.outcomes.flatMap((byId) => [...byId.values()]).filter((outcome) => "result" in outcome);
   const total = sum(plan.selections.map(({ samples }) => samples.length));
@@ -112,6 +113,12 @@ async function answerRemaining(run: Run, tracker: OutcomeTracker): Promise<Metad
   }
   await backend.close();
   return { load, evaluate };
+}
+
+/** The settings that most often explain a poor score. */
+function protocolOf({ promptMode, maxPixels, pixelSpaceOutput }: RunSettings): string {
+  const space = pixelSpaceOutput ? "pixels of the resized image" : "0 to 1000";
+  return `Prompt: ${promptMode}. Pixel budget: ${maxPixels}. Coordinates: ${space}.`;
 }
 
 async function timed(work: () => Promise<unknown>): Promise<number> {

@@ -1,5 +1,5 @@
 import type { Size } from "../geometry/shapes.js";
-import { GelatoError } from "../support/errors.js";
+import { GelatoError, optionError } from "../support/errors.js";
 
 export interface Fit {
   /** Both sides become multiples of this: 32 for Qwen3-VL, 28 for Qwen2.5-VL. */
@@ -15,7 +15,7 @@ export function leastPixels(factor: number): number {
 
 export function fitFor(factor: number, maxPixels: number): Fit {
   if (maxPixels >= leastPixels(factor)) return { factor, maxPixels };
-  throw new GelatoError("INVALID_OPTION", `--max-pixels must be ${leastPixels(factor)} or more for this model.`);
+  throw optionError(`--max-pixels must be ${leastPixels(factor)} or more for this model.`, "max-pixels");
 }
 
 /** The size at which the model sees the screenshot called `name`. */

@@ -3,7 +3,7 @@ import type { Benchmark, Sample } from "../datasets/sample.js";
 import type { Coverage } from "../runs/log.js";
 import { familyByNames, hasDigests, isOfficialSet } from "../scoring/benchmarks.js";
 import type { BenchmarkFamily } from "../scoring/labels.js";
-import { GelatoError } from "../support/errors.js";
+import { optionError } from "../support/errors.js";
 import { someOf } from "../support/text.js";
 
 /** A benchmark, and those of its samples that a run asks. */
@@ -76,7 +76,7 @@ function filtered({ path, samples }: Benchmark, filters: readonly string[]): Sam
     if (!present.has(value.toLowerCase())) {
       const hint =
         present.size > 0 ? `Its values are: ${someOf([...present].sort(), 30)}` : `It has no field "${name}"`;
-      throw new GelatoError("INVALID_OPTION", `--filter ${filter} matches nothing in ${path}. ${hint}.`);
+      throw optionError(`--filter ${filter} matches nothing in ${path}. ${hint}.`, "filter");
     }
     wanted.set(key, [...(wanted.get(key) ?? []), value.toLowerCase()]);
   }
@@ -85,5 +85,5 @@ function filtered({ path, samples }: Benchmark, filters: readonly string[]): Sam
     tests.every(([key, values]) => valuesOf(sample, key).some((value) => values.includes(value))),
   );
   if (slice.length > 0 || tests.length === 0) return slice;
-  throw new GelatoError("INVALID_OPTION", `No sample of ${path} passes all of --filter ${filters.join(", ")}.`);
+  throw optionError(`No sample of ${path} passes all of --filter ${filters.join(", ")}.`, "filter");
 }

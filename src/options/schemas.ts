@@ -17,7 +17,7 @@ const seconds = z
   .positive("must be more than 0")
   .max(1e6, "must be a million or less");
 const text = z.string("must be text").min(1, "must be text");
-const path = z.string("must be a path").min(1, "must be a path");
+const path = z.string("must be a path").min(1, "must be a path").meta({ format: "path" });
 const flag = z.boolean("must be true or false").default(false);
 const oneOf = <const T extends readonly string[]>(values: T) => z.enum(values, `must be one of ${values.join(", ")}`);
 const oneOrMore = <T extends z.ZodType>(item: T, message: string) =>
@@ -26,7 +26,13 @@ const about = (description: string, alias?: string) => ({ description, alias });
 /** For an option that decides answers or verdicts. The log records it, and `--resume` refuses to mix two values. */
 const decisive = (description: string, alias?: string) => ({ description, alias, decisive: true });
 
-export const modelOptions = z.strictObject({
+/** Puts options under a heading of --help. */
+const group = <Shape extends Record<string, z.ZodType>>(name: string, shape: Shape): Shape =>
+  Object.fromEntries(
+    Object.entries(shape).map(([key, one]) => [key, one.meta({ ...one.meta(), group: name })]),
+  ) as Shape;
+
+const checkpointOptions = group("Model and prompt", {
   model: path.meta(about("Checkpoint folder or Hub id. With --endpoint, the name that it serves", "m")),
   revision: text.optional().meta(about("The Hub's branch, tag or commit: the model's, or else the dataset's")),
   preset: oneOf([...PRESET_NAMES, "none"])
@@ -41,6 +47,9 @@ export const modelOptions = z.strictObject({
   maxPixels: count.default(4_000_000).meta(decisive("Screenshots are shrunk to at most this many pixels", "mpx")),
   pixelSpaceOutput: flag.meta(decisive("Answers are pixels of the resized image, not 0-1000")),
   maxNewTokens: count.max(32_768, "must be 32768 or less").default(32).meta(decisive("The most tokens in an answer")),
+});
+
+const engineOptions = group("Devices", {
   device: oneOf(["auto", "cpu", "cuda"]).default("auto").meta(about("auto takes CUDA where there is a GPU")),
   dtype: oneOf(["auto", "float32", "bfloat16"])
     .default("auto")
@@ -66,47 +75,59 @@ export const modelOptions = z.strictObject({
     .meta(about("Seconds after which a step counts as hung; by default 300 on CUDA, 3600 on a CPU")),
 });
 
-const dataOptions = z.strictObject({
-  jsonFile: oneOrMore(path, "must be a path")
-    .default([])
-    .meta(about("Annotations: a file, a folder or a Hub dataset. Repeat it for one log each", "j")),
-  benchmark: oneOrMore(oneOf(BENCHMARK_NAMES), `must be one of ${BENCHMARK_NAMES.join(", ")}`)
-    .default([])
-    .meta(about("A published benchmark to download. May be repeated")),
-  imagesDir: path.optional().meta(about("The screenshots' folder, if it is not beside the annotations", "i")),
-  boxFormat: oneOf(BOX_FORMATS)
-    .default("auto")
-    .meta(
-      decisive("Two corners or a corner and a size; in pixels, fractions (-1), percent (-100) or thousandths (-1000)"),
-    ),
-  split: text.optional().meta(about("Which of a folder's parquet splits to take; by default, test")),
-  language: oneOf(LANGUAGES).default("en").meta(decisive("cn takes ScreenSpot-Pro's Chinese instructions")),
-  filter: oneOrMore(
-    z.string().regex(/^[\p{L}\p{N}_ .-]+=/u, "must be FIELD=VALUE, with no other operator"),
-    "must be like application=blender",
-  )
-    .default([])
-    .meta(decisive("Only the samples with FIELD=VALUE. May be repeated")),
-});
+export const modelOptions = z.strictObject({ ...checkpointOptions, ...engineOptions });
 
-const answerOptions = z.strictObject({
-  answerFormat: oneOf(ANSWER_FORMATS)
-    .default("gelato")
-    .meta(decisive("gelato takes (x,y), as the Python script does; auto also other models' answers")),
-  zoom: z
-    .number("must be a share, such as 0.5")
-    .gt(0, "must be above 0")
-    .lt(1, "must be below 1")
-    .optional()
-    .meta(decisive("Ask again on a crop of this share of each side, around the first click")),
-});
+const dataOptions = z.strictObject(
+  group("Benchmark", {
+    jsonFile: oneOrMore(path, "must be a path")
+      .default([])
+      .meta(about("Annotations: a file, a folder or a Hub dataset. Repeat it for one log each", "j")),
+    benchmark: oneOrMore(oneOf(BENCHMARK_NAMES), `must be one of ${BENCHMARK_NAMES.join(", ")}`)
+      .default([])
+      .meta(about("A published benchmark to download. May be repeated")),
+    imagesDir: path.optional().meta(about("The screenshots' folder, if it is not beside the annotations", "i")),
+    boxFormat: oneOf(BOX_FORMATS)
+      .default("auto")
+      .meta(
+        decisive(
+          "Two corners or a corner and a size; in pixels, fractions (-1), percent (-100) or thousandths (-1000)",
+        ),
+      ),
+    split: text.optional().meta(about("Which of a folder's parquet splits to take; by default, test")),
+    language: oneOf(LANGUAGES).default("en").meta(decisive("cn takes ScreenSpot-Pro's Chinese instructions")),
+    filter: oneOrMore(
+      z.string().regex(/^[\p{L}\p{N}_ .-]+=/u, "must be FIELD=VALUE, with no other operator"),
+      "must be like application=blender",
+    )
+      .default([])
+      .meta(decisive("Only the samples with FIELD=VALUE. May be repeated")),
+  }),
+);
 
-const endpointOptions = z.strictObject({
-  endpoint: text.optional().meta(about("Ask this OpenAI-compatible server instead of the engine. Key: OPENAI_API_KEY")),
-  concurrency: count.max(4096, "must be 4096 or less").default(16).meta(about("Requests to the endpoint at a time")),
-  requestTimeout: seconds.default(300).meta(about("Seconds that the endpoint may be silent")),
-  retries: whole.default(5).meta(about("Further tries of a request that fails in passing")),
-});
+const answerOptions = z.strictObject(
+  group("Answers", {
+    answerFormat: oneOf(ANSWER_FORMATS)
+      .default("gelato")
+      .meta(decisive("gelato takes (x,y), as the Python script does; auto also other models' answers")),
+    zoom: z
+      .number("must be a share, such as 0.5")
+      .gt(0, "must be above 0")
+      .lt(1, "must be below 1")
+      .optional()
+      .meta(decisive("Ask again on a crop of this share of each side, around the first click")),
+  }),
+);
+
+const endpointOptions = z.strictObject(
+  group("Endpoint", {
+    endpoint: text
+      .optional()
+      .meta(about("Ask this OpenAI-compatible server instead of the engine. Key: OPENAI_API_KEY")),
+    concurrency: count.max(4096, "must be 4096 or less").default(16).meta(about("Requests to the endpoint at a time")),
+    requestTimeout: seconds.default(300).meta(about("Seconds that the endpoint may be silent")),
+    retries: whole.default(5).meta(about("Further tries of a request that fails in passing")),
+  }),
+);
 
 const scopeOptions = z.strictObject({
   ...dataOptions.shape,

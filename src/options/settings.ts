@@ -4,7 +4,7 @@ import { isPromise } from "node:util/types";
 import type { z } from "zod";
 import { ownPrompt, readPromptFile } from "../grounding/own-prompt.js";
 import { PROMPTS, type Prompt, REWORDED_MODES } from "../grounding/prompts.js";
-import { GelatoError } from "../support/errors.js";
+import { OptionError, optionError } from "../support/errors.js";
 import { printable } from "../support/text.js";
 import type { Notify } from "../support/watcher.js";
 import { PRESET_NAMES, PRESETS, type PresetName, presetOfModel } from "./presets.js";
@@ -41,14 +41,19 @@ function shown(value: unknown): string {
 export function parseOptions<T>(schema: z.ZodType<T>, options: unknown): T {
   const result = schema.safeParse(options, { reportInput: true });
   if (result.success) return result.data;
-  const problems = result.error.issues.flatMap((issue) => {
-    if (issue.code === "unrecognized_keys") return issue.keys.map((key) => `There is no option "${key}".`);
-    if (issue.path.length === 0) return "The options must be an object.";
-    const name = spelling(String(issue.path[0]));
-    if (isPromise(issue.input)) return `${name} is a promise. Await it first.`;
-    return issue.input === undefined ? `${name} is required.` : `${name} ${issue.message}, not ${shown(issue.input)}.`;
-  });
-  throw new GelatoError("INVALID_OPTION", [...new Set(problems)]);
+  throw new OptionError(
+    result.error.issues.flatMap((issue) =>
+      describe(issue).map((problem): [string, string[]] => [problem, issue.path.slice(0, 1).map(String).map(flagName)]),
+    ),
+  );
+}
+
+function describe(issue: z.core.$ZodIssue): string[] {
+  if (issue.code === "unrecognized_keys") return issue.keys.map((key) => `There is no option "${key}".`);
+  if (issue.path.length === 0) return ["The options must be an object."];
+  const name = spelling(String(issue.path[0]));
+  if (isPromise(issue.input)) return [`${name} is a promise. Await it first.`];
+  return [issue.input === undefined ? `${name} is required.` : `${name} ${issue.message}, not ${shown(issue.input)}.`];
 }
 
 /** The options, with a preset's values for those that were left out. */
@@ -82,7 +87,7 @@ export async function resolveSettings<Parsed extends ModelInput>(
   const parsed = parseOptions<Parsed>(schema, given);
   const rivals = PROMPT_OPTIONS.filter((name) => name in given);
   if (rivals.length > 1)
-    throw new GelatoError("INVALID_OPTION", `Give only one of ${rivals.map(spelling).join(" and ")}.`);
+    throw optionError(`Give only one of ${rivals.map(spelling).join(" and ")}.`, ...rivals.map(flagName));
   const { promptMode, promptFile, prompt, preset } = parsed;
   const own = promptFile
     ? await readPromptFile(promptFile)

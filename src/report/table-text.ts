@@ -1,3 +1,4 @@
+import { stringify } from "csv-stringify/sync";
 import type { Cell, Row, Table } from "../runs/table.js";
 import { percent } from "../support/units.js";
 
@@ -61,8 +62,7 @@ export function tableMarkdown(table: Table): string {
 
 /** A spreadsheet would run a cell that starts like a formula, unless an apostrophe comes first. */
 function asCsvText(text: string): string {
-  const inert = /^\s*[=+\-@]|^[\t\r]/.test(text) ? `'${text}` : text;
-  return /[",;\r\n]/.test(inert) ? `"${inert.replaceAll('"', '""')}"` : inert;
+  return /^\s*[=+\-@]|^[\t\r]/.test(text) ? `'${text}` : text;
 }
 
 export function tableCsv(table: Table): string {
@@ -75,5 +75,6 @@ export function tableCsv(table: Table): string {
     ...[best, tied_with_best, cells.every((cell) => cell?.official)].map(String),
   ]);
   const head = [...headings(table), "Best", "Tied with best", "Official"].map(asCsvText);
-  return [head, ...body].map((cells) => cells.join(",")).join("\n");
+  // Some spreadsheets split at semicolons.
+  return stringify([head, ...body], { quoted_match: /[;\r]/, eof: false });
 }

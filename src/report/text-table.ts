@@ -1,6 +1,11 @@
+import stringWidth from "string-width";
+
 /** Columns for a terminal: the first aligned left, the rest right. */
 export function textTable(rows: readonly (readonly string[])[]): string {
-  const widths = (rows[0] ?? []).map((_, column) => Math.max(...rows.map((row) => row[column]?.length ?? 0)));
-  const pad = (cell: string, column: number): string => cell[column === 0 ? "padEnd" : "padStart"](widths[column] ?? 0);
+  const widths = (rows[0] ?? []).map((_, column) => Math.max(...rows.map((row) => stringWidth(row[column] ?? ""))));
+  const pad = (cell: string, column: number): string => {
+    const spaces = " ".repeat(Math.max(0, (widths[column] ?? 0) - stringWidth(cell)));
+    return column === 0 ? cell + spaces : spaces + cell;
+  };
   return rows.map((row) => row.map(pad).join("   ").trimEnd()).join("\n");
 }

@@ -33,6 +33,25 @@ export class GelatoError extends Error {
   }
 }
 
+/** A refusal of options. It knows which flags each problem is about, so that the command line can say who gave them. */
+export class OptionError extends GelatoError {
+  readonly #flags: ReadonlyMap<string, readonly string[]>;
+
+  constructor(problems: Iterable<[problem: string, flags: readonly string[]]>) {
+    const flags = new Map(problems);
+    super("INVALID_OPTION", [...flags.keys()]);
+    this.#flags = flags;
+  }
+
+  flagsOf(problem: string): readonly string[] {
+    return this.#flags.get(problem) ?? [];
+  }
+}
+
+export function optionError(problem: string, ...flags: string[]): OptionError {
+  return new OptionError([[problem, flags]]);
+}
+
 export function closedError(): GelatoError {
   return new GelatoError("ABORTED", "The model was closed.");
 }
@@ -56,6 +75,10 @@ export class Problems {
     if (problems.length > 0) this.found.push(new GelatoError(code, problems));
   }
 
+  addError(error: GelatoError): void {
+    this.found.push(error);
+  }
+
   /** The result of `check`, or undefined if it found a problem. */
   async attempt<T>(check: () => T | Promise<T>): Promise<T | undefined> {
     try {
@@ -73,7 +96,10 @@ export class Problems {
     // Short lists first, or a thousand missing images would hide the one missing shard.
     const lists = this.found.map((error) => error.problems).sort((a, b) => a.length - b.length);
     const code = this.found.every((error) => error.code === first.code) ? first.code : "INVALID_INPUT";
-    throw new GelatoError(code, [...new Set(lists.flat())]);
+    const problems = [...new Set(lists.flat())];
+    if (code !== "INVALID_OPTION") throw new GelatoError(code, problems);
+    const refusals = this.found.filter((error) => error instanceof OptionError);
+    throw new OptionError(problems.map((problem) => [problem, refusals.flatMap((error) => error.flagsOf(problem))]));
   }
 }
 

@@ -41,7 +41,10 @@ const BROKEN_OFF =
 
 let dispatcher: Dispatcher | undefined;
 
-/** Follows redirects, and throws an `HttpError` for a status of 400 or more. */
+/**
+ * Follows redirects, and throws an `HttpError` for a status of 400 or more. undici's interceptor would turn a POST into
+ * a GET at a 301 or 302, which is how a proxy sends an endpoint's clients on to HTTPS.
+ */
 export async function send(address: string | URL, call: Call): Promise<Reply> {
   // Node's own fetch ignores HTTPS_PROXY, which clusters depend on.
   const { EnvHttpProxyAgent, request } = await import("undici");
@@ -111,7 +114,10 @@ export interface RetryPolicy {
   advanced?(): boolean;
 }
 
-/** Tries again after a transient failure, pausing as long as the server asks, or else twice as long each time. */
+/**
+ * Tries again after a transient failure, pausing as long as the server asks, or else twice as long each time. Unlike
+ * undici's interceptor, it repeats the whole of `work`, which may read and check a body.
+ */
 export async function withRetries<T>(work: () => Promise<T>, policy: RetryPolicy): Promise<T> {
   const { retries, signal, onRetry, advanced } = policy;
   for (let failures = 0; ; failures += 1) {

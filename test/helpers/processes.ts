@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto";
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { readJson, scratchFile, TOY_BENCHMARK, toyModel } from "./files";
+import { pathToFileURL } from "node:url";
+import { ROOT, readJson, scratch, scratchFile, TOY_BENCHMARK, toyModel } from "./files";
 
 export async function until(condition, seconds = 120) {
   for (const deadline = Date.now() + seconds * 1000; !condition(); await sleep(10)) {
@@ -19,18 +20,30 @@ function procFile(pid, name) {
 }
 
 /** Marks the processes that a test starts, and all that they start, through their environment. */
-export function family() {
-  const env = { GELATO_TEST_FAMILY: randomUUID() };
+export function family(variable = "GELATO_TEST_FAMILY") {
+  const env = { [variable]: randomUUID() };
   const members = () =>
     readdirSync("/proc")
-      .filter((pid) => /^\d+$/.test(pid) && procFile(pid, "environ").includes(env.GELATO_TEST_FAMILY))
+      .filter((pid) => /^\d+$/.test(pid) && procFile(pid, "environ").includes(env[variable]))
       .map(Number);
   return {
     env,
     members,
     ranks: () => members().filter((pid) => procFile(pid, "cmdline").includes("ranks/main.js")),
-    gone: () => until(() => members().length === 0, 10),
+    gone: () => until(() => members().length === 0),
   };
+}
+
+/** The environment in which the command meets these disturbances; see disturb.js. */
+export const disturbed = (...plan) => ({
+  NODE_OPTIONS: `--import ${pathToFileURL(join(ROOT, "test/helpers/disturb.js"))}`,
+  GELATO_TEST_DISTURB: JSON.stringify(plan),
+});
+
+/** A disturbance that holds a run before its `at`th step, and what lets it go on. */
+export function holdAtStep(at) {
+  const holdUntil = join(scratch(), "released");
+  return { env: disturbed({ on: "step", at, holdUntil }), release: () => writeFileSync(holdUntil, "") };
 }
 
 export function signal(pid, name) {

@@ -13,7 +13,7 @@ import { requireInputs } from "../../inputs/preflight.js";
 import { fitScreens } from "../../inputs/screens.js";
 import type { benchOptions } from "../../options/schemas.js";
 import type { Resolved } from "../../options/settings.js";
-import { GelatoError } from "../../support/errors.js";
+import { optionError } from "../../support/errors.js";
 import type { Watcher } from "../../support/watcher.js";
 
 export type BenchSettings = Resolved<z.output<typeof benchOptions>>;
@@ -62,14 +62,14 @@ export async function benchInputs(
 ): Promise<BenchInput[]> {
   const { jsonFile, benchmark, synthetic, maxSamples } = settings;
   if (jsonFile.length + benchmark.length > 0) {
-    if (synthetic) throw new GelatoError("INVALID_OPTION", "Give either --json-file or --synthetic.");
+    if (synthetic) throw optionError("Give either --json-file or --synthetic.", "json-file", "synthetic");
     const inputs = await requireInputs({ ...settings, includeRefusal: true }, watcher);
     const screens = fitScreens(inputs.screens, { resize: (size, name) => fittedSize(size, checkpoint.fit, name) });
     return screens.flatMap(({ tasks, image, size, resized }) =>
       tasks.map(({ sample: { id, instruction } }) => ({ image, size, resized, id, instruction })),
     );
   }
-  if (settings.imagesDir) throw new GelatoError("INVALID_OPTION", "--images-dir needs --json-file.");
+  if (settings.imagesDir) throw optionError("--images-dir needs --json-file.", "images-dir", "json-file");
   const screens: Omit<BenchInput, "id">[] = [];
   for (const name of (synthetic ?? USUAL_SIZE).split(",")) {
     const [width = 0, height = 0] = name.split("x").map(Number);

@@ -5,14 +5,13 @@ import type { Log, SampleResult } from "../../runs/log.js";
 import { type StoredRun, storedTarget } from "../../runs/stored-run.js";
 import { breakdownsSchema } from "../../scoring/breakdowns.js";
 import { NO_LABELS } from "../../scoring/labels.js";
-import { GelatoError } from "../../support/errors.js";
+import { optionError } from "../../support/errors.js";
 import type { StoredResponse } from "./responses.js";
 
 export function benchmarkOfLog(file: string, boxFormat: BoxFormat, run: StoredRun | undefined): Benchmark {
-  if (!run)
-    throw new GelatoError("INVALID_OPTION", `${file} holds only responses. Give their annotations with --json-file.`);
+  if (!run) throw optionError(`${file} holds only responses. Give their annotations with --json-file.`, "json-file");
   if (boxFormat !== "auto")
-    throw new GelatoError("INVALID_OPTION", "--box-format needs the annotations, as --json-file.");
+    throw optionError("--box-format needs the annotations, as --json-file.", "box-format", "json-file");
   const fields = new Map<string, unknown>();
   const samples = run.samples.map(
     (logged, index): Sample => ({

@@ -13,7 +13,7 @@ import { type Statistics, statisticsOf } from "../../runs/accuracy.js";
 import { buildLog, type Log, type Metadata } from "../../runs/log.js";
 import { type LogSource, runOf } from "../../runs/stored-run.js";
 import { checkOptionsObject } from "../../support/arguments.js";
-import { GelatoError, Problems } from "../../support/errors.js";
+import { optionError, Problems } from "../../support/errors.js";
 import { orAborted } from "../../support/stopping.js";
 import type { Watcher } from "../../support/watcher.js";
 import { benchmarkOfLog, tablesThatStillHold, withLoggedVerdict } from "./from-log.js";
@@ -54,10 +54,7 @@ async function scoreWith(
   const recorded: Partial<Metadata> = run?.log.metadata ?? {};
   if (recorded.answer_format?.startsWith("custom") && !parseAnswer && !settings.answerFormat) {
     const fault = `The answers in ${file} were read by a program's own parser`;
-    throw new GelatoError(
-      "INVALID_OPTION",
-      `${fault}. Give it to score() as parseAnswer, or choose an --answer-format.`,
-    );
+    throw optionError(`${fault}. Give it to score() as parseAnswer, or choose an --answer-format.`, "answer-format");
   }
   const language = settings.language ?? (recorded.language === "cn" ? "cn" : "en");
   const annotated = await annotationsOf({ ...settings, language }, watcher);
@@ -136,5 +133,5 @@ async function annotationsOf(settings: Settings, watcher: Watcher): Promise<Benc
   problems.throwIfAny();
   if (benchmarks.length === 1) return benchmarks[0];
   const paths = benchmarks.map(({ path }) => path).join(", ");
-  throw new GelatoError("INVALID_OPTION", `Responses belong to one benchmark. Give one of ${paths} as --json-file.`);
+  throw optionError(`Responses belong to one benchmark. Give one of ${paths} as --json-file.`, "json-file");
 }

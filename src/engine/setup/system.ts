@@ -1,6 +1,6 @@
 import { type ChildProcess, spawn } from "node:child_process";
-import { accessSync, constants, statSync } from "node:fs";
-import { delimiter, resolve } from "node:path";
+import { resolve } from "node:path";
+import which from "which";
 import { causeOf } from "../../support/errors.js";
 
 export interface Outcome {
@@ -17,17 +17,8 @@ export function findProgram(...names: string[]): string | undefined {
 
 /** Every one of them, in the order of `names` and then of the PATH. */
 export function findPrograms(...names: string[]): string[] {
-  const folders = (process.env.PATH ?? "").split(delimiter);
-  return [...new Set(names.flatMap((name) => folders.map((folder) => resolve(folder, name))))].filter(isProgram);
-}
-
-function isProgram(path: string): boolean {
-  try {
-    accessSync(path, constants.X_OK);
-    return statSync(path).isFile();
-  } catch {
-    return false;
-  }
+  const found = names.flatMap((name) => which.sync(name, { all: true, nothrow: true }) ?? []);
+  return [...new Set(found.map((path) => resolve(path)))];
 }
 
 export function runProgram(program: string, args: readonly string[], env: NodeJS.ProcessEnv = {}): Promise<Outcome> {
