@@ -135,7 +135,7 @@ export interface StepResult {
   kernels: KernelEntry[];
 }
 
-/** CallBackend run in order on the engine's own thread. A rejection has `outOfMemory` set if that was its cause. */
+/** Calls run in order on the engine's own thread. A rejection has `outOfMemory` set if that was its cause. */
 export interface EngineAddon {
   gpus(): Promise<Gpu[]>;
   open(options: RankOptions): Promise<OpChoice[]>;

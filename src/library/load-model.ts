@@ -14,7 +14,7 @@ export type LoadModelOptions = z.input<typeof loadOptions> & Hooks;
 export interface Model extends AsyncDisposable {
   /** Where to click. `image` is a path or the file's bytes. Concurrent calls are batched together. */
   locate(image: string | Uint8Array, instruction: string, options?: { signal?: AbortSignal }): Promise<Location>;
-  /** Ends its processes. CallBackend that are pending reject with ABORTED. */
+  /** Ends its processes. Calls that are pending reject with ABORTED. */
   close(): Promise<void>;
 }
 

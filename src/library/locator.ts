@@ -38,7 +38,7 @@ export type LoadSettings = Resolved<z.output<typeof loadOptions>>;
 
 /** A loaded engine that answers single instructions, whenever they come. */
 export class Locator {
-  /** CallBackend on one image wait for one look at it, and so reach the engine together. */
+  /** Calls on one image wait for one look at it, and so reach the engine together. */
   private readonly opening = new Map<ImageSource, { image: ImageSource; screenshot: Promise<Screenshot> }>();
   private pending = 0;
 

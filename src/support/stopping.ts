@@ -10,7 +10,7 @@ export async function orAborted<T>(signal: AbortSignal | undefined, work: () => 
   }
 }
 
-/** CallBackend `close` when `signal` is aborted, which should end `work`, and in any case after `work`. */
+/** Calls `close` when `signal` is aborted, which should end `work`, and in any case after `work`. */
 export async function closingOnAbort<T>(
   signal: AbortSignal | undefined,
   close: () => Promise<unknown>,
