@@ -75,9 +75,9 @@ test("a sweep on two ranks survives a kill", async () => {
   const { env, gone } = family();
   const cwd = scratch();
   const args = [...sweepOf(run), "--tensor-parallel", "2"];
-  // The first checkpoint's journal has a header and 102 samples, so this is early in the second's.
+  // The first checkpoint's journal has a header and 66 + 38 samples, so this is early in the second's.
   const { signal } = await cli(args, { env: { ...env, ...disturbed({ on: "append", at: 120, kill: "parent" }) }, cwd });
-  expect([signal, logsIn(cwd).length, journalled(cwd).length]).toEqual(["SIGKILL", 2, 15]);
+  expect([signal, logsIn(cwd).length, journalled(cwd).length]).toEqual(["SIGKILL", 2, 13]);
   await gone();
   expect(await cli(args, { cwd })).toMatchObject({
     status: 0,

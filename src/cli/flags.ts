@@ -72,7 +72,7 @@ export function optionsFrom<Schema extends z.ZodObject>(
 }
 
 export function withExamples(parser: Argv, { examples = [] }: Command): Argv {
-  return parser.example(examples.map(([words, what]) => [`$0 ${words}`, what]));
+  return parser.example(examples.map(([words, what]) => [`# ${what}\n$0 ${words}`, ""]));
 }
 
 export function withJson(parser: Argv, describe = "Print JSON"): Argv {

@@ -9,6 +9,9 @@ export const TOY_BENCHMARK = {
 };
 export const toyModel = (name = "qwen3-moe") => resolve("toy/checkpoints", name);
 
+/** The MoE toy of the first release. It has the answers of today's, but a square `down_proj`. */
+export const RELEASED_TOY = resolve("test/fixtures/format-1/checkpoint");
+
 /** Other people's files, which are read in place and never committed. */
 export const DATA = resolve(process.env.GELATO_DATA ?? "../shared/data");
 export const testWithData = existsSync(DATA) ? test : test.skip;
