@@ -2,14 +2,14 @@ import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node
 import { join } from "node:path";
 import { readModelConfig } from "../src/architectures/read-config.js";
 import { elementCount, tensorShapes } from "../src/architectures/shapes.js";
-import { DATA, editJson, readJson, scratch, scratchCopy, testWithData, toyModel } from "./helpers/files";
+import { DATA, editJson, RELEASED_TOY, readJson, scratch, scratchCopy, testWithData, toyModel } from "./helpers/files";
 import { cli, evaluateToy, expectReferenceAnswers, referenceAnswers, TOY_FLAGS } from "./helpers/runs";
 import { readTensors, transposed, writeTensors } from "./helpers/safetensors.js";
 
 /** A toy checkpoint in one float32 file, with each tensor replaced by the entries that `change` gives for it. */
-function rewritten(name, change = (key, tensor) => [[key, tensor]]) {
-  const folder = scratchCopy(toyModel(name), (path) => !path.includes(".safetensors"));
-  writeTensors(folder, new Map([...readTensors(toyModel(name))].flatMap(([key, tensor]) => change(key, tensor))));
+function rewritten(name, change = (key, tensor) => [[key, tensor]], source = toyModel(name)) {
+  const folder = scratchCopy(source, (path) => !path.includes(".safetensors"));
+  writeTensors(folder, new Map([...readTensors(source)].flatMap(([key, tensor]) => change(key, tensor))));
   return folder;
 }
 
@@ -32,9 +32,11 @@ function separateExperts(key, tensor) {
 test("one tensor per expert", () => expectUnchanged("qwen3-moe", rewritten("qwen3-moe", separateExperts)));
 
 test("as transformers 5 saves: transposed experts, one of them square, and moved settings", async () => {
-  const model = rewritten("qwen3-moe", (key, tensor) => [
-    [key, key.includes(".experts.") ? transposed(tensor) : tensor],
-  ]);
+  const model = rewritten(
+    "qwen3-moe",
+    (key, tensor) => [[key, key.includes(".experts.") ? transposed(tensor) : tensor]],
+    RELEASED_TOY,
+  );
   editJson(join(model, "config.json"), (config) => {
     const { rope_scaling, rope_theta, num_experts, ...text } = config.text_config;
     config.text_config = { ...text, num_local_experts: num_experts, rope_parameters: { ...rope_scaling, rope_theta } };

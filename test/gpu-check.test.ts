@@ -24,8 +24,8 @@ test("the survey times every candidate, and goes on past one that kills its proc
   expect(text.match(/^.*(?= +FAILED$)/gm).map((title) => title.trim())).toEqual(["swiglu: fused", "route: fused"]);
   expect(text).toMatch(/^swiglu: fused: .* ended by SIGKILL/m);
   expect(text.match(/^attend: .*whole prefix/gm)).toHaveLength(4);
-  // 240 tokens, each through two experts of three 64 × 64 matrices, at the pretended rate.
-  expect(text).toMatch(/^mix_experts: libtorch's grouped matmul +prefill +[\d.]+ +11\.796 +0\.01180 GFLOP/m);
+  // 240 tokens, each through two experts of three 64 × 72 matrices, at the pretended rate.
+  expect(text).toMatch(/^mix_experts: libtorch's grouped matmul +prefill +[\d.]+ +13\.271 +0\.01327 GFLOP/m);
 });
 
 testWithData("the mix of sizes is ScreenSpot-Pro's", () => {

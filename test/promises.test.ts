@@ -6,7 +6,7 @@ import { z } from "zod";
 import { compare, report, score, table } from "../src/index.js";
 import * as options from "../src/options/schemas.js";
 import { logSchema } from "../src/runs/log.js";
-import { readJson, readLines, scratch } from "./helpers/files";
+import { RELEASED_TOY, readJson, readLines, scratch } from "./helpers/files";
 import { cliInProcess } from "./helpers/in-process";
 import { evaluateToy, expectReferenceAnswers, referenceAnswers } from "./helpers/runs";
 import { inFixedOrder } from "./helpers/type-text";
@@ -97,7 +97,7 @@ describe("format version 1", () => {
   test("a stored journal is resumed, with its samples kept as they are", async () => {
     const outputDir = scratch();
     copyFileSync(JOURNAL, join(outputDir, "grounding_eval_stored.journal.jsonl"));
-    const [log] = await evaluateToy({ outputDir, resume: true, maxSamples: 12, zoom: 0.5 });
+    const [log] = await evaluateToy({ model: RELEASED_TOY, outputDir, resume: true, maxSamples: 12, zoom: 0.5 });
     const [header, ...entries] = readLines(JOURNAL);
     expect([log.metadata.run_id, entries.length]).toEqual([header.run_id, 5]);
     expect(log.sample_results).toEqual(expect.arrayContaining(entries.map(({ result }) => result)));
