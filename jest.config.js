@@ -1,6 +1,12 @@
+// What `npm run test:quick` runs. Their few tests that need the engine then skip.
+const QUICK = [
+  ..."bad-input compare-and-table formats grounding limits plan published-logs".split(" "),
+  ..."saved-files score setup-limits structure text".split(" "),
+];
+
 export default {
   roots: ["test"],
-  testMatch: ["**/*.test.ts"],
+  testMatch: process.env.GELATO_QUICK ? QUICK.map((name) => `**/${name}.test.ts`) : ["**/*.test.ts"],
   extensionsToTreatAsEsm: [".ts"],
   // Tests name the sources, and run what tsc made of them, as rank processes and users do.
   moduleNameMapper: { "^(?:\\.\\./)+src/(.*)$": "<rootDir>/dist/$1" },

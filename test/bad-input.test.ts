@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { editJson, readJson, scratchCopy, scratchFile, TOY_BENCHMARK, toyModel } from "./helpers/files";
+import { editJson, readJson, scratchCopy, scratchFile, TOY_BENCHMARK, testWithEngine, toyModel } from "./helpers/files";
 import { cliInProcess } from "./helpers/in-process";
 import { cli, evaluateToy, expectRefusal, TOY_FLAGS } from "./helpers/runs";
 
@@ -108,7 +108,7 @@ test.each([
   expect(readdirSync(result.cwd)).toEqual([]);
 });
 
-test("--device cuda without a GPU is refused", async () => {
+testWithEngine("--device cuda without a GPU is refused", async () => {
   expectRefusal(
     await cli([...TOY_FLAGS, "--device", "cuda"], { env: { CUDA_VISIBLE_DEVICES: "" } }),
     /--device cuda cannot work/,
@@ -131,7 +131,7 @@ test("all problems are listed at once", async () => {
   );
 });
 
-test("damage deep in an image fails its samples alone, and the run", async () => {
+testWithEngine("damage deep in an image fails its samples alone, and the run", async () => {
   const flags = images((at) => writeFileSync(at("screen-01.png"), readFileSync(at("screen-01.png")).fill(7, 400, 800)));
   const { status, stdout, stderr, cwd } = await cli([...TOY_FLAGS, ...flags]);
   expect(stderr).toMatch(
@@ -149,7 +149,7 @@ test("the library rejects a misspelt option", async () => {
   });
 });
 
-test("repeated ids and a wrong stated size are reported, and every row is scored", async () => {
+testWithEngine("repeated ids and a wrong stated size are reported, and every row is scored", async () => {
   const notices = [];
   const [log] = await evaluateToy({
     jsonFile: scratchFile("odd.json", [rows[0], { ...rows[1], id: rows[0].id, image_size: [640, 384] }]),

@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { compare, table } from "../src/index.js";
 import { readJson, scratchFile, testWithData } from "./helpers/files";
+import { cliInProcess } from "./helpers/in-process";
 import { madeLog, published } from "./helpers/logs";
 import { cli, expectRefusal } from "./helpers/runs";
 
@@ -19,7 +20,7 @@ test.each(readJson("test/fixtures/statistics-cases.json"))(
 );
 
 testWithData("Gelato against GTA1 on ScreenSpot-Pro", async () => {
-  const { stdout } = await cli([
+  const { stdout } = await cliInProcess([
     "compare",
     published("screenspot-pro-gelato-30b"),
     published("screenspot-pro-gta1-7b-2507"),
@@ -33,7 +34,7 @@ testWithData("Gelato against GTA1 on ScreenSpot-Pro", async () => {
 });
 
 testWithData("GTA1 against Gelato-UI-TARS on OSWorld-G", async () => {
-  const { stdout } = await cli([
+  const { stdout } = await cliInProcess([
     "compare",
     published("osworld-g-gta1-7b-2507"),
     published("osworld-g-uitars-7b-gelato-baseline"),
@@ -47,7 +48,10 @@ testWithData("a run with refusal samples pairs with one without, but not with th
     paired: 510,
     unpaired: { a: 0, b: 54 },
   });
-  expectRefusal(await cli(["compare", plain, published("osworld-g-refined-gelato-30b")]), /different benchmarks/);
+  expectRefusal(
+    await cliInProcess(["compare", plain, published("osworld-g-refined-gelato-30b")]),
+    /different benchmarks/,
+  );
 });
 
 test("the same ids do not make the same benchmark", async () => {
@@ -56,10 +60,10 @@ test("the same ids do not make the same benchmark", async () => {
 
 testWithData("the table of Gelato's three logs, beside the published figures", async () => {
   const gelato = ["osworld-g-refined", "screenspot-pro", "osworld-g"].map((name) => published(`${name}-gelato-30b`));
-  const { stdout } = await cli(["table", ...gelato]);
+  const { stdout } = await cliInProcess(["table", ...gelato]);
   expect(stdout).toMatch(/^\| Step \| ScreenSpot-Pro \| OSWorld-G \| OSWorld-G \(Refined\) \| Average \|\n/);
   expect(stdout).toContain("| **84** | **63.88%** | **67.20%** | **73.40%** | **68.16%** |");
-  expect((await cli(["table", published("osworld-g-gta1-7b-2507")])).stdout).toContain(
+  expect((await cliInProcess(["table", published("osworld-g-gta1-7b-2507")])).stdout).toContain(
     "| GTA1-7B | OSWorld-G | 56.03% | 55.10% | +0.93 |",
   );
 });
@@ -68,7 +72,7 @@ test("rows go by step, the best is bold, and one within the noise is marked", as
   const at = (step, verdicts) =>
     scratchFile("log.json", madeLog(verdicts, { model: `run/global_step_${step}/actor/huggingface` }));
   const logs = [at(100, firstRight(148)), at(9, firstRight(120)), at(84, firstRight(150))];
-  const { stdout, cwd } = await cli(["table", ...logs, "--plot", "plot.svg"]);
+  const { stdout, cwd } = await cliInProcess(["table", ...logs, "--plot", "plot.svg"]);
   expect(stdout.split("\n").slice(2, 5)).toEqual([
     "| 9 | 60.00% | 60.00% |",
     "| **84** | **75.00%** | **75.00%** |",
@@ -91,9 +95,9 @@ test("a row that lacks a benchmark has no Average, and a second run is not hidde
 
 test("names stay text in CSV and Markdown", async () => {
   const log = scratchFile("log.json", madeLog([1, 0], { model: '=HYPERLINK("x", 1)', dataset: "a|*b*" }));
-  const csv = await cli(["table", log, "--format", "csv"]);
+  const csv = await cliInProcess(["table", log, "--format", "csv"]);
   expect(csv.stdout.split("\n")[1]).toBe(`"'=HYPERLINK(""x"", 1)",50.00,50.00,true,false,true`);
-  expect((await cli(["table", log])).stdout).toContain("| Model | a\\|\\*b\\* | Average |");
+  expect((await cliInProcess(["table", log])).stdout).toContain("| Model | a\\|\\*b\\* | Average |");
 });
 
 test("commands that need no model work without libtorch", async () => {
@@ -111,11 +115,18 @@ test("commands that need no model work without libtorch", async () => {
 
 test("a run that was cut short is marked, and cannot be the best", async () => {
   const short = { ...madeLog([1, 1], { model: "smoke" }), official: null };
-  const { stdout } = await cli(["table", scratchFile("a.json", short), scratchFile("b.json", madeLog([1, 1, 1, 0]))]);
+  const { stdout } = await cliInProcess([
+    "table",
+    scratchFile("a.json", short),
+    scratchFile("b.json", madeLog([1, 1, 1, 0])),
+  ]);
   expect(stdout).toContain("| smoke | 100.00% † | 100.00% † |\n| **model** | **75.00%** | **75.00%** |");
 });
 
 test("a plot must be called .svg, and the library wants a list", async () => {
-  expectRefusal(await cli(["table", scratchFile("a.json", madeLog([1])), "--plot", "a.png"]), /must end in .svg/);
+  expectRefusal(
+    await cliInProcess(["table", scratchFile("a.json", madeLog([1])), "--plot", "a.png"]),
+    /must end in .svg/,
+  );
   await expect(table("a.json")).rejects.toMatchObject({ code: "INVALID_OPTION" });
 });

@@ -7,7 +7,17 @@ import { readBenchmarks } from "../src/datasets/read.js";
 import { score } from "../src/index.js";
 import { select } from "../src/inputs/selection.js";
 import { asShares, asSize, BOX_ROWS, expectBoxes, folderWith, readOne, TOY_ROWS } from "./helpers/benchmarks";
-import { DATA, readJson, scratch, scratchFile, TOY_BENCHMARK, testWithData, toyModel } from "./helpers/files";
+import {
+  DATA,
+  readJson,
+  scratch,
+  scratchFile,
+  TOY_BENCHMARK,
+  testWithData,
+  testWithEngine,
+  toyModel,
+} from "./helpers/files";
+import { cliInProcess } from "./helpers/in-process";
 import { annotations, published } from "./helpers/logs";
 import { cli, expectRefusal } from "./helpers/runs";
 
@@ -83,7 +93,7 @@ describe("the published files", () => {
 });
 
 describe("files in each benchmark's shape", () => {
-  test("OSWorld-G: both files, sizes, polygons, refusals and categories", async () => {
+  testWithEngine("OSWorld-G: both files, sizes, polygons, refusals and categories", async () => {
     const rows = TOY_ROWS.map(({ bbox_xyxy, polygon_xy, source_file: _, ...row }) => ({
       ...row,
       box_coordinates: row.box_type === "bbox" ? asSize(bbox_xyxy) : (polygon_xy ?? [0, 0, 0, 0]),
@@ -257,7 +267,7 @@ describe("boxes in a field that does not tell their convention", () => {
   test("two readings that both fit stop the run, until --box-format chooses", async () => {
     const path = saved(() => [10, 20, 60, 70], BOX_ROWS.slice(0, 3));
     expectRefusal(
-      await cli(["check", path]),
+      await cliInProcess(["check", path]),
       /\[10, 20, 60, 70\], could be two corners, or a corner and a size. Pass --box-format/,
     );
     expect((await readOne(path, { boxFormat: "xywh" })).samples[0].target.box).toEqual([10, 20, 70, 90]);
@@ -281,7 +291,7 @@ test("a folder of unrelated files, a missing shard and a filter that matches not
   await expect(readOne(folderWith({ "a.json": TOY_ROWS, "b.csv": "" }))).rejects.toThrow(/\(a.json, b.csv\). Name one/);
   await expect(readOne(folderWith({ "test-00000-of-00003.parquet": "" }))).rejects.toThrow(/1 of 3 shards/);
   expectRefusal(
-    await cli(["check", TOY_BENCHMARK.jsonFile, "--filter", "box_type=circle"]),
+    await cliInProcess(["check", TOY_BENCHMARK.jsonFile, "--filter", "box_type=circle"]),
     /Its values are: bbox, polygon, refusal/,
   );
 });
@@ -302,11 +312,14 @@ test.each([
     "a.json",
     BOX_ROWS.map((row) => ({ ...row, bbox_xyxy: boxOf(row) })),
   );
-  expect((await cli(["check", path, "-i", TOY_BENCHMARK.imagesDir, "--draw", "0"])).stderr).toMatch(warning);
+  expect((await cliInProcess(["check", path, "-i", TOY_BENCHMARK.imagesDir, "--draw", "0"])).stderr).toMatch(warning);
 });
 
 test("a filter's operator is never dropped", async () => {
-  expectRefusal(await cli(["check", TOY_BENCHMARK.jsonFile, "--filter", "box_type!=bbox"]), /--filter must be/);
+  expectRefusal(
+    await cliInProcess(["check", TOY_BENCHMARK.jsonFile, "--filter", "box_type!=bbox"]),
+    /--filter must be/,
+  );
 });
 
 test("check finds the images, counts the samples and draws on the target, with no engine", async () => {

@@ -2,11 +2,12 @@ import { join } from "node:path";
 import { readModelConfig } from "../src/architectures/read-config.js";
 import { chooseLayout } from "../src/engine/layout.js";
 import { DATA, testWithData, toyModel } from "./helpers/files";
-import { cli, expectRefusal } from "./helpers/runs";
+import { cliInProcess } from "./helpers/in-process";
+import { expectRefusal } from "./helpers/runs";
 
 const GIB = 2 ** 30;
 const GELATO = join(DATA, "configs/Qwen3-VL-30B-A3B-Instruct");
-const plan = (flags, model = GELATO) => cli(["plan", "-m", model, ...flags.split(" ")]);
+const plan = (flags, model = GELATO) => cliInProcess(["plan", "-m", model, ...flags.split(" ")]);
 
 testWithData.each([
   ["--gpus 4 --gpu-memory 40", 2, 2],

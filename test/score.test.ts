@@ -1,7 +1,8 @@
 import { join } from "node:path";
 import { findPoint } from "../src/grounding/answer-formats.js";
 import { score } from "../src/index.js";
-import { DATA, readJson, scratchFile, TOY_BENCHMARK, testWithData, toyModel } from "./helpers/files";
+import { DATA, readJson, scratchFile, TOY_BENCHMARK, testWithData, testWithEngine, toyModel } from "./helpers/files";
+import { cliInProcess } from "./helpers/in-process";
 import { annotations, PUBLISHED, published } from "./helpers/logs";
 import { cli, evaluateToy, expectRefusal, referenceAnswers, TOY_FLAGS } from "./helpers/runs";
 
@@ -24,7 +25,7 @@ testWithData.each(PUBLISHED)(
 testWithData.each([[[]], [["-j", annotations("screenspot-pro-eval")]]])(
   "ScreenSpot-Pro gets its table with %j",
   async (flags) => {
-    const { stdout, status } = await cli(["score", published("screenspot-pro-gelato-30b"), ...flags]);
+    const { stdout, status } = await cliInProcess(["score", published("screenspot-pro-gelato-30b"), ...flags]);
     expect(stdout).toMatch(/^Group +text +icon +all\nCAD +62.44% \(123\/197\) +26.56% \(17\/64\)/m);
     expect(stdout).toMatch(/^Office +90.40% \(160\/177\) +58.49% \(31\/53\)/m);
     expect(status).toBe(0);
@@ -76,7 +77,7 @@ testWithData("refusals get precision and recall", async () => {
   expect((await score(name)).statistics.refusal).toMatchObject({ precision: both / refused.length, recall: both / 54 });
 });
 
-test("our own log is enough to score it again", async () => {
+testWithEngine("our own log is enough to score it again", async () => {
   const [log] = await evaluateToy({ model: toyModel("qwen2.5"), pixelSpaceOutput: true });
   const { metadata: _, ...scores } = log;
   expect(await score(scratchFile("log.json", log))).toMatchObject(scores);
@@ -85,7 +86,7 @@ test("our own log is enough to score it again", async () => {
 
 test("missing, repeated and unknown ids are reported", async () => {
   const file = jsonl([...toyResponses.slice(1), { id: "screen-00-1", response: "(0,0)" }, { id: 7, response: "" }]);
-  const { status, stdout, stderr } = await cli(["score", file, "-j", jsonFile, "--json"]);
+  const { status, stdout, stderr } = await cliInProcess(["score", file, "-j", jsonFile, "--json"]);
   expect(stderr).toMatch(/no response.*: screen-00-0\nRepeated ids.*: screen-00-1\nUnknown ids.*: 7\n/);
   const log = JSON.parse(stdout);
   expect(log).toMatchObject({ total: 71, official: null, unmatched: { repeated: ["screen-00-1"], unknown: ["7"] } });
@@ -123,7 +124,7 @@ test("boxes that are x, y, width and height are noticed", async () => {
   expect(await score(file, { jsonFile, boxFormat: "xywh" })).toMatchObject({ correct: 4, warnings: [] });
 });
 
-test.each([
+testWithEngine.each([
   [["--max-new-tokens", "3"], /Warning, toy-eval: 66 of 66 .* cut off at 3 tokens: raise --max-new-tokens/],
   [["--pixel-space-output"], /Warning, toy-eval: With answers read as 0-1000, .* pass --no-pixel-space-output\./],
 ])("a run with %j is diagnosed", async (flags, warning) => {
@@ -139,7 +140,7 @@ test.each([
   [() => [scratchFile("log.json", { accuracy: 1 })], /not an evaluation log/],
   [() => [scratchFile("log.json", '{\n "sample_results": [')], /not valid JSON/],
 ])("bad input to score gives one message: %#", async (args, message) =>
-  expectRefusal(await cli(["score", ...args()]), message),
+  expectRefusal(await cliInProcess(["score", ...args()]), message),
 );
 
 test.each([

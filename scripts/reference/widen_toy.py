@@ -32,8 +32,9 @@ def main() -> None:
     (args.out / "config.json").write_text(json.dumps(config))
 
     torch.manual_seed(0)
+    loaded = hf.AutoConfig.from_pretrained(args.out)
     with torch.device(args.device):
-        model = hf.AutoModelForImageTextToText.from_config(hf.AutoConfig.from_pretrained(args.out), dtype=torch.bfloat16)
+        model = hf.AutoModelForImageTextToText.from_config(loaded, dtype=torch.bfloat16)
     model.requires_grad_(False)
     for name, weight in model.named_parameters():
         if name.endswith(SHARPENED):

@@ -16,6 +16,8 @@ export const RELEASED_TOY = resolve("test/fixtures/format-1/checkpoint");
 export const DATA = resolve(process.env.GELATO_DATA ?? "../shared/data");
 export const testWithData = existsSync(DATA) ? test : test.skip;
 
+export const testWithEngine = process.env.GELATO_QUICK ? test.skip : test;
+
 export const scratch = () => mkdtempSync(join(process.env.GELATO_TEST_SCRATCH, "t-"));
 export const readJson = (path) => JSON.parse(readFileSync(path, "utf8"));
 export const readLines = (path) =>
