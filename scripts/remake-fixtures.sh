@@ -29,7 +29,8 @@ step_toy() {
       answer "toy/checkpoints/$name" "$screenshots/real-eval.json" "$screenshots" \
         --prompt-mode "$mode" --out "toy/expected/$name.$mode.real-eval.jsonl"
     done
-    if grep -q '"smallest_margin": 0.0,' "toy/expected/$name".*; then
+    # Not the answers in bfloat16, which always have ties.
+    if grep -q '"smallest_margin": 0.0,' "toy/expected/$name".*-eval.jsonl; then
       "$python" scripts/reference/break_ties.py "toy/checkpoints/$name"
       architectures=$name step_toy
     fi

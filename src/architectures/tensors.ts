@@ -22,7 +22,7 @@ export function sharded(tensors: TensorSpec[], sharding: Sharding = "byRanks"): 
   return tensors.map((tensor) => ({ ...tensor, sharding }));
 }
 
-export function weighted(name: string, shape: Shape, bias: boolean): TensorSpec[] {
+function weighted(name: string, shape: Shape, bias: boolean): TensorSpec[] {
   return [{ name: `${name}.weight`, shape }, ...(bias ? [{ name: `${name}.bias`, shape: shape.slice(0, 1) }] : [])];
 }
 
