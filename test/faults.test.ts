@@ -64,7 +64,7 @@ test(
 test("a frozen rank is replaced", async () => {
   const { env, gone } = family();
   const cwd = scratch();
-  // The two ranks are called in turn, so the second has this step pending.
+  // The two ranks are called in turn, so both have this step pending.
   const frozen = disturbed({ on: "step", at: 60, freeze: 1, beats: 6 });
   const { ended } = startCli([...FLAGS, "--tensor-parallel", "2", "--step-timeout", "5"], {
     env: { ...env, ...frozen },

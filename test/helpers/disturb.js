@@ -3,7 +3,7 @@
 // rank, the name of one such call, or "append" for a line of the journal.
 //
 //   { kill: "parent" } or { kill: N }   SIGKILL, for the Nth of the live ranks
-//   { freeze: N, beats: B }             SIGSTOP for that rank, whose watch is then told that B heartbeats have passed
+//   { freeze: N, beats: B }             SIGSTOP for that rank, after which B heartbeats pass for all the ranks
 //   { holdUntil: PATH }                 this and later such calls wait until the file exists
 import childProcess from "node:child_process";
 import fs from "node:fs";
@@ -22,7 +22,7 @@ function reach(event) {
     const rank = [...ranks][(kill ?? freeze) % ranks.size];
     if (kill === "parent") process.kill(process.pid, "SIGKILL");
     else rank?.kill(kill === undefined ? "SIGSTOP" : "SIGKILL");
-    for (let beat = 0; beat < beats; beat += 1) watches.get(rank)();
+    for (let beat = 0; beat < beats; beat += 1) for (const live of ranks) watches.get(live)();
   }
 }
 
