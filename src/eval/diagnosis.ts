@@ -116,10 +116,10 @@ function unparsed(samples: readonly Answered[], rules: AnswerRules & { maxNewTok
 }
 
 function parserAdvice(parseAnswer: AnswerParser, response: string): string {
-  const factory = `For ${JSON.stringify(response)}, parseAnswer`;
+  const subject = `For ${JSON.stringify(response)}, parseAnswer`;
   try {
-    return `${factory} gives ${inspect(parseAnswer(response))}, not [x, y], {x, y} or "refusal"`;
+    return `${subject} gives ${inspect(parseAnswer(response))}, not [x, y], {x, y} or "refusal"`;
   } catch (error) {
-    return `${factory} throws: ${causeOf(error)}`;
+    return `${subject} throws: ${causeOf(error)}`;
   }
 }

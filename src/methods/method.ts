@@ -31,7 +31,7 @@ export interface Method {
   /** For a screenshot of this size. Undefined unless the settings turn the method on. */
   plan(size: Size, settings: MethodSettings): MethodPlan | undefined;
   /** From the passes alone, so that `score` can decide again without a model. */
-  decide(first: Pass, further: readonly Pass[], read: Read): Decision;
+  decide(first: Decision, further: readonly Pass[], read: Read): Decision;
   toLog(
     further: readonly FurtherPass[],
     first: Pick<SampleResult, "predicted_click" | "is_correct">,

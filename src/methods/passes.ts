@@ -56,8 +56,8 @@ export async function askPasses(
 
 export function decide({ size, first, method, further }: Passes, rules: AnswerRules): Decision & { first: Prediction } {
   const read = readerOf(size, rules);
-  const prediction = read(first);
-  return { first: prediction, ...(method?.decide(first, further, read) ?? { prediction, pass: first }) };
+  const unaided = { prediction: read(first), pass: first };
+  return { first: unaided.prediction, ...(method?.decide(unaided, further, read) ?? unaided) };
 }
 
 function readerOf(size: Size, rules: AnswerRules): Read {

@@ -25,9 +25,8 @@ export const zoom: Method = {
     };
   },
   decide(first, [second], read) {
-    const coarse = read(first);
-    const fine = second && coarse.kind === "click" ? read(second) : undefined;
-    return second && fine?.kind === "click" ? { prediction: fine, pass: second } : { prediction: coarse, pass: first };
+    const fine = second && first.prediction.kind === "click" ? read(second) : undefined;
+    return second && fine?.kind === "click" ? { prediction: fine, pass: second } : first;
   },
   toLog([second], { predicted_click: first_click, is_correct: first_is_correct }) {
     if (!second?.crop || !first_click) return {};
