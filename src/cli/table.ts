@@ -7,7 +7,10 @@ import { type Command, lastOf, withJson } from "./flags.js";
 
 export function withTableFlags(parser: Argv): Argv {
   return withJson(parser)
-    .option("format", { choices: ["markdown", "csv", "json"], describe: "How to print the table. Default: markdown" })
+    .option("format", {
+      choices: ["markdown", "csv", "json"],
+      describe: "How to print the table. One of: markdown, csv, json. Default: markdown",
+    })
     .option("plot", {
       type: "string",
       requiresArg: true,
