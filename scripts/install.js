@@ -15,13 +15,14 @@ if (folder || !has("src")) {
     const { findLibtorch } = await import("../dist/engine/setup/libtorch.js");
     const { findCmake } = await import("../dist/engine/setup/toolchain.js");
     if (folder) {
-      const { engineAddon, imageAddon } = await ensureInstallation(console.error);
+      const { engineAddon, imageAddon } = await ensureInstallation({ notify: console.error });
       copyFileSync(imageAddon, join(folder, "gelato_image.node"));
       copyFileSync(engineAddon, join(folder, "gelato_engine.node"));
     } else {
       const libtorch = await findLibtorch();
       if (!libtorch || !(await findCmake())) throw new Error("libtorch or CMake was not found");
-      if (!(await buildAgainst(libtorch, console.error))) throw new Error("Python's torch does not suit it");
+      if (!(await buildAgainst(libtorch, { notify: console.error })))
+        throw new Error("Python's torch does not suit it");
     }
   } catch (error) {
     console.error(

@@ -10,11 +10,15 @@ import { ensureLibtorch } from "../dist/engine/setup/libtorch.js";
 import { runProgram } from "../dist/engine/setup/system.js";
 
 const pip = { packages: ["clang-tidy==23.1.7", "clang-format==23.1.5"], size: "about 50 MB to download" };
-const tools = await install({ name: "clang-tools-23", pip }, console.error, "The linters come only from PyPI.");
+const tools = await install(
+  { name: "clang-tools-23", pip },
+  { notify: console.error },
+  "The linters come only from PyPI.",
+);
 const filters = process.argv.slice(2);
 const fix = filters.includes("--fix");
 
-const sources = ["native", "test/native", "test/fuzz"]
+const sources = ["native", "test/native", "test/fuzz", "test/helpers"]
   .flatMap((root) => readdirSync(root, { recursive: true, encoding: "utf8" }).map((file) => join(root, file)))
   .filter((file) => /\.(h|cpp|cu)$/.test(file));
 const formatArguments = [...(fix ? ["-i"] : ["--dry-run", "--Werror"]), ...sources];
@@ -23,7 +27,7 @@ if (fix || formatted.status !== 0) process.exit(formatted.status ?? 1);
 
 /** @type {{ file: string, directory?: string }[]} */
 const units = [{ file: "test/fuzz/fuzz.cpp" }];
-for (const addon of [imageBuild(), engineBuild(await ensureLibtorch(console.error))]) {
+for (const addon of [imageBuild(), engineBuild(await ensureLibtorch({ notify: console.error }))]) {
   const definitions = { ...addon.definitions, CMAKE_UNITY_BUILD: "OFF" };
   const build = { ...addon, definitions, workFolder: `${addon.workFolder}-lint` };
   await runCmakeJs(["configure"], build);

@@ -5,12 +5,13 @@ export { type SweepOptions, type SweepResult, sweep } from "./commands/sweep/swe
 export type { SampleRow } from "./datasets/sample.js";
 export type { RunEvent, SampleEvent } from "./eval/events.js";
 export type { AnswerParser } from "./grounding/answers.js";
+export type { Timing } from "./grounding/pass.js";
 export type { Prompt } from "./grounding/prompts.js";
 export { type EvaluateOptions, type Evaluation, evaluate } from "./library/evaluate.js";
 export { type LoadModelOptions, loadModel, type Model } from "./library/load-model.js";
 export type { Location } from "./library/locator.js";
 export { type ReportOptions, report } from "./report/page/report.js";
 export { type Comparison, compare } from "./runs/compare.js";
-export type { FailedSample, Log, Metadata, SampleResult, Timing } from "./runs/log.js";
+export type { FailedSample, Log, Metadata, SampleResult } from "./runs/log.js";
 export { type Table, table } from "./runs/table.js";
 export { type ErrorCode, GelatoError } from "./support/errors.js";

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import sharp from "sharp";
 import { evaluate, prepareImage } from "../src/index.js";
 import { readJson, scratch, scratchFile, TOY_BENCHMARK } from "./helpers/files";
-import { journalled, logsIn } from "./helpers/processes";
+import { journalled, logsIn, until } from "./helpers/processes";
 import { cli, expectRefusal } from "./helpers/runs";
 import { serve } from "./helpers/servers";
 
@@ -61,7 +61,8 @@ test("it needs no libtorch, bounds its requests, and shows the key to that serve
   const load = { now: 0, most: 0 };
   const other = await serve(async (_, response) => {
     load.most = Math.max(load.most, ++load.now);
-    await sleep(100);
+    await until(() => load.most >= 3);
+    await sleep(20); // room for a fourth request, which must not come
     load.now -= 1;
     reply(response);
   });

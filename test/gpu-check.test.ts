@@ -1,11 +1,11 @@
 import { join } from "node:path";
-import { surveyCandidates } from "../scripts/gpu-check/ops.js";
+import { benchmarkCandidates } from "../scripts/gpu-check/ops.js";
 import { mixOfSizes } from "../scripts/gpu-check/speed.js";
 import { openHost } from "../src/backends/host.js";
 import { DATA, readJson, scratchFile, testWithData } from "./helpers/files";
 
-test("the survey times every candidate, and goes on past one that kills its process and one that throws", async () => {
-  const host = await openHost({ device: "cpu", dtype: "float32" }, () => {});
+test("the benchmark times every candidate, and goes on past one that kills its process and one that throws", async () => {
+  const host = await openHost({ device: "cpu", dtype: "float32" }, { notify() {} });
   host.installation.engineAddon = scratchFile(
     "faulty.cjs",
     `const engine = require(${JSON.stringify(host.installation.engineAddon)});
@@ -19,7 +19,7 @@ test("the survey times every candidate, and goes on past one that kills its proc
        },
      };`,
   );
-  const { passed, text } = await surveyCandidates({ host });
+  const { passed, text } = await benchmarkCandidates({ host });
   expect(passed).toBe(false);
   expect(text.match(/^.*(?= +FAILED$)/gm).map((title) => title.trim())).toEqual(["swiglu: fused", "route: fused"]);
   expect(text).toMatch(/^swiglu: fused: .* ended by SIGKILL/m);

@@ -1,7 +1,8 @@
 // The library inside someone else's process.
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import { ROOT, scratchFile, TOY_BENCHMARK, toyModel } from "./helpers/files";
+import { pathToFileURL } from "node:url";
+import { ROOT, scratch, scratchFile, TOY_BENCHMARK, toyModel } from "./helpers/files";
 import { family, signal, until } from "./helpers/processes";
 import { referenceAnswers, start } from "./helpers/runs";
 
@@ -12,10 +13,10 @@ const PRELUDE = `
   const ask = (model, more) => model.locate(${JSON.stringify(join(TOY_BENCHMARK.imagesDir, "screen-00.png"))}, "Click the purple button.", more);
   const say = (value) => console.log(JSON.stringify(value));`;
 
-function host(body) {
+function host(body, env = {}) {
   const processes = family();
   const script = scratchFile("host.cjs", `${PRELUDE}\n(async () => { ${body} })();`);
-  const started = start(process.execPath, ["--expose-gc", script], { env: processes.env });
+  const started = start(process.execPath, ["--expose-gc", script], { env: { ...processes.env, ...env } });
   const said = started.ended.then(async ({ status, stdout, stderr, cwd }) => {
     expect({ status, stderr, files: readdirSync(cwd) }).toEqual({ status: 0, stderr: "", files: [] });
     await processes.gone();
@@ -72,15 +73,22 @@ test("it works from worker threads, and their ranks end with them", async () => 
 });
 
 test("5,000 calls, and 20 rounds of load and close, leave memory, descriptors and processes flat", async () => {
-  const { said } = host(`
-    const { measureLeaks } = await import(${JSON.stringify(join(ROOT, "test/helpers/leaks.js"))});
-    say(await measureLeaks(library.loadModel));`);
+  const helper = (name) => join(ROOT, "test/helpers", name);
+  const folder = scratch();
+  const flags = ["-shared", "-fPIC", helper("malloc-addon.cpp"), "-o", join(folder, "malloc.node")];
+  expect(await start(process.env.CXX ?? "c++", flags).ended).toMatchObject({ status: 0 });
+  const { said } = host(
+    `const { measureLeaks } = await import(${JSON.stringify(helper("leaks.js"))});
+     const { inUseMb } = await import(${JSON.stringify(helper("memory-in-use.js"))});
+     say(await measureLeaks(library.loadModel, inUseMb));`,
+    { GELATO_TEST_MEMORY: folder, NODE_OPTIONS: `--import ${pathToFileURL(helper("memory-in-use.js"))}` },
+  );
   const { calls, rounds } = await said;
   for (const [before, after] of [calls, rounds]) {
     expect([after.descriptors, after.processes]).toEqual([before.descriptors, before.processes]);
     expect(after.heapMb - before.heapMb).toBeLessThan(2);
-    expect(after.hostMb - before.hostMb).toBeLessThan(40);
-    expect(after.ranksMb - before.ranksMb).toBeLessThan(25);
+    expect(after.hostMb - before.hostMb).toBeLessThan(5);
+    expect(after.ranksMb - before.ranksMb).toBeLessThan(5);
   }
   expect([calls[1].processes, rounds[1].processes]).toEqual([1, 0]);
 });

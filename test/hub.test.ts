@@ -1,7 +1,8 @@
-import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { sha256 } from "../src/support/files.js";
 import { readJson, scratch, scratchFile, TOY_BENCHMARK, toyModel } from "./helpers/files";
-import { logsIn } from "./helpers/processes";
+import { logsIn, until } from "./helpers/processes";
 import { cli, expectReferenceAnswers, expectRefusal, referenceAnswers, start } from "./helpers/runs";
 import { commitOf, filesOf, serve, serveHub } from "./helpers/servers";
 
@@ -85,11 +86,14 @@ test("a 429 is retried no sooner than Retry-After says", async () => {
 
 test("a connection that is cut again and again resumes where it ended", async () => {
   const piece = Math.ceil(DATASET[PICTURE].length / 8);
+  const part = `hub/datasets--acme--toy/blobs/${sha256(DATASET[PICTURE])}.incomplete`;
+  const storedBytes = () => statSync(join(env.HF_HOME, part), { throwIfNoEntry: false })?.size;
   const hub = await serveHub({ "acme/toy": DATASET }, ({ url, headers }, response, bytes) => {
     const from = Number(/\d+/.exec(headers.range) ?? 0);
     if (!url.endsWith(PICTURE) || from + piece >= bytes.length) return false;
     response.writeHead(from ? 206 : 200, { "content-length": bytes.length - from });
-    response.write(bytes.subarray(from, from + piece), () => setTimeout(() => response.destroy(), 100));
+    response.write(bytes.subarray(from, from + piece));
+    void until(() => storedBytes() === from + piece).then(() => response.destroy());
     return true;
   });
   const env = envFor(hub);

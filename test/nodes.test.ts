@@ -48,11 +48,11 @@ const LAUNCHERS = {
 };
 
 /** Each node is held before the step that `holds` gives for it, so that neither can finish the run alone too soon. */
-async function startNodes(launcher, holds, flagsOf = (_node) => FLAGS) {
+async function startNodes(launcher, holds, { flagsOf = (_node) => FLAGS, hurry = false } = {}) {
   const port = await freePort();
   return [0, 1].map((node) => {
     const { command, env } = LAUNCHERS[launcher](node, port);
-    const { env: held, release } = holdAtStep(holds[node] ?? Number.MAX_SAFE_INTEGER);
+    const { env: held, release } = holdAtStep(holds[node] ?? Number.MAX_SAFE_INTEGER, { hurry });
     const own = { ...family(), cwd: scratch(), release };
     return {
       ...own,
@@ -82,7 +82,7 @@ describe.each(["srun", "torchrun"])("two nodes under %s", (launcher) => {
   });
 
   testIfInstalled("lose no finished sample with the second node", async () => {
-    const [first, second] = await startNodes(launcher, [1, 60]);
+    const [first, second] = await startNodes(launcher, [1, 60], { hurry: true });
     await until(() => journalled(first.cwd).length > 0);
     for (const pid of second.members()) signal(pid, "SIGKILL");
     const kept = journalled(first.cwd);
@@ -112,7 +112,9 @@ test("the second node stops when the first is lost, and one node can resume", as
 });
 
 test("a node with other settings takes no work", async () => {
-  const nodes = await startNodes("srun", [1], (node) => [...FLAGS, ...(node === 1 ? ["-mpx", "50000"] : [])]);
+  const nodes = await startNodes("srun", [1], {
+    flagsOf: (node) => [...FLAGS, ...(node === 1 ? ["-mpx", "50000"] : [])],
+  });
   await nodes[1].ended;
   nodes[0].release();
   const [first, second] = await Promise.all(nodes.map(({ ended }) => ended));
@@ -133,7 +135,9 @@ test("a port that is taken is named as the cause", async () => {
 });
 
 test("a node that leaves the dtype open takes node 0's", async () => {
-  const nodes = await startNodes("srun", [1], (node) => [...FLAGS, ...(node === 0 ? ["--dtype", "bfloat16"] : [])]);
+  const nodes = await startNodes("srun", [1], {
+    flagsOf: (node) => [...FLAGS, ...(node === 0 ? ["--dtype", "bfloat16"] : [])],
+  });
   await until(() => nodes[1].output.stderr.includes("Loading"));
   nodes[0].release();
   const [first, second] = await Promise.all(nodes.map(({ ended }) => ended));

@@ -3,6 +3,7 @@ import { copyFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import ts from "typescript";
 import { z } from "zod";
+import { DECISIVE_OPTIONS } from "../src/eval/identity.js";
 import { compare, report, score, table } from "../src/index.js";
 import * as options from "../src/options/schemas.js";
 import { logSchema } from "../src/runs/log.js";
@@ -110,7 +111,10 @@ describe("format version 1", () => {
     const [fresh] = await evaluateToy({ maxSamples: 12, zoom: 0.5 });
     for (const log of [readJson(LOG), JSON.parse(JSON.stringify(fresh))]) {
       expect(z.fromJSONSchema(published).safeParse(log).error).toBeUndefined();
-      expect(logSchema.parse(log)).toEqual(log);
+      // A decisive option needs no declaration in the log.
+      const parsed = logSchema.parse(log);
+      const decisive = Object.entries(log.metadata).filter(([key]) => DECISIVE_OPTIONS.some((one) => one.key === key));
+      expect({ ...parsed, metadata: { ...Object.fromEntries(decisive), ...parsed.metadata } }).toEqual(log);
     }
   });
 });

@@ -25,12 +25,17 @@ async function answersWith(fault, gpus = [], maxBatchTokens = 1024) {
     },
     () => {},
   );
-  const host = await openHost(settings, () => {});
+  const host = await openHost(settings, { notify() {} });
   host.gpus = gpus;
   host.installation.engineAddon = scratchFile(
     "faulty.cjs",
     `const engine = require(${JSON.stringify(host.installation.engineAddon)});
      let options, ops;
+     // The screenshots that this rank has been given and has not yet reported ready.
+     const preparing = new Set();
+     const send = process.send.bind(process);
+     process.on("message", ({ id, method }) => method === "prepare" && preparing.add(id));
+     process.send = (reply, done) => (preparing.delete(reply.id), send(reply, done));
      module.exports = {
        open: (given) => engine.open({ ...given, ops: (ops = given.ops), device: "cpu" }),
        load: (given) => engine.load(given),
@@ -102,11 +107,11 @@ test.each([
   ["a CPU's step is filled, and cuts a prefix", [], true],
 ])("%s", async (_, gpus, cuts) => {
   const steps = scratchFile("steps.jsonl", "");
-  // The pause lets the next screenshots become ready together.
+  // The wait lets the next screenshots become ready together.
   const { answers } = await answersWith(
     `const tokens = screenshots.reduce((sum, s) => sum + s.head.length + s.rows * s.columns, 0);
      require("fs").appendFileSync(${JSON.stringify(steps)}, tokens + "\\n");
-     if (tokens > 0) await new Promise((resolve) => setTimeout(resolve, 300))`,
+     while (preparing.size > 0) await new Promise((resolve) => setTimeout(resolve, 5))`,
     gpus,
     256,
   );

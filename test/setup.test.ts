@@ -210,7 +210,7 @@ describe("installing", () => {
       const disguise = `data:text/javascript,Object.defineProperty(process,"arch",{value:"${arch}"})`;
       // Only set-up's own modules, since sharp would look for that processor's binary.
       const installation = join(CLI, "../../engine/setup/installation.js");
-      const script = `import("${installation}").then((m) => m.ensureInstallation(() => {})).catch((e) => console.log(e.message))`;
+      const script = `import("${installation}").then((m) => m.ensureInstallation({ notify() {} })).catch((e) => console.log(e.message))`;
       return start(process.execPath, ["--import", disguise, "-e", script], { env }).ended;
     };
 

@@ -7,11 +7,10 @@ const LAYERS = [
   ["commands"],
   ["eval"],
   ["inputs"],
-  ["methods"],
   ["backends"],
   ["options", "report"],
   ["engine", "datasets", "runs"],
-  ["architectures"],
+  ["architectures", "methods"],
   ["hub", "images", "grounding", "scoring"],
   ["support", "geometry"],
 ];

@@ -4,7 +4,7 @@ import sharp from "sharp";
 import { contains } from "../src/geometry/shapes.js";
 import { score, table } from "../src/index.js";
 import { decide } from "../src/methods/passes.js";
-import { cropAround, zoom } from "../src/methods/zoom.js";
+import { cropAround } from "../src/methods/zoom.js";
 import { storedTarget } from "../src/runs/stored-run.js";
 import { scratch, scratchFile, TOY_BENCHMARK, toyModel } from "./helpers/files";
 import { evaluateToy, expectReferenceAnswers, referenceAnswers } from "./helpers/runs";
@@ -47,7 +47,7 @@ test("an answer on the crop maps to the same spot of the screenshot, in either s
       const resized = { width: 2000, height: 3000 };
       const said = ([x, y]) => pass(pixelSpaceOutput ? `(${2 * x},${3 * y})` : `(${x},${y})`, resized);
       const { prediction } = decide(
-        { size, first: said(first), method: zoom, further: [{ ...said(second), crop }] },
+        { size, first: said(first), method: "zoom", further: [{ ...said(second), crop }] },
         { pixelSpaceOutput },
       );
       for (const [axis, from, length] of AXES)
@@ -62,7 +62,7 @@ test.each(["refusal", "I see nothing"])("after %j on the crop, the first click s
   const passes = {
     size,
     first: pass("(5,6)", size),
-    method: zoom,
+    method: "zoom",
     further: [{ ...pass(text, size), crop: cropAround([5, 6], size, 0.5) }],
   };
   expect(decide(passes, { includeRefusal: true }).prediction.point).toEqual([5, 6]);

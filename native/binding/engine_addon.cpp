@@ -61,14 +61,14 @@ class EngineAddon : public Napi::Addon<EngineAddon> {
   }
 
   Napi::Value candidates(const Napi::CallbackInfo& info) {
-    return in_background(info, [this] { return rank().survey().candidates(); });
+    return in_background(info, [this] { return rank().op_benchmark().candidates(); });
   }
 
   Napi::Value examine(const Napi::CallbackInfo& info) {
     const Fields input(info[0]);
     const ops::CandidateName name{.op = input.text("op"), .candidate = input.text("candidate")};
     return in_background(
-        info, [this, name, shape = model_shape_from(input)] { return rank().survey().examine(name, shape); });
+        info, [this, name, shape = model_shape_from(input)] { return rank().op_benchmark().examine(name, shape); });
   }
 
   Napi::Value measure(const Napi::CallbackInfo& info) {
@@ -104,7 +104,7 @@ class EngineAddon : public Napi::Addon<EngineAddon> {
         task();
         return [](Napi::Env env) { return env.Undefined(); };
       } else {
-        return [result = task()](Napi::Env env) { return to_js(env, result); };
+        return [result = task()](Napi::Env env) { return JsWriter{env}.js(result); };
       }
     });
   }

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <map>
+#include <string>
+
 #include "binding/fields.h"
 #include "engine/rank.h"
 #include "parallel/shared_store.h"
@@ -7,13 +10,112 @@
 // The arguments of the engine addon, as src/engine/addons.ts declares them.
 namespace gelato::binding {
 
-RankOptions rank_options_from(const Fields& options);
-StoreAddress store_address_from(const Fields& address);
-ModelConfig model_config_from(const Fields& model);
-StoredTensor stored_tensor_from(const Fields& tensor);
-EngineOptions engine_options_from(const Fields& options);
-EngineRequest screenshot_from(const Fields& screenshot);
-std::vector<Upcoming> upcoming_from(const Fields& step);
-ops::ModelShape model_shape_from(const Fields& input);
+inline at::ScalarType dtype_named(const std::string& name) {
+  static const std::map<std::string, at::ScalarType> kTypes = {
+      {"float32", at::kFloat}, {"bfloat16", at::kBFloat16}, {"float16", at::kHalf}};
+  return kTypes.at(name);
+}
+
+inline ops::OpSet op_set_named(const std::string& name) {
+  using enum ops::OpSet;
+  static const std::map<std::string, ops::OpSet> kSets = {
+      {"fast", kFast}, {"eager", kEager}, {"plain", kPlain}, {"rehearsal", kRehearsal}};
+  return kSets.at(name);
+}
+
+inline Question question_from(const Fields& question) {
+  return {.id = question.integer("id"), .tokens = question.numbers("tokens")};
+}
+
+inline RankOptions rank_options_from(const Fields& options) {
+  return {.device = options.text("device"),
+          .dtype = dtype_named(options.text("dtype")),
+          .threads = static_cast<int>(options.integer("threads")),
+          .ops = op_set_named(options.text("ops")),
+          .membership = {.rank = static_cast<int>(options.integer("rank")),
+                         .size = static_cast<int>(options.integer("ranks")),
+                         .meeting_file = options.text("meetingFile")}};
+}
+
+inline StoreAddress store_address_from(const Fields& address) {
+  return {.host = address.text("host"),
+          .port = static_cast<int>(address.integer("port")),
+          .timeout_seconds = static_cast<int>(address.integer("timeoutSeconds"))};
+}
+
+inline ModelConfig model_config_from(const Fields& model) {
+  const Fields config = model.object("config");
+  const Fields text = config.object("text");
+  const Fields vision = config.object("vision");
+  const Fields scale = model.object("pixelScale");
+  return {.family = config.text("family"),
+          .text = {.layers = text.integer("layers"),
+                   .head_size = text.integer("headSize"),
+                   .epsilon = text.number("epsilon"),
+                   .rope_theta = text.number("ropeTheta"),
+                   .rope_sections = text.numbers("ropeSections"),
+                   .experts_per_token = text.integer("expertsPerToken")},
+          .vision = {.layers = vision.integer("layers"),
+                     .hidden_size = vision.integer("hiddenSize"),
+                     .heads = vision.integer("heads"),
+                     .patch_size = vision.integer("patchSize"),
+                     .merge_size = vision.integer("mergeSize"),
+                     .deepstack_layers = vision.numbers("deepstackLayers"),
+                     .full_attention_layers = vision.numbers("fullAttentionLayers"),
+                     .window_size = vision.integer("windowSize")},
+          .pixel_scale = {.mean = scale.numbers<float>("mean"), .deviation = scale.numbers<float>("deviation")}};
+}
+
+inline StoredTensor stored_tensor_from(const Fields& tensor) {
+  return {.name = tensor.text("name"),
+          .file = tensor.text("file"),
+          .offset = tensor.integer("offset"),
+          .dtype = dtype_named(tensor.text("dtype")),
+          .shape = tensor.numbers("shape"),
+          .transposed = tensor.flag("transposed")};
+}
+
+inline EngineOptions engine_options_from(const Fields& options) {
+  return {.scheduler = {.cache_tokens = options.integer("cacheTokens"),
+                        .batch_tokens = options.integer("batchTokens"),
+                        .new_tokens = options.integer("newTokens"),
+                        .image_token = options.integer("imageToken"),
+                        .end_tokens = options.numbers("endTokens")},
+          .repetition_penalty = options.number("repetitionPenalty")};
+}
+
+inline EngineRequest screenshot_from(const Fields& screenshot) {
+  return {.request = {.id = screenshot.integer("id"),
+                      .head = screenshot.numbers("head"),
+                      .rows = screenshot.integer("rows"),
+                      .columns = screenshot.integer("columns"),
+                      .questions = screenshot.objects("questions", question_from)},
+          .owner = screenshot.integer("owner"),
+          .rgb = screenshot.has("rgb") ? screenshot.bytes("rgb") : std::span<uint8_t>()};
+}
+
+inline std::vector<Upcoming> upcoming_from(const Fields& step) {
+  if (!step.has("upcoming")) return {};
+  return step.objects(
+      "upcoming", [](const Fields& image) { return Upcoming{.id = image.integer("id"), .rgb = image.bytes("rgb")}; });
+}
+
+inline ops::ModelShape model_shape_from(const Fields& input) {
+  const Fields text = input.object("config").object("text");
+  const Fields vision = input.object("config").object("vision");
+  const int64_t merge = vision.integer("mergeSize");
+  return {.tokens = input.integer("imageTokens"),
+          .hidden_size = text.integer("hiddenSize"),
+          .heads = text.integer("heads"),
+          .key_heads = text.integer("keyValueHeads"),
+          .head_size = text.integer("headSize"),
+          .experts = text.integer("experts"),
+          .experts_per_token = text.integer("expertsPerToken"),
+          .expert_inner_size = text.integer("expertInnerSize"),
+          .patches = input.integer("imageTokens") * merge * merge,
+          .vision_hidden_size = vision.integer("hiddenSize"),
+          .vision_heads = vision.integer("heads"),
+          .vision_inner_size = vision.integer("innerSize")};
+}
 
 }  // namespace gelato::binding

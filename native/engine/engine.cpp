@@ -4,9 +4,8 @@
 
 #include "engine/sampler.h"
 #include "engine/upload_batch.h"
-#include "models/architecture.h"
 #include "ops/device.h"
-#include "ops/moment.h"
+#include "ops/timing_event.h"
 
 namespace gelato {
 namespace {
@@ -45,7 +44,7 @@ void Engine::start(const EngineOptions& options) {
 StepResult Engine::step(std::span<const EngineRequest> screenshots, std::span<const Upcoming> upcoming) {
   TORCH_CHECK(scheduler_, "the engine has not been started");
   const at::Device device = runtime_->options.device();
-  std::vector<ops::Moment> encoded;
+  std::vector<ops::TimingEvent> encoded;
   encoded.emplace_back(device);
   for (const EngineRequest& screenshot : screenshots) {
     scheduler_->add(screenshot.request);
@@ -57,14 +56,14 @@ StepResult Engine::step(std::span<const EngineRequest> screenshots, std::span<co
 
   StepResult result;
   if (scheduler_->idle()) return result;
-  const ops::Moment started(device);
+  const ops::TimingEvent started(device);
   const StepPlan plan = scheduler_->schedule();
   Choice choice;
   if (const at::Tensor logits = forward(plan); logits.defined()) {
     choice = choose_greedily(logits, plan.seen, repetition_penalty_);
     runtime_->group->broadcast(choice.tokens, 0);  // ranks must not part over a tie
   }
-  const ops::Moment finished(device);
+  const ops::TimingEvent finished(device);
   stage(upcoming);  // the device still has the end of the step to work on
   result.decoder_ms = finished.ms_since(started);
   result.collected =

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "engine/decode_graphs.h"
+#include "models/architecture.h"
 #include "models/decoder.h"
-#include "models/vision_tower.h"
 #include "ops/kernel_log.h"
 #include "scheduler/scheduler.h"
 

@@ -31,9 +31,9 @@ Measurements Rank::measure() const {
           .peak_gpu_bytes = peak};
 }
 
-const ops::Survey& Rank::survey() {
-  if (!survey_) survey_ = std::make_unique<ops::Survey>(runtime_.options);
-  return *survey_;
+const ops::OpBenchmark& Rank::op_benchmark() {
+  if (!op_benchmark_) op_benchmark_ = std::make_unique<ops::OpBenchmark>(runtime_.options);
+  return *op_benchmark_;
 }
 
 Engine& Rank::engine() {

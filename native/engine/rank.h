@@ -8,8 +8,8 @@
 
 #include "engine/engine.h"
 #include "ops/device.h"
+#include "ops/op_benchmark.h"
 #include "ops/selection.h"
-#include "ops/survey.h"
 
 namespace gelato {
 
@@ -39,7 +39,7 @@ class Rank {
 
   LoadReport load(const ModelConfig& config, const std::vector<StoredTensor>& tensors);
   Engine& engine();
-  const ops::Survey& survey();
+  const ops::OpBenchmark& op_benchmark();
   [[nodiscard]] const std::vector<ops::OpChoice>& op_choices() const { return op_choices_; }
   [[nodiscard]] Measurements measure() const;
 
@@ -48,7 +48,7 @@ class Rank {
   Runtime runtime_;
   std::vector<ops::OpChoice> op_choices_;
   std::unique_ptr<Engine> engine_;
-  std::unique_ptr<ops::Survey> survey_;
+  std::unique_ptr<ops::OpBenchmark> op_benchmark_;
 };
 
 }  // namespace gelato

@@ -9,10 +9,6 @@ Shard shard_heads(const Scope& projection, int64_t head_size) {
   return projection.group().shard(projection.view("weight").size(0) / head_size, head_size);
 }
 
-at::Tensor load_if_present(const Scope& scope, const std::string& name) {
-  return scope.has(name) ? scope.load(name) : at::Tensor();
-}
-
 }  // namespace
 
 CachedAttention::CachedAttention(const Scope& scope, int64_t head_size, double epsilon)
@@ -24,8 +20,8 @@ CachedAttention::CachedAttention(const Scope& scope, int64_t head_size, double e
       query_(Linear::column_parallel(scope, {"q_proj"}, query_columns_)),
       key_value_(Linear::column_parallel(scope, {"k_proj", "v_proj"}, key_columns_)),
       output_(Linear::row_parallel(scope / "o_proj", query_columns_, scope.group())),
-      query_norm_(load_if_present(scope, "q_norm.weight")),
-      key_norm_(load_if_present(scope, "k_norm.weight")) {}
+      query_norm_(scope.load_if_present("q_norm.weight")),
+      key_norm_(scope.load_if_present("k_norm.weight")) {}
 
 LayerCache CachedAttention::make_cache(int64_t slots) const {
   const at::Tensor both = at::empty({2, slots, key_columns_.count / head_size_, head_size_}, runtime_->options);

@@ -25,8 +25,7 @@ at::Tensor load_stacked(const Scope& scope, const std::vector<at::Tensor>& views
 
 }  // namespace
 
-Linear::Linear(const Scope& scope)
-    : Linear(scope, {scope.view("weight")}, scope.has("bias") ? scope.load("bias") : at::Tensor()) {}
+Linear::Linear(const Scope& scope) : Linear(scope, {scope.view("weight")}, scope.load_if_present("bias")) {}
 
 Linear::Linear(const Scope& scope, const std::vector<at::Tensor>& weights, at::Tensor bias, const Group* summed_over)
     : ops_(&scope.runtime().ops),
@@ -46,7 +45,7 @@ Linear Linear::column_parallel(const Scope& scope, const std::vector<std::string
 }
 
 Linear Linear::row_parallel(const Scope& scope, Shard inputs, const Group& group) {
-  const at::Tensor bias = scope.has("bias") ? scope.load("bias") : at::Tensor();
+  const at::Tensor bias = scope.load_if_present("bias");
   return {scope,
           {scope.view("weight").narrow(1, inputs.first, inputs.count)},
           group.rank() == 0 ? bias : at::Tensor(),

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include "layers/linear.h"
 #include "layers/scope.h"
 
@@ -10,8 +8,12 @@ namespace gelato {
 // SwiGLU, split over `group` by columns and then rows.
 class GatedMlp {
  public:
-  GatedMlp(const Scope& scope, const Group& group);
-  at::Tensor operator()(const at::Tensor& input) const;
+  GatedMlp(const Scope& scope, const Group& group)
+      : ops_(&scope.runtime().ops),
+        inner_(group.shard(scope.view("gate_proj.weight").size(0))),
+        gate_up_(Linear::column_parallel(scope, {"gate_proj", "up_proj"}, inner_)),
+        down_(Linear::row_parallel(scope / "down_proj", inner_, group)) {}
+  at::Tensor operator()(const at::Tensor& input) const { return down_(ops_->swiglu(gate_up_(input))); }
 
  private:
   const ops::Ops* ops_;
@@ -20,17 +22,16 @@ class GatedMlp {
   Linear down_;
 };
 
-enum class Gelu : uint8_t { kExact, kTanh };
-
 class GeluMlp {
  public:
-  GeluMlp(const Scope& first, const Scope& second, Gelu gelu) : first_(first), second_(second), gelu_(gelu) {}
-  at::Tensor operator()(const at::Tensor& input) const;
+  GeluMlp(const Scope& first, const Scope& second, ops::Activation gelu)
+      : first_(first), second_(second), gelu_(gelu) {}
+  at::Tensor operator()(const at::Tensor& input) const { return second_(first_(input, gelu_)); }
 
  private:
   Linear first_;
   Linear second_;
-  Gelu gelu_;
+  ops::Activation gelu_;
 };
 
 }  // namespace gelato

@@ -44,6 +44,9 @@ class Scope {
     return target;
   }
   [[nodiscard]] at::Tensor load(const std::string& name) const { return load(view(name)); }
+  [[nodiscard]] at::Tensor load_if_present(const std::string& name) const {
+    return has(name) ? load(name) : at::Tensor();
+  }
 
   // The type to hold a weight in. Ops that pack widen bfloat16 as they multiply, which halves the memory.
   [[nodiscard]] at::ScalarType held_type(const at::Tensor& view) const {

@@ -23,7 +23,7 @@ class Qwen25Tower : public VisionTower {
         embed_(scope / "patch_embed.proj", config_.merge_size, config.pixel_scale),
         rotary_(Rotary::for_patches(config_.hidden_size / config_.heads, scope.runtime().options.device())),
         merger_norm_(scope / "merger.ln_q", kVisionEpsilon),
-        merger_(scope / "merger.mlp.0", scope / "merger.mlp.2", Gelu::kExact) {
+        merger_(scope / "merger.mlp.0", scope / "merger.mlp.2", ops::Activation::kGelu) {
     for (int64_t i = 0; i < config_.layers; ++i) {
       const Scope block = scope / "blocks" / i;
       blocks_.emplace_back(block, config_.heads, GatedMlp(block / "mlp", alone_));

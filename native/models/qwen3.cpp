@@ -19,7 +19,8 @@ namespace {
 class Merger {
  public:
   explicit Merger(const Scope& scope)
-      : norm_(scope / "norm", kVisionEpsilon), mlp_(scope / "linear_fc1", scope / "linear_fc2", Gelu::kExact) {}
+      : norm_(scope / "norm", kVisionEpsilon),
+        mlp_(scope / "linear_fc1", scope / "linear_fc2", ops::Activation::kGelu) {}
 
   at::Tensor operator()(const at::Tensor& hidden, const at::Tensor& delta, const CellGrid& grid) const {
     return mlp_(norm_(hidden, delta).view({grid.rows * grid.columns, -1}));
@@ -41,7 +42,7 @@ class Qwen3Tower : public VisionTower {
     for (int64_t i = 0; i < config_.layers; ++i) {
       const Scope block = scope / "blocks" / i;
       blocks_.emplace_back(block, config_.heads,
-                           GeluMlp(block / "mlp.linear_fc1", block / "mlp.linear_fc2", Gelu::kTanh));
+                           GeluMlp(block / "mlp.linear_fc1", block / "mlp.linear_fc2", ops::Activation::kGeluTanh));
     }
     for (int64_t i = 0; i < std::ssize(config_.deepstack_layers); ++i) {
       deepstack_.emplace(config_.deepstack_layers[i], scope / "deepstack_merger_list" / i);

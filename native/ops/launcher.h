@@ -17,11 +17,6 @@ using RowKernel = std::variant<kernels::AddRmsNorm, kernels::AddLayerNorm, kerne
 // Runs the kernels of ops/kernels somewhere: on the CPU's threads, on a GPU, or in the tests' emulator.
 class Launcher {
  public:
-  Launcher() = default;
-  Launcher(const Launcher&) = delete;
-  Launcher& operator=(const Launcher&) = delete;
-  Launcher(Launcher&&) = delete;
-  Launcher& operator=(Launcher&&) = delete;
   virtual ~Launcher() = default;
 
   // `dtype` is float32 or bfloat16.

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "ops/moment.h"
+#include "ops/timing_event.h"
 
 namespace gelato::ops {
 namespace {
@@ -24,9 +24,9 @@ double best_ms(const Ops::Work& work, at::Device device, int most_runs, double m
   double best = std::numeric_limits<double>::infinity();
   double spent_ms = 0;
   for (int run = 0; run < most_runs && spent_ms < most_ms; ++run) {
-    const Moment started(device);
+    const TimingEvent started(device);
     work();
-    const double ms = Moment(device).ms_since(started);
+    const double ms = TimingEvent(device).ms_since(started);
     best = std::min(best, ms);
     spent_ms += ms;
   }

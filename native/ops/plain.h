@@ -2,7 +2,7 @@
 
 #include "ops/ops.h"
 
-// The reference op of each op: ordinary ATen, right on any device.
+// The reference ops: ordinary ATen, right on any device.
 namespace gelato::ops::plain {
 
 at::Tensor linear(const at::Tensor& input, const Matrix& weight, const at::Tensor& bias, Activation activation);

@@ -1,10 +1,9 @@
-#include "ops/rehearsal.h"
-
 #include <ATen/ops/full.h>
 #include <ATen/ops/zeros.h>
 
 #include <limits>
 
+#include "ops/gpu_attention.h"
 #include "ops/plain.h"
 
 namespace gelato::ops {

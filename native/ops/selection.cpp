@@ -4,7 +4,7 @@
 
 #include "ops/cpu/cpu_ops.h"
 #include "ops/fused.h"
-#include "ops/rehearsal.h"
+#include "ops/gpu_attention.h"
 
 #ifdef GELATO_CUDA
 #include "ops/cuda/cuda_ops.h"
@@ -13,20 +13,20 @@
 namespace gelato::ops {
 namespace {
 
-std::vector<Contest> rehearsal_contests() {
+std::vector<TunableOp> rehearsal_tunables() {
   const SharedLauncher launcher = cpu::make_launcher();
-  std::vector<Contest> contests = gpu_row_contests(launcher);
-  std::ranges::move(attention_contests(launcher, stand_in_attention()), std::back_inserter(contests));
-  contests.push_back(epilogue_contest());
-  contests.push_back({"mix_experts",
+  std::vector<TunableOp> tunables = gpu_row_tunables(launcher);
+  std::ranges::move(attention_tunables(launcher, stand_in_attention()), std::back_inserter(tunables));
+  tunables.push_back(epilogue_tunable());
+  tunables.push_back({"mix_experts",
                       trials::mix_experts,
                       {candidate(fused::kLibtorchGroupedMatmul, &Ops::mix_experts,
                                  fused::mix_experts(launcher, fused::libtorch_grouped_matmul(launcher)))}});
-  return contests;
+  return tunables;
 }
 
 CheckedOps rehearse(const at::TensorOptions& options) {
-  CheckedOps checked = self_check(rehearsal_contests(), options);
+  CheckedOps checked = self_check(rehearsal_tunables(), options);
   checked.ops.record = [](const Ops::Work& work) { return work; };
   checked.ops.stages_uploads = true;
   return checked;
@@ -34,7 +34,7 @@ CheckedOps rehearse(const at::TensorOptions& options) {
 
 }  // namespace
 
-std::vector<Contest> row_contests(const SharedLauncher& launcher) {
+std::vector<TunableOp> row_tunables(const SharedLauncher& launcher) {
   return {
       {"add_rms_norm", trials::add_rms_norm, {candidate("fused", &Ops::add_rms_norm, fused::add_rms_norm(launcher))}},
       {"place_heads", trials::place_heads, {candidate("fused", &Ops::place_heads, fused::place_heads(launcher))}},
@@ -44,24 +44,25 @@ std::vector<Contest> row_contests(const SharedLauncher& launcher) {
        {candidate("fused", &Ops::merge_attention, fused::merge_attention(launcher))}}};
 }
 
-std::vector<Contest> gpu_row_contests(const SharedLauncher& launcher) {
-  std::vector<Contest> contests = row_contests(launcher);
-  contests.push_back({"add_layer_norm",
+std::vector<TunableOp> gpu_row_tunables(const SharedLauncher& launcher) {
+  std::vector<TunableOp> tunables = row_tunables(launcher);
+  tunables.push_back({"add_layer_norm",
                       trials::add_layer_norm,
                       {candidate("fused", &Ops::add_layer_norm, fused::add_layer_norm(launcher))}});
-  contests.push_back({"route", trials::route, {candidate("fused", &Ops::route, fused::route(launcher))}});
-  return contests;
+  tunables.push_back({"route", trials::route, {candidate("fused", &Ops::route, fused::route(launcher))}});
+  return tunables;
 }
 
-Contest epilogue_contest() {
+TunableOp epilogue_tunable() {
   return {"linear", trials::linear, {candidate(fused::kGeluEpilogue, &Ops::linear, fused::linear)}};
 }
 
-std::vector<Contest> gpu_contests([[maybe_unused]] const at::TensorOptions& options, [[maybe_unused]] Purpose purpose) {
+std::vector<TunableOp> gpu_tunables([[maybe_unused]] const at::TensorOptions& options,
+                                    [[maybe_unused]] Purpose purpose) {
 #ifdef GELATO_CUDA
-  if (options.device().is_cuda()) return cuda::contests(options, purpose);
+  if (options.device().is_cuda()) return cuda::tunables(options, purpose);
 #endif
-  return rehearsal_contests();
+  return rehearsal_tunables();
 }
 
 CheckedOps select_ops(OpSet set, const at::TensorOptions& options, const AllReduce& all_reduce) {
@@ -73,7 +74,7 @@ CheckedOps select_ops(OpSet set, const at::TensorOptions& options, const AllRedu
     return checked;
   }
 #endif
-  return set == OpSet::kRehearsal ? rehearse(options) : self_check(cpu::contests(options), options, all_reduce);
+  return set == OpSet::kRehearsal ? rehearse(options) : self_check(cpu::tunables(options), options, all_reduce);
 }
 
 }  // namespace gelato::ops

@@ -16,18 +16,18 @@ enum class OpSet : uint8_t {
   kRehearsal,
 };
 
-// In a survey, a kernel runs even where it is slower than another.
-enum class Purpose : uint8_t { kRun, kSurvey };
+// In a benchmark, a kernel runs even where it is slower than another.
+enum class Purpose : uint8_t { kRun, kBenchmark };
 
 CheckedOps select_ops(OpSet set, const at::TensorOptions& options, const AllReduce& all_reduce);
 
 // The memory-bound ops, as our row kernels.
-std::vector<Contest> row_contests(const SharedLauncher& launcher);
+std::vector<TunableOp> row_tunables(const SharedLauncher& launcher);
 // Those, and the ones that only a GPU gains from.
-std::vector<Contest> gpu_row_contests(const SharedLauncher& launcher);
-Contest epilogue_contest();
+std::vector<TunableOp> gpu_row_tunables(const SharedLauncher& launcher);
+TunableOp epilogue_tunable();
 
 // All of a GPU's, or on a CPU their rehearsal.
-std::vector<Contest> gpu_contests(const at::TensorOptions& options, Purpose purpose);
+std::vector<TunableOp> gpu_tunables(const at::TensorOptions& options, Purpose purpose);
 
 }  // namespace gelato::ops

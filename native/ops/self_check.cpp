@@ -20,23 +20,23 @@ constexpr double kFailed = std::numeric_limits<double>::infinity();
 constexpr double kClearlyFaster = 0.9;
 
 // For each candidate, its milliseconds, or kFailed. Without a workload, none is tried after the first that passes.
-std::vector<double> try_candidates(const Contest& contest, const Ops& base, const at::TensorOptions& options,
+std::vector<double> try_candidates(const TunableOp& tunable, const Ops& base, const at::TensorOptions& options,
                                    std::vector<std::string>& rejected) {
-  const trials::Outputs expected = contest.trial(plain::all(), options);
-  std::vector<double> times(contest.candidates.size(), kFailed);
+  const trials::Outputs expected = tunable.trial(plain::all(), options);
+  std::vector<double> times(tunable.candidates.size(), kFailed);
   for (size_t i = 0; i < times.size(); ++i) {
     Ops ops = base;
     std::string fault;
     try {
-      contest.candidates[i].install(ops);
-      fault = fault_of(contest.trial(ops, options), expected);
-      const bool timed = contest.workload && times.size() > 1;
-      if (fault.empty()) times[i] = timed ? best_ms(contest.workload(ops, options), options.device(), 4, 100) : 0;
+      tunable.candidates[i].install(ops);
+      fault = fault_of(tunable.trial(ops, options), expected);
+      const bool timed = tunable.workload && times.size() > 1;
+      if (fault.empty()) times[i] = timed ? best_ms(tunable.workload(ops, options), options.device(), 4, 100) : 0;
     } catch (const std::exception& error) {
       fault = "fails: " + message_of(error);
     }
-    if (!fault.empty()) rejected.push_back(contest.candidates[i].name + ": " + fault);
-    if (fault.empty() && !contest.workload) break;
+    if (!fault.empty()) rejected.push_back(tunable.candidates[i].name + ": " + fault);
+    if (fault.empty() && !tunable.workload) break;
   }
   return times;
 }
@@ -61,20 +61,20 @@ std::string fault_of(const trials::Outputs& outputs, const trials::Outputs& expe
   return "";
 }
 
-CheckedOps self_check(const std::vector<Contest>& contests, const at::TensorOptions& options,
+CheckedOps self_check(const std::vector<TunableOp>& tunables, const at::TensorOptions& options,
                       const AllReduce& all_reduce) {
   CheckedOps checked{.ops = plain::all()};
-  for (const Contest& contest : contests) {
-    OpChoice& choice = checked.choices.emplace_back(OpChoice{.op = contest.op, .chosen = "plain"});
+  for (const TunableOp& tunable : tunables) {
+    OpChoice& choice = checked.choices.emplace_back(OpChoice{.op = tunable.op, .chosen = "plain"});
     const at::Tensor times =
-        at::tensor(try_candidates(contest, checked.ops, options, choice.rejected), at::dtype(at::kDouble));
-    if (contest.workload && all_reduce) all_reduce(times);
+        at::tensor(try_candidates(tunable, checked.ops, options, choice.rejected), at::dtype(at::kDouble));
+    if (tunable.workload && all_reduce) all_reduce(times);
     const Candidate* best = nullptr;
     double to_beat = kFailed;
-    for (size_t i = 0; i < contest.candidates.size(); ++i) {
+    for (size_t i = 0; i < tunable.candidates.size(); ++i) {
       const double ms = times.const_data_ptr<double>()[i];
       if (ms >= to_beat) continue;
-      best = &contest.candidates[i];
+      best = &tunable.candidates[i];
       to_beat = kClearlyFaster * ms;
     }
     if (best == nullptr) continue;

@@ -19,8 +19,8 @@ Candidate candidate(const std::string& name, Function Ops::* op, std::type_ident
   return {.name = name, .install = [op, function = std::move(function)](Ops& ops) { ops.*op = function; }};
 }
 
-// The fast versions of one op, best first.
-struct Contest {
+// An op with its fast versions, best first, as in PyTorch's TunableOp.
+struct TunableOp {
   std::string op;
   trials::Trial trial;
   std::vector<Candidate> candidates;
@@ -42,9 +42,9 @@ struct CheckedOps {
   std::vector<OpChoice> choices;
 };
 
-// Starts from the plain ops, and takes for each contest the first candidate that agrees with its reference op, or the
+// Starts from the plain ops, and takes for each op the first candidate that agrees with its reference op, or the
 // fastest. Timings are summed over the ranks, which would otherwise round differently and part over a token's experts.
-CheckedOps self_check(const std::vector<Contest>& contests, const at::TensorOptions& options,
+CheckedOps self_check(const std::vector<TunableOp>& tunables, const at::TensorOptions& options,
                       const AllReduce& all_reduce = {});
 
 // Why `fast` is not `plain` to within the rounding of their type, or nothing if it is.

@@ -19,8 +19,6 @@ class Group {
   explicit Group(int64_t rank = 0, int64_t size = 1) : rank_(rank), size_(size) {}
   Group(const Group&) = delete;
   Group& operator=(const Group&) = delete;
-  Group(Group&&) = delete;
-  Group& operator=(Group&&) = delete;
   virtual ~Group() = default;
 
   [[nodiscard]] int64_t rank() const { return rank_; }

@@ -62,8 +62,8 @@ void Scheduler::share_budget() {
 
 // Returns whether all `length` tokens will be in the cache during this step.
 bool Scheduler::plan_prompt(Progress& progress, int64_t length, int64_t reserve, int64_t& budget) {
-  if (!progress.slots) progress.slots = pool_.take(reserve);
-  if (!progress.slots) return false;
+  if (progress.slots.count == 0) progress.slots = pool_.take(reserve);
+  if (progress.slots.count == 0) return false;
   progress.planned = std::min(length - progress.done, budget);
   budget -= progress.planned;
   return progress.done + progress.planned == length;
@@ -81,7 +81,7 @@ void Scheduler::pack_prefix(const SequenceGroup& group, StepPlan& plan) const {
                            .count = end - first});
   }
   for (int64_t i = group.done; i < end; ++i) {
-    plan.slots.push_back(group.slots.first() + i);
+    plan.slots.push_back(group.slots.first + i);
     if (i < head) {
       plan.tokens.push_back(request.head[i]);
       plan.positions.insert(plan.positions.end(), {i, i, i});
@@ -91,14 +91,14 @@ void Scheduler::pack_prefix(const SequenceGroup& group, StepPlan& plan) const {
                             {head, head + ((i - head) / request.columns), head + ((i - head) % request.columns)});
     }
   }
-  plan.attention.own.push_back({.queries = group.planned, .first_key = group.slots.first(), .keys = end});
+  plan.attention.own.push_back({.queries = group.planned, .first_key = group.slots.first, .keys = end});
 }
 
 void Scheduler::pack_questions(const SequenceGroup& group, StepPlan& plan) const {
   const Request& request = group.request;
   // Text resumes after the image's longer side, not after its token count.
   const int64_t origin = std::ssize(request.head) + std::max(request.rows, request.columns);
-  KeyRange shared{.queries = 0, .first_key = group.slots.first(), .keys = request.prefix_length()};
+  KeyRange shared{.queries = 0, .first_key = group.slots.first, .keys = request.prefix_length()};
   KeyRange shared_by_outputs = shared;
   for (const Sequence& sequence : group.sequences) {
     if (sequence.planned == 0) continue;
@@ -106,14 +106,14 @@ void Scheduler::pack_questions(const SequenceGroup& group, StepPlan& plan) const
     for (int64_t i = sequence.done; i < end; ++i) {
       plan.tokens.push_back(sequence.tokens[i]);
       plan.positions.insert(plan.positions.end(), {origin + i, origin + i, origin + i});
-      plan.slots.push_back(sequence.slots.first() + i);
+      plan.slots.push_back(sequence.slots.first + i);
     }
-    plan.attention.own.push_back({.queries = sequence.planned, .first_key = sequence.slots.first(), .keys = end});
+    plan.attention.own.push_back({.queries = sequence.planned, .first_key = sequence.slots.first, .keys = end});
     shared.queries += sequence.planned;
     if (sequence.planned < sequence.remaining()) continue;
 
     plan.output_rows.push_back(std::ssize(plan.tokens) - 1);
-    plan.output_attention.own.push_back({.queries = 1, .first_key = sequence.slots.first(), .keys = end});
+    plan.output_attention.own.push_back({.queries = 1, .first_key = sequence.slots.first, .keys = end});
     ++shared_by_outputs.queries;
     Tokens& seen = plan.seen.emplace_back(request.head);
     seen.push_back(options_.image_token);
@@ -138,9 +138,12 @@ Collected Scheduler::collect(std::span<const int64_t> tokens, std::span<const fl
       sequence.answer.tokens.push_back(tokens[output]);
       sequence.answer.logprobs.push_back(logprobs[output++]);
       sequence.answer.token_ms.push_back(std::exchange(sequence.waited_ms, 0));
-      if (is_complete(sequence.answer)) collected.complete.push_back(sequence.answer);
+      if (!is_complete(sequence.answer)) continue;
+      collected.complete.push_back(sequence.answer);
+      pool_.give_back(sequence.slots);
     }
     group.sequences.remove_if([&](const Sequence& sequence) { return is_complete(sequence.answer); });
+    if (group.sequences.empty()) pool_.give_back(group.slots);
   }
   groups_.remove_if([](const SequenceGroup& group) { return group.sequences.empty(); });
   return collected;

@@ -1,23 +1,8 @@
 #include "scheduler/slot_pool.h"
 
 #include <algorithm>
-#include <utility>
 
 namespace gelato {
-
-Slots::Slots(Slots&& other) noexcept
-    : pool_(std::exchange(other.pool_, nullptr)), first_(other.first_), count_(other.count_) {}
-
-Slots& Slots::operator=(Slots&& other) noexcept {
-  std::swap(pool_, other.pool_);
-  std::swap(first_, other.first_);
-  std::swap(count_, other.count_);
-  return *this;
-}
-
-Slots::~Slots() {
-  if (pool_ != nullptr) pool_->give_back(first_, count_);
-}
 
 Slots SlotPool::take(int64_t count) {
   const auto range = std::ranges::find_if(free_, [&](const auto& entry) { return entry.second >= count; });
@@ -25,10 +10,11 @@ Slots SlotPool::take(int64_t count) {
   const auto [first, length] = *range;
   free_.erase(range);
   if (length > count) free_.emplace(first + count, length - count);
-  return {this, first, count};
+  return {.first = first, .count = count};
 }
 
-void SlotPool::give_back(int64_t first, int64_t count) {
+void SlotPool::give_back(Slots slots) {
+  auto [first, count] = slots;
   if (const auto after = free_.find(first + count); after != free_.end()) {
     count += after->second;
     free_.erase(after);

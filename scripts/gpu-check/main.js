@@ -8,7 +8,7 @@ import { join, resolve } from "node:path";
 import { openHost } from "../../dist/backends/host.js";
 import { diagnose } from "../../dist/engine/setup/diagnose.js";
 import { causeOf } from "../../dist/support/errors.js";
-import { checkChoices, surveyCandidates } from "./ops.js";
+import { benchmarkCandidates, checkChoices } from "./ops.js";
 import { benchmark, timeTransformers } from "./speed.js";
 import { checkToys } from "./toys.js";
 import { checkWidths } from "./widths.js";
@@ -31,13 +31,13 @@ async function section(title, check) {
 
 writeFileSync(report, `# gpu-check, ${new Date().toISOString()}\n`);
 await section("Build", async () => {
-  context = { host: await openHost({ device: "auto", dtype: "auto" }, console.error), scratch };
+  context = { host: await openHost({ device: "auto", dtype: "auto" }, { notify: console.error }), scratch };
   const findings = await diagnose();
   const text = findings.map(({ subject, detail }) => `${subject}: ${detail}`).join("\n");
   return { passed: findings.every(({ state }) => state === "ok"), text };
 });
 const checks = {
-  "Every candidate of every op": surveyCandidates,
+  "Every candidate of every op": benchmarkCandidates,
   "What the self-check chooses": checkChoices,
   "Toy checkpoints against the reference": checkToys,
   "Real widths against transformers": checkWidths,

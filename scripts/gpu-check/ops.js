@@ -1,4 +1,4 @@
-// What the self-check chooses on each card, and a survey of every candidate on the first.
+// What the self-check chooses on each card, and a benchmark of every candidate on the first.
 
 import { readModelConfig } from "../../dist/architectures/read-config.js";
 import { imageFactor } from "../../dist/architectures/registry.js";
@@ -43,7 +43,7 @@ export async function checkChoices(context) {
 }
 
 /** A rank with no fast op, which is replaced after any failure, since that may have spoiled its CUDA context. */
-class Surveyor {
+class RestartingRank {
   /** @type {RankProcess | undefined} */
   #rank;
 
@@ -90,25 +90,25 @@ function timeCells({ name, ms, flops, bytes, kernels }, { matmulRate, memoryRate
 }
 
 /** @type {(context: Context) => Promise<Section>} */
-export async function surveyCandidates(context) {
+export async function benchmarkCandidates(context) {
   const { model, typical } = workOf(context);
   const config = await readModelConfig(model);
   const imageTokens = (typical.width * typical.height) / imageFactor(config) ** 2;
-  const surveyor = new Surveyor(context);
-  const rates = await surveyor.ask((rank) => rank.call("measure", undefined, CALL_SECONDS));
+  const prober = new RestartingRank(context);
+  const rates = await prober.ask((rank) => rank.call("measure", undefined, CALL_SECONDS));
   const rows = [["Op and candidate", "work", "ms", "limit, ms", "set by", "of the limit", "kernels that ran"]];
   const failures = [];
-  for (const name of await surveyor.ask((rank) => rank.call("candidates", undefined, CALL_SECONDS))) {
+  for (const name of await prober.ask((rank) => rank.call("candidates", undefined, CALL_SECONDS))) {
     const title = `${name.op}: ${name.candidate}`;
     try {
-      const times = await surveyor.ask((rank) => rank.call("examine", { ...name, config, imageTokens }, CALL_SECONDS));
+      const times = await prober.ask((rank) => rank.call("examine", { ...name, config, imageTokens }, CALL_SECONDS));
       rows.push(...times.map((time, index) => [index === 0 ? title : "", ...timeCells(time, rates)]));
     } catch (error) {
       rows.push([title, "FAILED"]);
       failures.push(`${title}: ${causeOf(error)}`);
     }
   }
-  await surveyor.close();
+  await prober.close();
   const [teraflops, gigabytes] = [rates.matmulRate / 1e12, rates.memoryRate / 1e9];
   const limits = `${imageTokens} image tokens. The limits are a matmul's ${teraflops.toPrecision(3)} TFLOP/s and a read's ${gigabytes.toFixed(0)} GB/s.`;
   return { passed: failures.length === 0, text: [limits, textTable(rows), ...failures].join("\n\n") };

@@ -1,8 +1,7 @@
-import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
-import { GelatoError } from "../support/errors.js";
-import { conform, readJson } from "../support/json.js";
+import { checkpointError } from "../support/errors.js";
+import { conform, readCheckpointJson } from "../support/json.js";
 import type { Architecture, TextConfig, VisionConfig } from "./architecture.js";
 import { ARCHITECTURES, DEFAULT_MERGE_SIZE, FAMILIES, type ModelConfig } from "./registry.js";
 
@@ -79,17 +78,15 @@ const generationFile = z.object({ eos_token_id: tokenIds, repetition_penalty: z.
 /** Reads `config.json` and `generation_config.json` in any of the layouts that transformers has saved. */
 export async function readModelConfig(folder: string): Promise<ModelConfig> {
   const path = join(folder, "config.json");
-  if (!existsSync(path)) {
-    throw new GelatoError(
-      "INVALID_CHECKPOINT",
+  const file = await readCheckpointJson(path, configFile);
+  if (!file) {
+    throw checkpointError(
       `${folder} has no config.json. Give one checkpoint's folder, or to sweep a glob such as 'run/global_step_*'.`,
     );
   }
-  const file = await readJson(path, configFile, "INVALID_CHECKPOINT");
   const family = MODEL_TYPES.get(file.model_type.replace(/_text$/, ""));
   if (!family) {
-    throw new GelatoError(
-      "INVALID_CHECKPOINT",
+    throw checkpointError(
       `${path}: the architecture "${file.model_type}" is not supported. Supported: ${[...MODEL_TYPES.keys()].join(", ")}.`,
     );
   }
@@ -101,10 +98,7 @@ export async function readModelConfig(folder: string): Promise<ModelConfig> {
     `${path}, vision_config`,
     "INVALID_CHECKPOINT",
   );
-  const generationPath = join(folder, "generation_config.json");
-  const generation = existsSync(generationPath)
-    ? await readJson(generationPath, generationFile, "INVALID_CHECKPOINT")
-    : {};
+  const generation = (await readCheckpointJson(join(folder, "generation_config.json"), generationFile)) ?? {};
   const config: ModelConfig = {
     family,
     text: textConfig(text, architecture, Boolean(file.tie_word_embeddings || text.tie_word_embeddings)),
@@ -114,7 +108,7 @@ export async function readModelConfig(folder: string): Promise<ModelConfig> {
     repetitionPenalty: generation.repetition_penalty ?? 1,
   };
   const faults = contradictions(config).map((fault) => `${path}: ${fault}`);
-  if (faults.length > 0) throw new GelatoError("INVALID_CHECKPOINT", faults);
+  if (faults.length > 0) throw checkpointError(faults);
   return config;
 }
 

@@ -1,27 +1,15 @@
-import type { Region, Size } from "../geometry/shapes.js";
+import type { Size } from "../geometry/shapes.js";
+import type { Response, View } from "../grounding/pass.js";
 import type { ImageSource } from "../images/decode.js";
-import type { Metadata, Timing } from "../runs/log.js";
+import type { Metadata } from "../runs/log.js";
 import type { GelatoError } from "../support/errors.js";
 import { instructionBytes } from "../support/limits.js";
-
-/** The part of a screenshot that a model is shown, and at what size. */
-export interface View {
-  crop?: Region;
-  resized: Size;
-}
 
 export interface BackendRequest extends View {
   image: ImageSource;
   /** Equal only for the same file. */
   imageKey: string;
   instruction: string;
-}
-
-export interface Response {
-  text: string;
-  tokens: number[];
-  logprobs: number[];
-  timing: Timing;
 }
 
 /** The largest input that a model must have room for. */

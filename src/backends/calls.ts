@@ -1,7 +1,8 @@
 import { setMaxListeners } from "node:events";
 import pLimit, { type LimitFunction } from "p-limit";
+import type { Response } from "../grounding/pass.js";
 import { closedError, GelatoError } from "../support/errors.js";
-import type { Backend, BackendRequest, Response } from "./backend.js";
+import type { Backend, BackendRequest } from "./backend.js";
 
 type Call = (request: BackendRequest, signal: AbortSignal) => Promise<Response>;
 

@@ -11,7 +11,7 @@ import { repositoryOf } from "../hub/cache.js";
 import { fetchModel } from "../hub/models.js";
 import { PRESETS } from "../options/presets.js";
 import type { ModelSettings } from "../options/settings.js";
-import { GelatoError, optionError, Problems } from "../support/errors.js";
+import { checkpointError, optionError, Problems } from "../support/errors.js";
 import type { Watcher } from "../support/watcher.js";
 
 /** A checkpoint that has passed every check that needs no weight loaded. */
@@ -46,8 +46,7 @@ export async function openCheckpoint(settings: ModelSettings, watcher: Watcher):
     );
     opened.encode(settings.prompt, "", { width: factor, height: factor }, config.imageToken);
     if (opened.factor === factor) return opened;
-    throw new GelatoError(
-      "INVALID_CHECKPOINT",
+    throw checkpointError(
       `The preprocessor in ${settings.processor ?? folder} has an image factor of ${opened.factor}, but the model's is ` +
         `${factor}. Pass --processor with the folder of its own base model.`,
     );

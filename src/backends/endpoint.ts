@@ -5,16 +5,17 @@ import { z } from "zod";
 import { readModelConfig } from "../architectures/read-config.js";
 import { ARCHITECTURES, DEFAULT_FAMILY, FAMILIES, type Family, usualImageFactor } from "../architectures/registry.js";
 import { type Fit, fitFor, fittedSize } from "../grounding/image-size.js";
+import type { Response } from "../grounding/pass.js";
+import { NO_TIMING } from "../grounding/pass.js";
 import { fillPrompt, partsOf, splitPrefill } from "../grounding/prompts.js";
 import { PRESETS } from "../options/presets.js";
 import type { RunSettings } from "../options/settings.js";
-import { NO_TIMING } from "../runs/log.js";
 import { causeOf, GelatoError, optionError } from "../support/errors.js";
 import { sha256 } from "../support/files.js";
 import { excerpt, HttpError, isUnreachable, jsonOf, send, withRetries } from "../support/http.js";
 import { sum } from "../support/units.js";
 import type { Notify, Watcher } from "../support/watcher.js";
-import type { BackendFactory, BackendRequest, Response } from "./backend.js";
+import type { BackendFactory, BackendRequest } from "./backend.js";
 import { CallBackend, failedCall } from "./calls.js";
 import { imageAddon, viewOf } from "./prepare-image.js";
 
@@ -38,8 +39,9 @@ const BYTES_PER_TOKEN = 10;
 export async function endpointFactory(
   address: string,
   settings: RunSettings,
-  { notify, signal }: Watcher,
+  watcher: Watcher,
 ): Promise<BackendFactory> {
+  const { notify } = watcher;
   const url = completionsUrl(address);
   const family = await familyOf(settings, notify);
   const fit = fitFor(usualImageFactor(family), settings.maxPixels);
@@ -55,7 +57,7 @@ export async function endpointFactory(
     },
     resize: (size, name) => fittedSize(size, fit, name),
     async create() {
-      await imageAddon(notify, signal);
+      await imageAddon(watcher);
       notify(`Asking ${settings.model} at ${endpoint}, ${settings.concurrency} at a time`);
       const client = new Client(url, settings, fit, notify);
       return new CallBackend((request, stop) => client.answer(request, stop), settings.concurrency);

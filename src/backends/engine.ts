@@ -1,18 +1,18 @@
-import { imageFactor } from "../architectures/registry.js";
 import { storedTypeOf } from "../engine/checkpoint/weights.js";
-import { checkDtype, resolveDtype } from "../engine/dtype.js";
+import { checkDtype } from "../engine/dtype.js";
 import { KernelRecord } from "../engine/kernel-record.js";
 import { chooseLayout, gpuOf, type Layout } from "../engine/layout.js";
 import { decodeWeightBytes, type Workload } from "../engine/memory.js";
-import { defaultBatchTokens, defaultThreads } from "../engine/placement.js";
+import { defaultThreads, workloadOf } from "../engine/placement.js";
 import { Pool } from "../engine/pool.js";
-import type { RankReport, RankUsage, Span } from "../engine/replica.js";
+import type { RankReport, Span } from "../engine/replica.js";
 import { fittedSize } from "../grounding/image-size.js";
+import type { Response } from "../grounding/pass.js";
 import type { ModelSettings } from "../options/settings.js";
-import { GelatoError } from "../support/errors.js";
+import { checkpointError } from "../support/errors.js";
 import { counted, sum } from "../support/units.js";
 import type { Notify, Watcher } from "../support/watcher.js";
-import type { Backend, BackendFactory, BackendRequest, InputLimits, Placement, Response } from "./backend.js";
+import type { Backend, BackendFactory, BackendRequest, InputLimits, Placement } from "./backend.js";
 import type { Checkpoint } from "./checkpoint.js";
 import { type Host, openHost } from "./host.js";
 
@@ -27,7 +27,7 @@ export interface EngineResponse extends Response {
 export function engineFactory(
   checkpoint: Checkpoint,
   settings: ModelSettings,
-  { notify, signal }: Watcher,
+  watcher: Watcher,
   host?: Host,
 ): BackendFactory {
   return {
@@ -40,13 +40,12 @@ export function engineFactory(
     },
     resize: (size, name) => fittedSize(size, checkpoint.fit, name),
     create: async (inputLimits) =>
-      new EngineBackend(checkpoint, settings, host ?? (await openHost(settings, notify, signal)), inputLimits, notify),
+      new EngineBackend(checkpoint, settings, host ?? (await openHost(settings, watcher)), inputLimits, watcher.notify),
   };
 }
 
-/** A checkpoint on the native engine. Nothing runs until `load`. */
-export class EngineBackend implements Backend {
-  private readonly pool: Pool;
+/** A pool of replicas of a checkpoint, which takes instructions and gives text. Nothing runs until `load`. */
+export class EngineBackend extends Pool implements Backend {
   private workload: Workload;
   private readonly kernels: KernelRecord;
   private chosen: Layout | undefined;
@@ -55,12 +54,16 @@ export class EngineBackend implements Backend {
     private readonly checkpoint: Checkpoint,
     private readonly settings: ModelSettings,
     private readonly host: Host,
-    inputLimits: InputLimits,
-    private readonly notify: Notify,
+    { pixels, instructionBytes }: InputLimits,
+    notify: Notify,
   ) {
-    this.workload = workloadOf(checkpoint, settings, inputLimits, host);
+    super(checkpoint.files, notify, host.onCrash);
+    const { config, tensors } = checkpoint.files;
+    const { head, tail } = checkpoint.encode("", { width: pixels, height: pixels });
+    const textTokens = head.length + tail.length + instructionBytes; // a token holds a byte or more
+    const model = { config, storedType: storedTypeOf(tensors), ops: settings.ops };
+    this.workload = workloadOf({ ...model, pixels, textTokens }, settings, host.gpus);
     this.kernels = new KernelRecord(notify);
-    this.pool = new Pool(checkpoint.files, notify, host.onCrash);
   }
 
   /** Throws if the model does not fit. */
@@ -118,7 +121,7 @@ export class EngineBackend implements Backend {
       ops: settings.ops,
       kernels: this.kernels,
     };
-    return this.pool.open(
+    return this.open(
       this.layout.replicas.map((replica, index) => ({
         ...common,
         devices: replica,
@@ -127,21 +130,13 @@ export class EngineBackend implements Backend {
     );
   }
 
-  get ending(): GelatoError | undefined {
-    return this.pool.ending;
-  }
-
   async answer({ image, imageKey, crop, resized, instruction }: BackendRequest): Promise<EngineResponse> {
     const started = performance.now();
     const { head, tail, prefill: start } = this.checkpoint.encode(instruction, resized);
-    const completion = await this.pool.ask({ image, imageKey, crop, size: resized, head }, tail);
+    const completion = await this.ask({ image, imageKey, crop, size: resized, head }, tail);
     const { tokens, logprobs, decodeMs, resizeMs, visionMs, tokenMs, firstTokenAt } = completion;
-    if (!logprobs.every(Number.isFinite)) {
-      throw new GelatoError(
-        "INVALID_CHECKPOINT",
-        "The model's logits are not finite. Check the checkpoint for NaN weights.",
-      );
-    }
+    if (!logprobs.every(Number.isFinite))
+      throw checkpointError("The model's logits are not finite. Check the checkpoint for NaN weights.");
     const [prefill = 0, ...further] = tokenMs;
     const total = performance.now() - started;
     const timing = {
@@ -162,37 +157,4 @@ export class EngineBackend implements Backend {
       textTokens: head.length + tail.length,
     };
   }
-
-  room(): Promise<void> {
-    return this.pool.room();
-  }
-
-  measure(): Promise<RankUsage[]> {
-    return this.pool.measure();
-  }
-
-  close(): Promise<void> {
-    return this.pool.close();
-  }
-}
-
-function workloadOf(
-  checkpoint: Checkpoint,
-  settings: ModelSettings,
-  inputLimits: InputLimits,
-  { gpus }: Host,
-): Workload {
-  const { config, tensors } = checkpoint.files;
-  const storedType = storedTypeOf(tensors);
-  const { head, tail } = checkpoint.encode("", { width: inputLimits.pixels, height: inputLimits.pixels });
-  return {
-    config,
-    dtype: resolveDtype(settings.dtype, gpus, { config, storedType }),
-    storedType,
-    ops: settings.ops,
-    imageTokens: Math.ceil(inputLimits.pixels / imageFactor(config) ** 2),
-    textTokens: head.length + tail.length + inputLimits.instructionBytes, // a token holds a byte or more
-    batchTokens: settings.maxBatchTokens ?? defaultBatchTokens(gpus),
-    newTokens: settings.maxNewTokens,
-  };
 }

@@ -1,9 +1,10 @@
 import sharp from "sharp";
 import type { Size } from "../geometry/shapes.js";
-import { NO_TIMING } from "../runs/log.js";
+import type { Response } from "../grounding/pass.js";
+import { NO_TIMING } from "../grounding/pass.js";
 import { causeOf } from "../support/errors.js";
 import { sha256 } from "../support/files.js";
-import type { BackendFactory, BackendRequest, Response } from "./backend.js";
+import type { BackendFactory, BackendRequest } from "./backend.js";
 import { CallBackend, failedCall } from "./calls.js";
 
 /** Any model. `image` is the screenshot's path or bytes, not resized, and the size in `context` is its own. */

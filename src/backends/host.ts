@@ -7,7 +7,7 @@ import { freeHostBytes } from "../engine/resources.js";
 import type { Installation } from "../engine/setup/build.js";
 import { ensureInstallation } from "../engine/setup/installation.js";
 import type { ModelSettings } from "../options/settings.js";
-import type { Notify } from "../support/watcher.js";
+import type { Watcher } from "../support/watcher.js";
 
 /** This machine, with the engine set up on it. */
 export interface Host extends Machine {
@@ -17,13 +17,9 @@ export interface Host extends Machine {
   onCrash?: CrashPolicy;
 }
 
-export async function openHost(
-  settings: Pick<ModelSettings, "device" | "dtype">,
-  notify: Notify,
-  signal?: AbortSignal,
-): Promise<Host> {
-  const installation = await ensureInstallation(notify, signal);
-  const gpus = await findGpus(installation, settings.device, notify);
+export async function openHost(settings: Pick<ModelSettings, "device" | "dtype">, watcher: Watcher): Promise<Host> {
+  const installation = await ensureInstallation(watcher);
+  const gpus = await findGpus(installation, settings.device, watcher.notify);
   checkDtype(settings.dtype, gpus);
   return { installation, gpus, freeHostBytes: freeHostBytes() };
 }

@@ -3,10 +3,10 @@ import { type FittedImage, fitImage } from "../engine/fit-image.js";
 import { ensureBuilt, imageBuild } from "../engine/setup/build.js";
 import type { Size } from "../geometry/shapes.js";
 import { type Fit, fittedSize, leastPixels } from "../grounding/image-size.js";
+import type { View } from "../grounding/pass.js";
 import { type ImageSource, measureImage } from "../images/decode.js";
 import { GelatoError } from "../support/errors.js";
-import type { Notify } from "../support/watcher.js";
-import type { View } from "./backend.js";
+import { UNWATCHED, type Watcher } from "../support/watcher.js";
 
 export interface PreparedImage extends Size {
   /** Three bytes a pixel, row by row. */
@@ -15,8 +15,8 @@ export interface PreparedImage extends Size {
 
 let addon: ImageAddon | undefined;
 
-export async function imageAddon(notify: Notify = () => {}, signal?: AbortSignal): Promise<ImageAddon> {
-  addon ??= loadAddon<ImageAddon>(await ensureBuilt(imageBuild(), notify, signal));
+export async function imageAddon(watcher: Watcher = UNWATCHED): Promise<ImageAddon> {
+  addon ??= loadAddon<ImageAddon>(await ensureBuilt(imageBuild(), watcher));
   return addon;
 }
 

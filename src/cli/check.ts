@@ -5,16 +5,8 @@ import { counted } from "../support/units.js";
 import { type Command, optionsFrom, show, withFlags, withJson } from "./flags.js";
 import { terminalWatcher } from "./progress.js";
 
-function describe({
-  path,
-  format,
-  samples,
-  images,
-  images_dir,
-  targets,
-  why_not_official,
-  drawings,
-}: CheckedBenchmark): string {
+function describe(benchmark: CheckedBenchmark): string {
+  const { path, format, samples, images, images_dir, targets, why_not_official, drawings } = benchmark;
   return [
     `${path} is in ${format}`,
     `  ${counted(samples, "sample")}: ${targets.box} with a box, ${targets.polygon} with a polygon, ${targets.refusal} to refuse`,

@@ -11,7 +11,7 @@ function flagsOf({ define }: Command): Map<string, Flag> {
     positional: () => recorder,
     check: () => recorder,
   };
-  define(recorder as unknown as Argv);
+  define?.(recorder as unknown as Argv);
   return flags;
 }
 
@@ -44,7 +44,6 @@ export function completionOf(commands: readonly Command[]): Command {
   const completion: Command = {
     usage: "completion",
     summary: "Print a script that completes commands and flags in bash or zsh",
-    define: (parser) => parser,
     async run() {
       console.log(scriptFor([...commands, completion]));
       return 0;

@@ -10,7 +10,6 @@ function toy(path: string): string {
 export const demo: Command = {
   usage: "demo",
   summary: "Evaluate the built-in toy checkpoint on the toy benchmark",
-  define: (parser) => parser,
   run: () =>
     runAndShow(
       {

@@ -4,7 +4,6 @@ import type { Command } from "./flags.js";
 export const doctor: Command = {
   usage: "doctor",
   summary: "Show what this machine has, and how to mend what it lacks",
-  define: (parser) => parser,
   async run() {
     const findings = await diagnose();
     for (const { state, subject, detail } of findings) {

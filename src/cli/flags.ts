@@ -8,7 +8,7 @@ export interface Command {
   summary: string;
   /** For --help: what follows the program's name, and what that does. */
   examples?: [words: string, what: string][];
-  define(parser: Argv): Argv;
+  define?(parser: Argv): Argv;
   run(argv: Record<string, unknown>): Promise<number>;
 }
 

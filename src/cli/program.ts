@@ -49,7 +49,7 @@ export async function main(words: string[]): Promise<number> {
     parser.command(
       command.usage,
       command.summary,
-      (yargs) => withExamples(command.define(yargs), command),
+      (yargs) => withExamples(command.define?.(yargs) ?? yargs, command),
       async (argv) => {
         refuseUnclearSwitches(words, argv);
         try {

@@ -1,11 +1,12 @@
 import { type NodePlace, placeFromEnvironment } from "../engine/cluster/launcher.js";
 import { type RunOptions, runEvaluation } from "../eval/evaluate.js";
+import type { RunEvent } from "../eval/events.js";
 import { runOptions } from "../options/schemas.js";
 import { failureList, summaryText } from "../report/summary.js";
 import { GelatoError } from "../support/errors.js";
 import { type Command, commandLine, optionsFrom, withFlags } from "./flags.js";
 import { Progress } from "./progress.js";
-import { watchSignals } from "./signals.js";
+import { interruptible } from "./signals.js";
 
 export const run: Command = {
   usage: ["run", "$0"],
@@ -31,35 +32,26 @@ export const run: Command = {
   },
 };
 
-export async function runAndShow(options: RunOptions, verbose: boolean, place?: NodePlace): Promise<number> {
+export function runAndShow(options: RunOptions, verbose: boolean, place?: NodePlace): Promise<number> {
   const progress = new Progress(verbose);
   const howToResume = `Finished samples are kept. To go on, run:\n  ${commandLine({ ...options, resume: true })}`;
   const sayStopped = (): void => {
     progress.stop();
     console.error(`Stopped. ${howToResume}`);
   };
-  const { signal, status } = watchSignals(sayStopped);
   const paths: string[] = [];
-  try {
-    const logs = await runEvaluation(
-      {
-        outputDir: runOptions.shape.outputDir.parse(undefined),
-        ...options,
-        signal,
-        onEvent: (event) => (event.type === "log" ? paths.push(event.path) : progress.show(event)),
-      },
-      { place },
-    ).finally(() => progress.stop());
+  const onEvent = (event: RunEvent): unknown => (event.type === "log" ? paths.push(event.path) : progress.show(event));
+  const outputDir = runOptions.shape.outputDir.parse(undefined);
+  return interruptible(sayStopped, async (signal) => {
+    const logs = await runEvaluation({ outputDir, ...options, signal, onEvent }, { place })
+      .finally(() => progress.stop())
+      .catch((error) => {
+        const resumable = error instanceof GelatoError && progress.started;
+        throw resumable ? new GelatoError(error.code, `${error.message}\n${howToResume}`) : error;
+      });
     if (logs.length > 0) console.log([summaryText(logs), "", ...paths.map((path) => `Log: ${path}`)].join("\n"));
     const failures = failureList(logs);
     if (failures) console.error(`${failures}\n${howToResume}`);
     return failures ? 1 : 0;
-  } catch (error) {
-    if (signal.aborted) {
-      sayStopped();
-      return status() ?? 1;
-    }
-    const resumable = error instanceof GelatoError && progress.started;
-    throw resumable ? new GelatoError(error.code, `${error.message}\n${howToResume}`) : error;
-  }
+  });
 }

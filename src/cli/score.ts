@@ -1,7 +1,7 @@
 import { score as scoreFile } from "../commands/score/score.js";
+import { methodOf } from "../methods/registry.js";
 import { scoreOptions } from "../options/schemas.js";
 import { scoreText } from "../report/score-text.js";
-import { methodOf } from "../runs/log.js";
 import { printable } from "../support/text.js";
 import { type Command, optionsFrom, show, withFlags, withJson } from "./flags.js";
 import { terminalWatcher } from "./progress.js";

@@ -3,14 +3,14 @@ import { constants } from "node:os";
 /** Long enough to end the ranks, and short enough for a scheduler's grace period. */
 const GRACE_MS = 3000;
 
-export interface Interruption {
-  signal: AbortSignal;
-  /** The shell's status for the signal that came, if one did. */
-  status(): number | undefined;
-}
-
-/** Turns SIGINT and SIGTERM into an abort. If the work has not ended soon after, `lastWords` runs and the process exits. */
-export function watchSignals(lastWords: () => void): Interruption {
+/**
+ * Runs a command with SIGINT and SIGTERM as its abort signal. If that stops it, `lastWords` runs and the status is the
+ * shell's for the signal. If it has not ended soon after, the process exits.
+ */
+export async function interruptible(
+  lastWords: () => void,
+  work: (signal: AbortSignal) => Promise<number>,
+): Promise<number> {
   const controller = new AbortController();
   let status: number | undefined;
   for (const name of ["SIGINT", "SIGTERM"] as const) {
@@ -23,5 +23,11 @@ export function watchSignals(lastWords: () => void): Interruption {
       }, GRACE_MS).unref();
     });
   }
-  return { signal: controller.signal, status: () => status };
+  try {
+    return await work(controller.signal);
+  } catch (error) {
+    if (status === undefined) throw error;
+    lastWords();
+    return status;
+  }
 }

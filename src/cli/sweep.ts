@@ -3,7 +3,7 @@ import { sweepOptions } from "../options/schemas.js";
 import { tableMarkdown } from "../report/table-text.js";
 import { type Command, optionsFrom, withFlags } from "./flags.js";
 import { Progress } from "./progress.js";
-import { watchSignals } from "./signals.js";
+import { interruptible } from "./signals.js";
 import { showTable, withTableFlags } from "./table.js";
 
 export const sweep: Command = {
@@ -14,13 +14,12 @@ export const sweep: Command = {
     withTableFlags(withFlags(parser, sweepOptions))
       .positional("checkpoints", { type: "string", describe: "More checkpoints, like --model" })
       .option("verbose", { alias: "v", type: "boolean", describe: "A line per sample" }),
-  async run(argv) {
+  run(argv) {
     const progress = new Progress(argv.verbose === true);
     const sayStopped = (): void =>
       console.error("Stopped. Finished samples are kept, and the same command goes on from there.");
-    const { signal, status } = watchSignals(sayStopped);
     const models = [argv.model ?? [], argv.checkpoints ?? []].flat();
-    try {
+    return interruptible(sayStopped, async (signal) => {
       const result = await runSweep({
         ...optionsFrom({ ...argv, model: models }, sweepOptions),
         signal,
@@ -30,10 +29,6 @@ export const sweep: Command = {
       for (const { model, cause } of result.failures)
         console.error(`Failed: ${cause.includes(model) ? "" : `${model}: `}${cause}`);
       return result.failures.length > 0 ? 1 : 0;
-    } catch (error) {
-      if (!signal.aborted) throw error;
-      sayStopped();
-      return status() ?? 1;
-    }
+    });
   },
 };

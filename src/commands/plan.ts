@@ -1,11 +1,9 @@
 import type { z } from "zod";
 import { readModelConfig } from "../architectures/read-config.js";
-import { imageFactor } from "../architectures/registry.js";
 import { openHost } from "../backends/host.js";
 import { declaredStoredType } from "../engine/checkpoint/weights.js";
-import { resolveDtype } from "../engine/dtype.js";
 import { chooseLayout, gpuOf, type Machine, splittableSizes, totalBytes } from "../engine/layout.js";
-import { defaultBatchTokens } from "../engine/placement.js";
+import { workloadOf } from "../engine/placement.js";
 import { freeHostBytes } from "../engine/resources.js";
 import { hasNvidiaDriver } from "../engine/setup/driver.js";
 import { fetchModel } from "../hub/models.js";
@@ -35,17 +33,8 @@ export async function plan(options: z.input<typeof planOptions>, watcher: Watche
   const config = await readModelConfig(folder);
   const storedType = await declaredStoredType(folder);
   const machine = await machineOf(settings, watcher);
-  const dtype = resolveDtype(settings.dtype, machine.gpus, { config, storedType });
-  const workload = {
-    config,
-    dtype,
-    storedType,
-    ops: "fast" as const,
-    imageTokens: Math.ceil(settings.maxPixels / imageFactor(config) ** 2),
-    textTokens: USUAL_TEXT_TOKENS,
-    batchTokens: settings.maxBatchTokens ?? defaultBatchTokens(machine.gpus),
-    newTokens: settings.maxNewTokens,
-  };
+  const largest = { pixels: settings.maxPixels, textTokens: USUAL_TEXT_TOKENS };
+  const workload = workloadOf({ config, storedType, ops: "fast", ...largest }, settings, machine.gpus);
   const { tensorParallel, replicas, memory } = chooseLayout(workload, machine, settings);
   const devices = replicas.flat();
   const free = devices.map((device) => gpuOf(machine, device)?.freeBytes ?? machine.freeHostBytes / devices.length);
@@ -53,13 +42,13 @@ export async function plan(options: z.input<typeof planOptions>, watcher: Watche
     tensor_parallel: tensorParallel,
     data_parallel: replicas.length,
     tensor_parallel_sizes: splittableSizes(config.text),
-    dtype,
+    dtype: workload.dtype,
     replicas,
     bytes_per_rank: { ...memory, total: totalBytes(memory), free: Math.floor(Math.min(...free)) },
   };
 }
 
-async function machineOf(settings: z.output<typeof planOptions>, { notify, signal }: Watcher): Promise<Machine> {
+async function machineOf(settings: z.output<typeof planOptions>, watcher: Watcher): Promise<Machine> {
   const { gpus, gpuMemory, device } = settings;
   if (gpus && gpuMemory && device !== "cpu") {
     const card = { name: "GPU", hasBfloat16: true, totalBytes: gpuMemory * GIB, freeBytes: gpuMemory * GIB };
@@ -74,5 +63,5 @@ async function machineOf(settings: z.output<typeof planOptions>, { notify, signa
     );
   }
   const mayHaveGpus = device === "cuda" || (device === "auto" && hasNvidiaDriver());
-  return mayHaveGpus ? openHost(settings, notify, signal) : { gpus: [], freeHostBytes: freeHostBytes() };
+  return mayHaveGpus ? openHost(settings, watcher) : { gpus: [], freeHostBytes: freeHostBytes() };
 }

@@ -145,7 +145,7 @@ export interface EngineAddon {
   step(input: { screenshots: EngineRequest[]; upcoming?: { id: number; rgb: Uint8Array }[] }): Promise<StepResult>;
   measure(): Promise<Measurements>;
 
-  /** Every candidate of every GPU op; see native/ops/survey.h. */
+  /** Every candidate of every GPU op; see native/ops/op_benchmark.h. */
   candidates(): Promise<CandidateName[]>;
   /** Rejects if the candidate disagrees with its reference op. `config` is an MoE model's. */
   examine(input: CandidateName & { config: ModelConfig; imageTokens: number }): Promise<WorkTime[]>;

@@ -89,16 +89,14 @@ function onGpus(workload: Workload, gpus: readonly Gpu[], request: LayoutRequest
   const asked = request.tensorParallel ?? { sharded: allowed, dp: 1, auto: undefined }[distributedMode];
   const splittable = splittableSizes(workload.config.text);
   if (asked && !splittable.includes(asked)) {
-    throw new GelatoError(
-      "INVALID_OPTION",
+    throw optionError(
       `-dm sharded means all GPUs, but this model cannot be split among ${asked} ranks. Leave -dm out, or give -ng one of ${splittable.join(", ")}.`,
     );
   }
   const leastReplicas = dataParallel ?? 1;
   const sizes = (asked ? [asked] : splittable).filter((size) => size * leastReplicas <= allowed);
   if (sizes.length === 0) {
-    throw new GelatoError(
-      "INVALID_OPTION",
+    throw optionError(
       `${asked ?? 1} × ${leastReplicas} ranks need a GPU each, but CUDA ${usable < gpus.length ? "can open only" : "sees"} ${counted(allowed, "GPU")}.`,
     );
   }

@@ -1,6 +1,9 @@
+import { imageFactor } from "../architectures/registry.js";
 import { GelatoError, optionError } from "../support/errors.js";
 import type { Notify } from "../support/watcher.js";
-import type { Gpu } from "./addons.js";
+import type { Dtype, Gpu } from "./addons.js";
+import { resolveDtype } from "./dtype.js";
+import type { Workload } from "./memory.js";
 import { askOnce } from "./ranks/process.js";
 import { usableCores } from "./resources.js";
 import type { Installation } from "./setup/build.js";
@@ -41,7 +44,18 @@ export function defaultThreads(ranks: number, onGpu: boolean): number {
   return onGpu ? Math.min(share, 8) : share;
 }
 
-/** A GPU needs large batches to fill its experts. On a CPU they only spill out of the caches. */
-export function defaultBatchTokens(gpus: readonly Gpu[]): number {
-  return gpus.length > 0 ? 8192 : 2048;
+/** What a model must have room for, given the largest prompt and the user's settings. */
+export function workloadOf(
+  { pixels, ...given }: Pick<Workload, "config" | "storedType" | "ops" | "textTokens"> & { pixels: number },
+  settings: { dtype: Dtype | "auto"; maxBatchTokens?: number; maxNewTokens: number },
+  gpus: readonly Gpu[],
+): Workload {
+  return {
+    ...given,
+    dtype: resolveDtype(settings.dtype, gpus, given),
+    imageTokens: Math.ceil(pixels / imageFactor(given.config) ** 2),
+    // A GPU needs large batches to fill its experts. On a CPU they only spill out of the caches.
+    batchTokens: settings.maxBatchTokens ?? (gpus.length > 0 ? 8192 : 2048),
+    newTokens: settings.maxNewTokens,
+  };
 }

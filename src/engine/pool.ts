@@ -25,12 +25,12 @@ export class Pool {
 
   constructor(
     private readonly model: ModelFiles,
-    private readonly notify: Notify,
+    protected readonly notify: Notify,
     private readonly onCrash: CrashPolicy = "retry",
   ) {}
 
   /** Starts the replicas and loads the weights. Resolves to a report per rank. */
-  async open(plans: readonly ReplicaPlan[]): Promise<RankReport[]> {
+  protected async open(plans: readonly ReplicaPlan[]): Promise<RankReport[]> {
     if (this.closure) throw this.closure;
     const listener = { changed: () => this.dispatchSoon(), lost: this.requeue.bind(this), notify: this.notify };
     this.supervisors = plans.map((plan) => new Supervisor(plan, this.model, listener));
@@ -43,7 +43,7 @@ export class Pool {
   }
 
   /** Questions on one prefix that are asked together share its work. */
-  ask(prefix: Prefix, tokens: number[]): Promise<Completion> {
+  protected ask(prefix: Prefix, tokens: number[]): Promise<Completion> {
     return new Promise((resolve, reject) => {
       this.jobFor(prefix).questions.set(this.nextId++, { tokens, resolve, reject });
       this.dispatchSoon();

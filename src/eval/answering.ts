@@ -28,8 +28,15 @@ export async function answerScreens(
   record: Recorder,
 ): Promise<void> {
   const outcomeOf = async (screen: Screen, { sample }: Task): Promise<Outcome> => {
+    const question = { image: screen.image, imageKey: screen.imageKey, instruction: sample.instruction };
     try {
-      return { result: resultOf(sample, await askPasses(backend, screen, sample.instruction, rules), rules) };
+      return {
+        result: resultOf(
+          sample,
+          await askPasses((view) => backend.answer({ ...question, ...view }), screen, rules),
+          rules,
+        ),
+      };
     } catch (error) {
       if (!(error instanceof GelatoError) || STOPS_RUN.includes(error.code)) throw error;
       return { failure: failureOf(sample, error.message) };

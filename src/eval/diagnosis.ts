@@ -1,24 +1,11 @@
 import { inspect } from "node:util";
-import { contains, sizeOf } from "../geometry/shapes.js";
+import { type Box, contains, type Prediction, sizeOf } from "../geometry/shapes.js";
 import { type AnswerParser, type AnswerRules, readAnswer } from "../grounding/answers.js";
-import { type StoredSample, storedTarget } from "../runs/stored-run.js";
+import type { SampleResult } from "../runs/log.js";
+import { storedTarget } from "../runs/stored-run.js";
 import { judge } from "../scoring/verdict.js";
 import { causeOf } from "../support/errors.js";
 import { percent } from "../support/units.js";
-
-type Answered = Pick<
-  StoredSample,
-  | "response"
-  | "is_correct"
-  | "predicted_click"
-  | "error_msg"
-  | "bbox"
-  | "box_type"
-  | "polygon_xy"
-  | "original_resolution"
-  | "resized_resolution"
-  | "tokens"
->;
 
 /** What counts as "far higher" and as "many", as shares of the samples. */
 const FAR = 0.1;
@@ -26,26 +13,22 @@ const MANY = 0.1;
 const FEWEST_SAMPLES = 3;
 
 /** Signs that a score comes from a wrong setting, each with the flag that would mend it. It changes no score. */
-export function diagnose(samples: readonly Answered[], rules: AnswerRules & { maxNewTokens?: number }): string[] {
+export function diagnose(samples: readonly SampleResult[], rules: AnswerRules & { maxNewTokens?: number }): string[] {
   return [...otherReadings(samples, rules), ...unparsed(samples, rules)];
 }
 
-function otherReadings(samples: readonly Answered[], rules: AnswerRules): string[] {
-  const hits = (isHit: (sample: Answered) => boolean): number => samples.filter(isHit).length;
-  const [inPixels, inThousandths] = [
-    { ...rules, pixelSpaceOutput: true },
-    { ...rules, pixelSpaceOutput: false },
-  ];
-  const inSpace = (pixelSpaceOutput: boolean, side: "original_resolution" | "resized_resolution"): number =>
-    hits((sample) => {
-      const prediction = readAnswer(
-        sample.response,
-        pixelSpaceOutput ? inPixels : inThousandths,
-        sizeOf(sample.original_resolution),
-        sizeOf(sample[side]),
-      );
-      return judge(prediction, storedTarget(sample)).is_correct;
-    });
+type Resolution = "original_resolution" | "resized_resolution";
+
+function readAgain(sample: SampleResult, rules: AnswerRules, seen: Resolution = "resized_resolution"): Prediction {
+  return readAnswer(sample.response, rules, sizeOf(sample.original_resolution), sizeOf(sample[seen]));
+}
+
+function otherReadings(samples: readonly SampleResult[], rules: AnswerRules): string[] {
+  const hits = (isHit: (sample: SampleResult) => boolean): number => samples.filter(isHit).length;
+  const inSpace = (pixelSpaceOutput: boolean, seen: Resolution): number => {
+    const changed = { ...rules, pixelSpaceOutput };
+    return hits((sample) => judge(readAgain(sample, changed, seen), storedTarget(sample)).is_correct);
+  };
   const readings: [hits: number, how: string, remedy: string][] = [
     rules.pixelSpaceOutput
       ? [inSpace(false, "resized_resolution"), "answers read as 0-1000", "pass --no-pixel-space-output"]
@@ -72,39 +55,31 @@ function otherReadings(samples: readonly Answered[], rules: AnswerRules): string
 }
 
 /** Corners misread as a size make huge boxes, which catch clicks by luck but run off the screen. */
-function fitsAsXywh({ box_type, bbox: [x = 0, y = 0, width = 0, height = 0], original_resolution }: Answered): boolean {
-  return (
-    box_type !== "bbox" || (x + width <= 1.01 * original_resolution[0] && y + height <= 1.01 * original_resolution[1])
-  );
+function fitsAsXywh({ box_type, bbox, original_resolution }: SampleResult): boolean {
+  const [, , right, bottom] = asXywh(bbox);
+  return box_type !== "bbox" || (right <= 1.01 * original_resolution[0] && bottom <= 1.01 * original_resolution[1]);
 }
 
-function hitsAsXywh({
-  box_type,
-  is_correct,
-  predicted_click,
-  bbox: [x = 0, y = 0, width = 0, height = 0],
-}: Answered): boolean {
-  if (box_type !== "bbox" || !predicted_click) return is_correct;
-  return contains({ kind: "box", box: [x, y, x + width, y + height] }, predicted_click);
+function hitsAsXywh({ box_type, is_correct, predicted_click: click, bbox }: SampleResult): boolean {
+  return box_type === "bbox" && click ? contains({ kind: "box", box: asXywh(bbox) }, click) : is_correct;
 }
 
-function unparsed(samples: readonly Answered[], rules: AnswerRules & { maxNewTokens?: number }): string[] {
+function asXywh([x = 0, y = 0, width = 0, height = 0]: number[]): Box {
+  return [x, y, x + width, y + height];
+}
+
+function unparsed(samples: readonly SampleResult[], rules: AnswerRules & { maxNewTokens?: number }): string[] {
   const unread = samples.filter(({ error_msg }) => error_msg !== null);
   if (unread.length < Math.max(1, MANY * samples.length)) return [];
   const fault = `${unread.length} of ${samples.length} responses have no click in them`;
   if (rules.parseAnswer) return [`${fault}. ${parserAdvice(rules.parseAnswer, unread[0]?.response ?? "")}.`];
-  const readWith = (changed: Partial<AnswerRules>) => (sample: Answered) =>
-    readAnswer(
-      sample.response,
-      { ...rules, ...changed },
-      sizeOf(sample.original_resolution),
-      sizeOf(sample.resized_resolution),
-    ).kind !== "unreadable";
+  const readWith = (changed: Partial<AnswerRules>) => (sample: SampleResult) =>
+    readAgain(sample, { ...rules, ...changed }).kind !== "unreadable";
   const limit = rules.maxNewTokens ?? Number.POSITIVE_INFINITY;
-  const causes: [applies: (sample: Answered) => boolean, advice: string][] = [
+  const causes: [applies: (sample: SampleResult) => boolean, advice: string][] = [
     [readWith({ answerFormat: "auto" }), "are in another model's format: pass --answer-format auto"],
     [readWith({ includeRefusal: true }), "are refusals: pass --include-refusal"],
-    [({ tokens }) => (tokens?.length ?? 0) >= limit, `were cut off at ${limit} tokens: raise --max-new-tokens`],
+    [({ tokens }) => tokens.length >= limit, `were cut off at ${limit} tokens: raise --max-new-tokens`],
   ];
   const found = causes
     .map(([applies, advice]) => ({ count: unread.filter(applies).length, advice }))

@@ -13,8 +13,8 @@ import { type RunSettings, resolveSettings } from "../options/settings.js";
 import type { Log } from "../runs/log.js";
 import { folderName } from "../runs/model-name.js";
 import { optionError, Problems } from "../support/errors.js";
-import { closingOnAbort, orAborted } from "../support/stopping.js";
-import { type Hooks, type RunWatcher, watcherOf } from "./events.js";
+import { closingOnAbort } from "../support/stopping.js";
+import { type Hooks, type RunWatcher, withHooks } from "./events.js";
 import { identityOf } from "./identity.js";
 import { Follower } from "./nodes/follower.js";
 import { Leader } from "./nodes/leader.js";
@@ -37,9 +37,7 @@ export function runEvaluation(
   options: RunOptions,
   { place, factoryOf, loadedWith = {} }: RunContext = {},
 ): Promise<Log[]> {
-  const { onEvent, signal, ...given } = options;
-  const watcher = watcherOf({ onEvent, signal });
-  return orAborted(signal, async () => {
+  return withHooks(options, async (given, watcher) => {
     const inherited = Object.entries(loadedWith).filter(
       ([name]) => name === "preset" || Reflect.get(given, name) === undefined,
     );
@@ -81,7 +79,7 @@ async function runOnThisNode(
   if (settings.resume && settings.outputDir)
     backend.adoptDtype?.(storedDtype(settings.outputDir, identityOf(settings, plan, backend.dtype), "only"));
   const identity = identityOf(settings, plan, backend.dtype);
-  const store = place && new Store(await ensureInstallation(notify, signal), place);
+  const store = place && new Store(await ensureInstallation(watcher), place);
   const close = (): Promise<unknown> => Promise.all([backend.close(), store?.close()]);
   return closingOnAbort(signal, close, async () => {
     await store?.connect();

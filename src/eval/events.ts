@@ -1,5 +1,7 @@
 import type { StoredLog } from "../runs/log-file.js";
 import type { Table } from "../runs/table.js";
+import { checkOptionsObject } from "../support/arguments.js";
+import { orAborted } from "../support/stopping.js";
 import type { DownloadProgress, Watcher } from "../support/watcher.js";
 import type { Outcome } from "./results.js";
 
@@ -31,4 +33,14 @@ export function watcherOf({ onEvent = () => {}, signal }: Hooks): RunWatcher {
     notify: (message) => onEvent({ type: "notice", message }),
     onDownload: (progress) => onEvent({ type: "download", ...progress }),
   };
+}
+
+/** Runs a call of the library on its options without their hooks. Once aborted, it rejects with ABORTED. */
+export async function withHooks<Options extends Hooks, Result>(
+  options: Options,
+  work: (given: Omit<Options, keyof Hooks>, watcher: RunWatcher) => Promise<Result>,
+): Promise<Result> {
+  checkOptionsObject(options);
+  const { onEvent, signal, ...given } = options;
+  return orAborted(signal, () => work(given, watcherOf({ onEvent, signal })));
 }

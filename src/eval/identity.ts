@@ -9,7 +9,7 @@ import type { Metadata } from "../runs/log.js";
 import { sha256 } from "../support/files.js";
 
 /** `absent` is what a run had that was stored before the option existed. */
-const DECISIVE_OPTIONS = Object.entries(runOptions.shape)
+export const DECISIVE_OPTIONS = Object.entries(runOptions.shape)
   .filter(([, schema]) => schema.meta()?.decisive)
   .map(([name, schema]) => ({
     name: name as keyof RunSettings,

@@ -1,16 +1,10 @@
 import type { Sample } from "../datasets/sample.js";
 import type { AnswerRules } from "../grounding/answers.js";
+import type { LoggedPass, Pass } from "../grounding/pass.js";
 import type { Selection } from "../inputs/selection.js";
-import type { Pass } from "../methods/method.js";
 import { decide, type Passes } from "../methods/passes.js";
-import {
-  buildLog,
-  type FailedSample,
-  type Log,
-  type LoggedPass,
-  type Metadata,
-  type SampleResult,
-} from "../runs/log.js";
+import { METHODS } from "../methods/registry.js";
+import { buildLog, type FailedSample, type Log, type Metadata, type SampleResult } from "../runs/log.js";
 import { judge } from "../scoring/verdict.js";
 
 /** How a sample ended. */
@@ -57,7 +51,8 @@ export function resultOf(sample: Sample, passes: Passes, rules: AnswerRules): Sa
   };
   if (target.kind === "polygon") result.polygon_xy = target.corners.flat();
   const further = passes.further.map((pass) => ({ ...loggedPass(pass), crop: pass.crop }));
-  return Object.assign(result, method?.toLog(further, judge(first, target)));
+  const logged = method && METHODS[method].toLog(further, judge(first, target));
+  return method && logged ? Object.assign(result, { [method]: logged }) : result;
 }
 
 export function failureOf({ id, imagePath, instruction }: Sample, cause: string): FailedSample {

@@ -1,7 +1,6 @@
 import { closeSync, existsSync, openSync, readdirSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import type { RunIdentity } from "../runs/journal.js";
-import { JOURNAL_NAME, Journal, type JournalHeader, parseJournal } from "../runs/journal.js";
+import { JOURNAL_NAME, Journal, type JournalHeader, parseJournal, type RunIdentity } from "../runs/journal.js";
 import { FORMAT_VERSION } from "../runs/log.js";
 import { readOwnLogs, type StoredLog } from "../runs/log-file.js";
 import { GelatoError } from "../support/errors.js";

@@ -30,6 +30,11 @@ export function outlineOf(target: Target): Point[] {
   return cornersOf([left, top, right, top, right, bottom, left, bottom]);
 }
 
+export function boundsOf(corners: readonly Point[]): Box {
+  const [xs, ys] = [corners.map(([x]) => x), corners.map(([, y]) => y)];
+  return [Math.min(...xs), Math.min(...ys), Math.max(...xs), Math.max(...ys)];
+}
+
 export function contains(target: Target, [x, y]: Point): boolean {
   if (target.kind === "refusal") return false;
   if (target.kind === "polygon") return crossesOddly(target.corners, x, y);

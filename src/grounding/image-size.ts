@@ -20,12 +20,10 @@ export function fitFor(factor: number, maxPixels: number): Fit {
 
 /** The size at which the model sees the screenshot called `name`. */
 export function fittedSize({ width, height }: Size, { factor, maxPixels }: Fit, name = "The image"): Size {
-  if (Math.max(width, height) / Math.min(width, height) > MOST_ELONGATED) {
-    throw new GelatoError(
-      "INVALID_IMAGE",
-      `${name} is ${width}x${height}, but one side may be at most ${MOST_ELONGATED} times the other. Crop it.`,
-    );
-  }
+  const refusal = (fault: string): GelatoError =>
+    new GelatoError("INVALID_IMAGE", `${name} is ${width}x${height}, ${fault}`);
+  if (Math.max(width, height) / Math.min(width, height) > MOST_ELONGATED)
+    throw refusal(`but one side may be at most ${MOST_ELONGATED} times the other. Crop it.`);
   const inCells = (cells: (side: number) => number): Size => ({
     width: cells(width) * factor,
     height: cells(height) * factor,
@@ -36,10 +34,7 @@ export function fittedSize({ width, height }: Size, { factor, maxPixels }: Fit, 
     const shrink = Math.sqrt((width * height) / maxPixels);
     const shrunk = inCells((side) => Math.floor(side / shrink / factor));
     if (shrunk.width > 0 && shrunk.height > 0) return shrunk;
-    throw new GelatoError(
-      "INVALID_IMAGE",
-      `${name} is ${width}x${height}, too thin to fit into ${maxPixels} pixels. Raise --max-pixels.`,
-    );
+    throw refusal(`too thin to fit into ${maxPixels} pixels. Raise --max-pixels.`);
   }
   if (pixels >= leastPixels(factor)) return rounded;
   const grow = Math.sqrt(leastPixels(factor) / (width * height));

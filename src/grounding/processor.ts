@@ -1,11 +1,10 @@
-import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Template } from "@huggingface/jinja";
 import { z } from "zod";
 import type { Size } from "../geometry/shapes.js";
-import { causeOf, GelatoError, Problems } from "../support/errors.js";
-import { readJson } from "../support/json.js";
+import { causeOf, checkAll, checkpointError, type GelatoError } from "../support/errors.js";
+import { readCheckpointJson } from "../support/json.js";
 import { fillPrompt, type Prompt, splitPrefill } from "./prompts.js";
 import { TextTokenizer, tokenizerFile } from "./tokenizer.js";
 
@@ -66,12 +65,12 @@ export class Processor {
   }
 
   static async open(folder: string): Promise<Processor> {
-    const problems = new Problems();
-    const tokenizer = await problems.attempt(() => readTokenizer(folder));
-    const template = await problems.attempt(() => readTemplate(folder));
-    const settings = await problems.attempt(() => readPreprocessor(folder));
-    problems.throwIfAny();
-    return new Processor(folder, tokenizer as TextTokenizer, template as Template, settings as Preprocessor);
+    const parts = await checkAll<[TextTokenizer, Template, Preprocessor]>([
+      () => readTokenizer(folder),
+      () => readTemplate(folder),
+      () => readPreprocessor(folder),
+    ]);
+    return new Processor(folder, ...parts);
   }
 
   encode(prompt: Prompt, instruction: string, resized: Size, imageToken: number): EncodedPrompt {
@@ -82,8 +81,7 @@ export class Processor {
     );
     const image = tokens.indexOf(imageToken);
     if (image < 0 || tokens.lastIndexOf(imageToken) !== image || image === tokens.length - 1) {
-      throw new GelatoError(
-        "INVALID_CHECKPOINT",
+      throw checkpointError(
         `The chat template and tokenizer in ${this.folder} do not place the model's image token (${imageToken}) ` +
           "once in the prompt. Pass --processor with the folder of the base model.",
       );
@@ -111,21 +109,16 @@ function orInvalid<T>(what: string, make: () => T): T {
   try {
     return make();
   } catch (error) {
-    throw new GelatoError("INVALID_CHECKPOINT", `${what}: ${causeOf(error)}`);
+    throw checkpointError(`${what}: ${causeOf(error)}`);
   }
 }
 
 function missing(folder: string, what: string): GelatoError {
-  return new GelatoError("INVALID_CHECKPOINT", `${folder} has no ${what}. ${REMEDY}`);
-}
-
-async function readIfPresent<T>(folder: string, name: string, schema: z.ZodType<T>): Promise<T | undefined> {
-  const path = join(folder, name);
-  return existsSync(path) ? readJson(path, schema, "INVALID_CHECKPOINT") : undefined;
+  return checkpointError(`${folder} has no ${what}. ${REMEDY}`);
 }
 
 async function readTokenizer(folder: string): Promise<TextTokenizer> {
-  const file = await readIfPresent(folder, "tokenizer.json", tokenizerFile);
+  const file = await readCheckpointJson(join(folder, "tokenizer.json"), tokenizerFile);
   if (!file) throw missing(folder, "tokenizer.json");
   return orInvalid(`Cannot use ${join(folder, "tokenizer.json")}`, () => new TextTokenizer(file));
 }
@@ -133,9 +126,9 @@ async function readTokenizer(folder: string): Promise<TextTokenizer> {
 async function readTemplate(folder: string): Promise<Template> {
   const holder = z.object({ chat_template: z.string().nullish() });
   const source =
-    (await readIfPresent(folder, "chat_template.json", holder))?.chat_template ??
+    (await readCheckpointJson(join(folder, "chat_template.json"), holder))?.chat_template ??
     (await readFile(join(folder, "chat_template.jinja"), "utf8").catch(() => undefined)) ??
-    (await readIfPresent(folder, "tokenizer_config.json", holder))?.chat_template;
+    (await readCheckpointJson(join(folder, "tokenizer_config.json"), holder))?.chat_template;
   if (!source) throw missing(folder, "chat template");
   return orInvalid(`Cannot parse the chat template in ${folder}`, () => new Template(source));
 }
@@ -143,8 +136,8 @@ async function readTemplate(folder: string): Promise<Template> {
 async function readPreprocessor(folder: string): Promise<Preprocessor> {
   const nested = z.object({ image_processor: preprocessorFile.optional() });
   const settings =
-    (await readIfPresent(folder, "processor_config.json", nested))?.image_processor ??
-    (await readIfPresent(folder, "preprocessor_config.json", preprocessorFile));
+    (await readCheckpointJson(join(folder, "processor_config.json"), nested))?.image_processor ??
+    (await readCheckpointJson(join(folder, "preprocessor_config.json"), preprocessorFile));
   if (!settings) throw missing(folder, "preprocessor_config.json");
   return settings;
 }

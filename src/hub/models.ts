@@ -1,6 +1,6 @@
 import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { GelatoError } from "../support/errors.js";
+import { checkpointError } from "../support/errors.js";
 import type { Watcher } from "../support/watcher.js";
 import { RepositoryCache, repositoryOf } from "./cache.js";
 import { fetchSnapshot } from "./snapshot.js";
@@ -33,7 +33,7 @@ export async function fetchModel(
 ): Promise<string> {
   const repository = repositoryOf("model", model, revision);
   if (repository) return fetchSnapshot(repository, (path) => PARTS[part].test(path), watcher);
-  if (!existsSync(model)) throw new GelatoError("INVALID_CHECKPOINT", `The checkpoint folder ${model} does not exist.`);
+  if (!existsSync(model)) throw checkpointError(`The checkpoint folder ${model} does not exist.`);
   if (statSync(model).isDirectory()) return withinStep(model);
-  throw new GelatoError("INVALID_CHECKPOINT", `${model} is a file. Give the checkpoint's folder.`);
+  throw checkpointError(`${model} is a file. Give the checkpoint's folder.`);
 }

@@ -1,10 +1,9 @@
-import { randomUUID } from "node:crypto";
 import { statSync } from "node:fs";
-import { mkdir, rename, symlink, writeFile } from "node:fs/promises";
+import { mkdir, symlink, writeFile } from "node:fs/promises";
 import { dirname, relative } from "node:path";
 import { z } from "zod";
 import { causeOf, GelatoError } from "../support/errors.js";
-import { inside } from "../support/files.js";
+import { inside, replaceFile } from "../support/files.js";
 import { type Call, jsonOf, send, withRetries } from "../support/http.js";
 import type { Watcher } from "../support/watcher.js";
 import { COMMIT, hubAddress, hubToken, isOffline, type Repository, RepositoryCache } from "./cache.js";
@@ -53,7 +52,7 @@ export async function fetchSnapshot(
     await fillSnapshot(cache, remote, commit, files, watcher);
     // Last, so that an update that is cut off leaves the older snapshot in use.
     if (revision !== commit && cached !== cache.snapshot(commit))
-      await replace(cache.ref(revision), (draft) => writeFile(draft, commit));
+      await replaceFile(cache.ref(revision), (draft) => writeFile(draft, commit));
     return cache.snapshot(commit);
   } catch (error) {
     watcher.signal?.throwIfAborted();
@@ -78,15 +77,8 @@ async function fillSnapshot(
   const blobs = new Map(missing.map((transfer) => [transfer.path, transfer]));
   await transferAll(remote.repository.id, [...blobs.values()], remote.call.bearer, watcher);
   await mkdir(cache.snapshot(commit), { recursive: true });
-  for (const { link, path } of missing) await replace(link, (draft) => symlink(relative(dirname(link), path), draft));
-}
-
-/** In one step, since the nodes of a cluster fill one cache at once. */
-async function replace(path: string, make: (draft: string) => Promise<void>): Promise<void> {
-  const draft = `${path}.${randomUUID()}`;
-  await mkdir(dirname(path), { recursive: true });
-  await make(draft);
-  await rename(draft, path);
+  for (const { link, path } of missing)
+    await replaceFile(link, (draft) => symlink(relative(dirname(link), path), draft));
 }
 
 /** A repository as the Hub's API shows it. */

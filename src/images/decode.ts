@@ -1,9 +1,9 @@
-import { type FileHandle, open } from "node:fs/promises";
+import type { FileHandle } from "node:fs/promises";
 import pLimit from "p-limit";
 import sharp, { type Metadata, type Sharp } from "sharp";
 import type { Region, Size } from "../geometry/shapes.js";
 import { causeOf, GelatoError, systemCode } from "../support/errors.js";
-import { overLimit, readBounded } from "../support/files.js";
+import { overLimit, readBounded, withFile } from "../support/files.js";
 import { LIMITS } from "../support/limits.js";
 
 /** How Pillow would hold the file; see native/image/image.h. */
@@ -65,7 +65,7 @@ export async function measureImages(sources: readonly ImageSource[]): Promise<Ma
 
 async function readSize(source: ImageSource): Promise<Size> {
   try {
-    const ending = typeof source === "string" ? await lastBytes(source) : undefined;
+    const ending = typeof source === "string" ? await withFile(source, lastBytes) : undefined;
     const { width, height, format } = await headerOf(reader(source));
     const mark = END_MARKS[format];
     if (mark && ending && !ending.includes(mark)) await decodeImage(source);
@@ -75,15 +75,10 @@ async function readSize(source: ImageSource): Promise<Size> {
   }
 }
 
-async function lastBytes(path: string): Promise<Buffer> {
-  const handle: FileHandle = await open(path);
-  try {
-    const { size } = await handle.stat();
-    if (size > LIMITS.imageBytes) throw overLimit(LIMITS.imageBytes);
-    return (await handle.read(Buffer.alloc(16), 0, 16, Math.max(0, size - 16))).buffer;
-  } finally {
-    await handle.close();
-  }
+async function lastBytes(handle: FileHandle): Promise<Buffer> {
+  const { size } = await handle.stat();
+  if (size > LIMITS.imageBytes) throw overLimit(LIMITS.imageBytes);
+  return (await handle.read(Buffer.alloc(16), 0, 16, Math.max(0, size - 16))).buffer;
 }
 
 /** The pixels as Pillow has them: no colour profile, no EXIF rotation, and no transparency that its mode lacks. */

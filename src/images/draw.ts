@@ -1,13 +1,10 @@
-import { outlineOf, type Size, type Target } from "../geometry/shapes.js";
+import { boundsOf, outlineOf, type Size, type Target } from "../geometry/shapes.js";
 import { type ImageSource, reader, unreadable } from "./decode.js";
 
 /** A PNG of the screenshot with the target outlined, and a ring around it so that a small one can be found. */
 export async function drawTarget(image: ImageSource, { width, height }: Size, target: Target): Promise<Buffer> {
   const corners = outlineOf(target);
-  const [[left, right], [top, bottom]] = [0, 1].map((axis) => {
-    const values = corners.map((corner) => corner[axis] as number);
-    return [Math.min(...values), Math.max(...values)];
-  }) as [[number, number], [number, number]];
+  const [left, top, right, bottom] = boundsOf(corners);
   const line = Math.max(2, width / 800);
   const radius = Math.hypot(right - left, bottom - top) / 2 + 12 * line;
   const shapes = `<polygon points="${corners.join(" ")}"/><circle cx="${(left + right) / 2}" cy="${(top + bottom) / 2}" r="${radius}"/>`;

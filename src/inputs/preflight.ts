@@ -1,5 +1,5 @@
 import { type BackendFactory, type InputLimits, inputLimitsOf } from "../backends/backend.js";
-import type { MethodSettings } from "../methods/method.js";
+import type { MethodSettings } from "../methods/registry.js";
 import { checkOutputFolder } from "../runs/log-file.js";
 import { Problems } from "../support/errors.js";
 import type { Watcher } from "../support/watcher.js";

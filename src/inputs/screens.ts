@@ -3,9 +3,9 @@ import type { BackendFactory } from "../backends/backend.js";
 import type { Sample } from "../datasets/sample.js";
 import type { Size } from "../geometry/shapes.js";
 import { type ImageSource, measureImages } from "../images/decode.js";
-import type { MethodSettings } from "../methods/method.js";
 import { planPasses, type Screenshot } from "../methods/passes.js";
-import { GelatoError, Problems } from "../support/errors.js";
+import type { MethodSettings } from "../methods/registry.js";
+import { checkAll, GelatoError } from "../support/errors.js";
 import type { Selection } from "./selection.js";
 
 export interface Task {
@@ -38,10 +38,7 @@ function checkImagesFolder({ benchmark: { path, imagesDir }, samples }: Selectio
 
 /** Groups the samples by image, and reads each image's header. */
 export async function measureScreens(selections: readonly Selection[]): Promise<MeasuredScreen[]> {
-  const problems = new Problems();
-  for (const selection of selections) await problems.attempt(() => checkImagesFolder(selection));
-  problems.throwIfAny();
-
+  await checkAll(selections.map((selection) => () => checkImagesFolder(selection)));
   const screens = new Map<string, Omit<MeasuredScreen, "size">>();
   selections.forEach(({ samples }, selection) => {
     for (const sample of samples) {

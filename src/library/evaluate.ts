@@ -1,3 +1,4 @@
+import { EventEmitter, once } from "node:events";
 import { type AnswerFunction, functionFactory } from "../backends/function.js";
 import { type RunContext, type RunOptions, runEvaluation } from "../eval/evaluate.js";
 import type { RunEvent, SampleEvent } from "../eval/events.js";
@@ -24,10 +25,10 @@ export function evaluate(options: EvaluateOptions): Evaluation {
   const { onEvent, signal } = options ?? {};
   const left = new AbortController();
   const samples: SampleEvent[] = [];
-  let wake = (): void => {};
+  const progress = new EventEmitter().setMaxListeners(0);
   const tell = (event: RunEvent): void => {
     if (event.type === "sample") samples.push(event);
-    wake();
+    progress.emit("change");
     onEvent?.(event);
   };
   const start = async (): Promise<Log[]> => {
@@ -42,15 +43,12 @@ export function evaluate(options: EvaluateOptions): Evaluation {
     let isOver = false;
     const over = Promise.allSettled([logs]).then(() => {
       isOver = true;
-      wake();
+      progress.emit("change");
     });
     try {
       for (let next = 0; next < samples.length || !isOver; ) {
         if (next < samples.length) yield samples[next++] as SampleEvent;
-        else
-          await new Promise<void>((resolve) => {
-            wake = resolve;
-          });
+        else await once(progress, "change");
       }
       await logs;
     } finally {
@@ -82,11 +80,8 @@ function onLoaded(locator: Locator, options: Omit<EvaluateOptions, "model">): { 
     ([name, value]) =>
       value !== undefined && name !== "pixelSpaceOutput" && (name === "prompt" || name in modelOptions.shape),
   );
-  if (fixed.length > 0)
-    throw new GelatoError(
-      "INVALID_OPTION",
-      fixed.map(([name]) => `The model is loaded already. Give "${name}" to loadModel.`),
-    );
+  const faults = fixed.map(([name]) => `The model is loaded already. Give "${name}" to loadModel.`);
+  if (faults.length > 0) throw new GelatoError("INVALID_OPTION", faults);
   // Loading has applied the model's preset already.
   return {
     given: { ...options, model: locator.settings.model, preset: "none" },

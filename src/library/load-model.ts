@@ -1,11 +1,10 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 
 import type { z } from "zod";
-import { type Hooks, watcherOf } from "../eval/events.js";
+import { type Hooks, withHooks } from "../eval/events.js";
 import { loadOptions } from "../options/schemas.js";
 import { resolveSettings } from "../options/settings.js";
 import { checkOptionsObject } from "../support/arguments.js";
-import { orAborted } from "../support/stopping.js";
 import { type Location, Locator } from "./locator.js";
 
 export type LoadModelOptions = z.input<typeof loadOptions> & Hooks;
@@ -20,11 +19,8 @@ export interface Model extends AsyncDisposable {
 
 const locators = new WeakMap<object, Locator>();
 
-export async function loadModel(options: LoadModelOptions): Promise<Model> {
-  checkOptionsObject(options);
-  const { onEvent, signal, ...given } = options;
-  const watcher = watcherOf({ onEvent, signal });
-  return orAborted(signal, async () => {
+export function loadModel(options: LoadModelOptions): Promise<Model> {
+  return withHooks(options, async (given, watcher) => {
     const locator = await Locator.load(await resolveSettings(loadOptions, given, watcher.notify), watcher);
     const model: Model = {
       async locate(image, instruction, call = {}) {

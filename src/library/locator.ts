@@ -10,11 +10,11 @@ import { openCheckpoint } from "../backends/checkpoint.js";
 import { EngineBackend, engineFactory } from "../backends/engine.js";
 import { openHost } from "../backends/host.js";
 import { MOST_SEQUENCES } from "../engine/memory.js";
+import type { Timing } from "../grounding/pass.js";
 import { type ImageSource, measureImage } from "../images/decode.js";
 import { askPasses, decide, planPasses, type Screenshot } from "../methods/passes.js";
 import type { loadOptions } from "../options/schemas.js";
 import type { Resolved } from "../options/settings.js";
-import type { Timing } from "../runs/log.js";
 import { confidenceOf } from "../scoring/statistics.js";
 import { GelatoError } from "../support/errors.js";
 import { instructionFault, LIMITS } from "../support/limits.js";
@@ -51,7 +51,7 @@ export class Locator {
   static async load(settings: LoadSettings, watcher: Watcher): Promise<Locator> {
     const { notify, signal } = watcher;
     const checkpoint = await openCheckpoint(settings, watcher);
-    const host = { ...(await openHost(settings, notify, signal)), onCrash: "reject" as const };
+    const host = { ...(await openHost(settings, watcher)), onCrash: "reject" as const };
     const inputLimits = { pixels: settings.maxPixels, instructionBytes: LIMITS.instructionBytes };
     const engine = new EngineBackend(checkpoint, settings, host, inputLimits, notify);
     try {
@@ -97,7 +97,9 @@ export class Locator {
 
   private async ask(image: ImageSource, instruction: string): Promise<Location> {
     const rules = { ...this.settings, includeRefusal: true };
-    const passes = await askPasses(this.engine, await this.open(image), instruction, rules);
+    const screenshot = await this.open(image);
+    const question = { image: screenshot.image, imageKey: screenshot.imageKey, instruction };
+    const passes = await askPasses((view) => this.engine.answer({ ...question, ...view }), screenshot, rules);
     const { prediction, pass } = decide(passes, rules);
     const { text, logprobs } = pass.response;
     const timings = { ...passes.first.response.timing };

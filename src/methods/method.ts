@@ -1,12 +1,7 @@
-import type { Response, View } from "../backends/backend.js";
+import type { z } from "zod";
 import type { Prediction, Region, Size } from "../geometry/shapes.js";
-import type { RunSettings } from "../options/settings.js";
-import type { LoggedPass, SampleResult } from "../runs/log.js";
-
-/** One question to the model, and its answer. */
-export interface Pass extends View {
-  response: Response;
-}
+import type { LoggedPass, Pass } from "../grounding/pass.js";
+import type { Verdict } from "../scoring/verdict.js";
 
 /** What a pass's answer means, in the screenshot's own pixels. */
 export type Read = (pass: Pass) => Prediction;
@@ -17,7 +12,6 @@ export interface Decision {
   pass: Pass;
 }
 
-export type MethodSettings = Partial<RunSettings>;
 export type FurtherPass = LoggedPass & { crop?: Region };
 
 export interface MethodPlan {
@@ -27,15 +21,17 @@ export interface MethodPlan {
 }
 
 /** A way to improve on the first answer by asking further. Every sample begins with a pass on the whole screenshot. */
-export interface Method {
-  /** For a screenshot of this size. Undefined unless the settings turn the method on. */
-  plan(size: Size, settings: MethodSettings): MethodPlan | undefined;
+export interface Method<
+  Setting = unknown,
+  Logged extends { first_is_correct: boolean } = { first_is_correct: boolean },
+> {
+  /** The value of the option that turns it on. Its description is the flag's help. */
+  option: z.ZodType<Setting, Setting>;
+  /** What a sample keeps of it in the log. */
+  logged: z.ZodType<Logged, Logged>;
+  plan(size: Size, setting: Setting): MethodPlan;
   /** From the passes alone, so that `score` can decide again without a model. */
   decide(first: Decision, further: readonly Pass[], read: Read): Decision;
-  toLog(
-    further: readonly FurtherPass[],
-    first: Pick<SampleResult, "predicted_click" | "is_correct">,
-  ): Partial<SampleResult>;
-  /** Empty for a sample that the method did not log. */
-  fromLog(result: Partial<Omit<SampleResult, "timing_ms">>): FurtherPass[];
+  toLog(further: readonly FurtherPass[], first: Verdict): Logged | undefined;
+  fromLog(logged: Logged): FurtherPass[];
 }

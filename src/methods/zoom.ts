@@ -1,4 +1,6 @@
+import { z } from "zod";
 import type { Point, Region, Size } from "../geometry/shapes.js";
+import { pairSchema, passSchema } from "../grounding/pass.js";
 import type { Method } from "./method.js";
 
 function cropSize({ width, height }: Size, share: number): Size {
@@ -14,24 +16,32 @@ export function cropAround([x, y]: Point, screen: Size, share: number): Region {
   return { left: start(x, "width"), top: start(y, "height"), ...size };
 }
 
+const logged = passSchema.extend({
+  crop: z.object({ left: z.int(), top: z.int(), width: z.int(), height: z.int() }),
+  first_click: pairSchema,
+  first_is_correct: z.boolean(),
+});
+
 /** Asks again on a crop around the first click. Where that gives no click, the first one stands. */
-export const zoom: Method = {
-  plan(size, { zoom: share }) {
-    if (!share) return undefined;
-    return {
-      cropSizes: [cropSize(size, share)],
-      askFurther: async (first, ask) =>
-        first.kind === "click" ? [await ask(cropAround(first.point, size, share))] : [],
-    };
-  },
+export const zoom: Method<number, z.infer<typeof logged>> = {
+  option: z
+    .number("must be a share, such as 0.5")
+    .gt(0, "must be above 0")
+    .lt(1, "must be below 1")
+    .describe("Ask again on a crop of this share of each side, around the first click"),
+  logged: logged.describe("The second pass, where the first gave a click"),
+  plan: (size, share) => ({
+    cropSizes: [cropSize(size, share)],
+    askFurther: async (first, ask) => (first.kind === "click" ? [await ask(cropAround(first.point, size, share))] : []),
+  }),
   decide(first, [second], read) {
     const fine = second && first.prediction.kind === "click" ? read(second) : undefined;
     return second && fine?.kind === "click" ? { prediction: fine, pass: second } : first;
   },
   toLog([second], { predicted_click: first_click, is_correct: first_is_correct }) {
-    if (!second?.crop || !first_click) return {};
+    if (!second?.crop || !first_click) return undefined;
     const { crop, ...pass } = second;
-    return { zoom: { first_click, first_is_correct, crop, ...pass } };
+    return { first_click, first_is_correct, crop, ...pass };
   },
-  fromLog: (result) => (result.zoom ? [result.zoom] : []),
+  fromLog: (second) => [second],
 };

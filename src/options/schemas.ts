@@ -8,6 +8,7 @@ import { ANSWER_FORMATS } from "../grounding/answer-formats.js";
 import type { AnswerParser } from "../grounding/answers.js";
 import { PROMPT_MODES, type Prompt } from "../grounding/prompts.js";
 import { BENCHMARK_NAMES } from "../hub/benchmarks.js";
+import { METHOD_OPTIONS } from "../methods/registry.js";
 import { PRESET_NAMES } from "./presets.js";
 
 const whole = z.int("must be a whole number").min(0, "must be 0 or more");
@@ -109,12 +110,7 @@ const answerOptions = z.strictObject(
     answerFormat: oneOf(ANSWER_FORMATS)
       .default("gelato")
       .meta(decisive("gelato takes (x,y), as the Python script does; auto also other models' answers")),
-    zoom: z
-      .number("must be a share, such as 0.5")
-      .gt(0, "must be above 0")
-      .lt(1, "must be below 1")
-      .optional()
-      .meta(decisive("Ask again on a crop of this share of each side, around the first click")),
+    ...METHOD_OPTIONS,
   }),
 );
 

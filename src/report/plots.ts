@@ -1,13 +1,13 @@
 import type { PlotOptions } from "@observablehq/plot";
 import type { Table } from "../runs/table.js";
+import type { Interval } from "../scoring/statistics.js";
 
 /** A point of a series, with its interval where it has one. */
 export interface Mark {
   series: string;
   x: number | string;
   share: number;
-  low?: number;
-  high?: number;
+  interval?: Interval | null;
 }
 
 // Told apart by the colour-blind, and legible on white and on black.
@@ -23,6 +23,7 @@ export async function accuracyPlot(
   const [Plot, { parseHTML }] = await Promise.all([import("@observablehq/plot"), import("linkedom")]);
   const series = [...new Set(marks.map((mark) => mark.series))];
   const line = { x: "x", y: "share", z: "series", stroke: "series" };
+  const end = (side: 0 | 1) => (mark: Mark) => mark.interval?.[side];
   const options: PlotOptions = {
     document: parseHTML("<html></html>").document as unknown as PlotOptions["document"],
     width: 680,
@@ -37,7 +38,7 @@ export async function accuracyPlot(
     y: { label: "Accuracy (%)", percent: true, grid: true, nice: true },
     color: { domain: series, range: COLOURS },
     marks: [
-      Plot.ruleX(marks, { x: "x", y1: "low", y2: "high", stroke: "series", strokeOpacity: 0.3, strokeWidth: 6 }),
+      Plot.ruleX(marks, { x: "x", y1: end(0), y2: end(1), stroke: "series", strokeOpacity: 0.3, strokeWidth: 6 }),
       Plot.line(marks, line),
       Plot.dot(marks, { ...line, fill: "series" }),
       ...series.map((name, index) =>
@@ -59,24 +60,13 @@ export async function accuracyPlot(
 export function sweepPlot({ benchmarks, rows }: Table): Promise<string> {
   const byStep = rows.every(({ step }) => step !== null) && new Set(rows.map(({ step }) => step)).size === rows.length;
   const marks = rows.flatMap(({ name, step, cells, average, average_interval }) => {
-    const figures = cells.map((cell, index) => ({
-      series: benchmarks[index] ?? "",
-      share: cell?.accuracy,
-      interval: cell?.interval,
-    }));
-    if (benchmarks.length > 1)
-      figures.push({ series: "Average", share: average ?? undefined, interval: average_interval ?? undefined });
-    return figures.flatMap(({ series, share, interval }): Mark[] =>
-      share === undefined
-        ? []
-        : [{ series, x: byStep ? (step as number) : name, share, low: interval?.[0], high: interval?.[1] }],
+    const x = byStep ? (step as number) : name;
+    const own = cells.flatMap((cell, index): Mark[] =>
+      cell ? [{ series: benchmarks[index] ?? "", x, share: cell.accuracy, interval: cell.interval }] : [],
     );
+    if (benchmarks.length < 2 || average === null) return own;
+    return [...own, { series: "Average", x, share: average, interval: average_interval }];
   });
-  return byStep
-    ? accuracyPlot(marks, "step")
-    : accuracyPlot(
-        marks,
-        "model",
-        rows.map(({ name }) => name),
-      );
+  const names = rows.map(({ name }) => name);
+  return byStep ? accuracyPlot(marks, "step") : accuracyPlot(marks, "model", names);
 }

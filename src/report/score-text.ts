@@ -1,6 +1,7 @@
 import type { Accuracy, Statistics } from "../runs/accuracy.js";
+import { addTallies } from "../scoring/breakdowns.js";
 import { printable } from "../support/text.js";
-import { percent, sum, tallyText } from "../support/units.js";
+import { percent, tallyText } from "../support/units.js";
 import { textTable } from "./text-table.js";
 
 export function accuracyRows({ evaluated, official, first_pass, headlines }: Statistics, method?: string): string[][] {
@@ -20,8 +21,7 @@ export function groupRows({ groups }: Statistics): string[][] {
   const types = [...new Set(Object.values(groups).flatMap((row) => Object.keys(row)))].sort().reverse();
   const rows = Object.entries(groups).map(([group, row]) => {
     const cells = types.map((type) => row[type] ?? { correct: 0, total: 0 });
-    const all = { correct: sum(cells.map(({ correct }) => correct)), total: sum(cells.map(({ total }) => total)) };
-    return [group, ...[...cells, all].map(tallyText)];
+    return [group, ...[...cells, addTallies(cells)].map(tallyText)];
   });
   return [["Group", ...types, "all"], ...rows.sort()];
 }

@@ -1,5 +1,6 @@
+import { methodOf } from "../methods/registry.js";
 import { type Statistics, statisticsOf } from "../runs/accuracy.js";
-import { type Log, methodOf } from "../runs/log.js";
+import type { Log } from "../runs/log.js";
 import { runOf } from "../runs/stored-run.js";
 import { printable } from "../support/text.js";
 import { counted, percent, tallyText } from "../support/units.js";
@@ -8,18 +9,11 @@ import { textTable } from "./text-table.js";
 
 function rowsOf(log: Log, { headlines }: Statistics): string[][] {
   const { first_pass: first, official } = log;
+  const unaided = `  without ${methodOf(log.metadata)?.name}`;
   const uiTypes = Object.entries(log.results_by_ui_type).sort(([a], [b]) => a.localeCompare(b));
   return [
     [log.metadata.dataset, tallyText(log), official ? tallyText(official) : `none (${log.why_not_official})`],
-    ...(first
-      ? [
-          [
-            `  without ${methodOf(log.metadata)?.name}`,
-            tallyText(first),
-            first.official ? tallyText(first.official) : "",
-          ],
-        ]
-      : []),
+    ...(first ? [[unaided, tallyText(first), first.official ? tallyText(first.official) : ""]] : []),
     ...Object.entries(headlines).map(([name, share]) => [`  ${name}`, percent(share), ""]),
     ...(uiTypes.length > 1 ? uiTypes.map(([name, tally]) => [`  ${name}`, tallyText(tally), ""]) : []),
   ];

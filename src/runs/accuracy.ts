@@ -1,8 +1,9 @@
+import { methodOf } from "../methods/registry.js";
 import { screenSpotProGroup } from "../scoring/benchmarks.js";
-import { type Scored, type Tally, tally } from "../scoring/breakdowns.js";
+import { addTallies, type Scored, type Tally, tally } from "../scoring/breakdowns.js";
 import { type Customary, customaryOf } from "../scoring/customary.js";
 import { type Interval, meanInterval } from "../scoring/statistics.js";
-import { methodOf, withFirstVerdict } from "./log.js";
+import { withFirstVerdict } from "./log.js";
 import type { StoredRun, StoredSample } from "./stored-run.js";
 
 export interface Accuracy extends Tally {
@@ -64,9 +65,8 @@ function screenSpotProTable({ log }: StoredRun): Statistics["groups"] {
     if (!group) return null;
     const row = groups.get(group) ?? new Map<string, Tally>();
     groups.set(group, row);
-    for (const [type, { correct, total }] of Object.entries(by_ui_type)) {
-      row.set(type, { correct: correct + (row.get(type)?.correct ?? 0), total: total + (row.get(type)?.total ?? 0) });
-    }
+    for (const [type, counts] of Object.entries(by_ui_type))
+      row.set(type, addTallies([counts, row.get(type) ?? tally([])]));
   }
   return groups.size === 0
     ? null

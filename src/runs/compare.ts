@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { groups } from "d3-array";
 import { type Interval, mcnemarP, meanInterval } from "../scoring/statistics.js";
 import { GelatoError } from "../support/errors.js";
 import { counted } from "../support/units.js";
@@ -45,20 +46,14 @@ function countsOf(pairs: readonly Pair[]): Counts {
 }
 
 function movedGroups(pairs: readonly Pair[]): Comparison["groups"] {
-  const byGroup = new Map<string, Pair[]>();
-  for (const pair of pairs) {
-    for (const group of groupsOf(pair[0].labels ? pair[0] : pair[1])) {
-      byGroup
-        .set(group, byGroup.get(group) ?? [])
-        .get(group)
-        ?.push(pair);
-    }
-  }
+  const memberships = pairs.flatMap((pair) =>
+    groupsOf(pair[0].labels ? pair[0] : pair[1]).map((group) => ({ group, pair })),
+  );
   // By McNemar's z, so that neither large groups nor tiny ones crowd the list.
   const movement = ({ only_a, only_b }: Counts): number => Math.abs(only_b - only_a) / Math.sqrt(only_a + only_b);
-  return [...byGroup]
+  return groups(memberships, ({ group }) => group)
     .filter(([, members]) => members.length < pairs.length)
-    .map(([group, members]) => ({ group, ...countsOf(members) }))
+    .map(([group, members]) => ({ group, ...countsOf(members.map(({ pair }) => pair)) }))
     .filter(({ difference }) => difference !== 0)
     .sort((x, y) => movement(y) - movement(x));
 }

@@ -12,7 +12,7 @@ import {
   rmSync,
 } from "node:fs";
 import { join } from "node:path";
-import { causeOf, GelatoError } from "../support/errors.js";
+import { GelatoError, writeError } from "../support/errors.js";
 import { tryLock } from "../support/lock.js";
 import { FORMAT_VERSION, type Metadata, type SampleResult } from "./log.js";
 import { timestamp } from "./log-file.js";
@@ -138,8 +138,5 @@ export class Journal {
 }
 
 function writeFailure(path: string, error: unknown): GelatoError {
-  return new GelatoError(
-    "WRITE_FAILED",
-    `Cannot write the journal ${path}: ${causeOf(error)}. Make room, then resume.`,
-  );
+  return writeError(`the journal ${path}`, error, "Make room, then resume");
 }

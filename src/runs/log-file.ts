@@ -1,7 +1,7 @@
 import { constants, existsSync, readdirSync, readFileSync } from "node:fs";
 import { access, link, rename, rm, stat, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
-import { causeOf, GelatoError, systemCode } from "../support/errors.js";
+import { type GelatoError, systemCode, writeError } from "../support/errors.js";
 import type { Log } from "./log.js";
 
 export interface StoredLog {
@@ -28,7 +28,7 @@ export async function checkOutputFolder(folder: string): Promise<void> {
 }
 
 export function unusableFolder(folder: string, error: unknown): GelatoError {
-  return new GelatoError("WRITE_FAILED", `Cannot write to ${folder}: ${causeOf(error)}. Choose another --output-dir.`);
+  return writeError(`to ${folder}`, error, "Choose another --output-dir");
 }
 
 /** The logs in `folder` that gelato-eval wrote, by name. */
@@ -60,10 +60,7 @@ export async function writeLogs(
     for (const { path } of outdated) await rm(path);
     return written;
   } catch (error) {
-    throw new GelatoError(
-      "WRITE_FAILED",
-      `Cannot write the log in ${folder}: ${causeOf(error)}. Make room, then resume.`,
-    );
+    throw writeError(`the log in ${folder}`, error, "Make room, then resume");
   } finally {
     await rm(draft, { force: true });
   }

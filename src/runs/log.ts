@@ -1,54 +1,27 @@
 /** The log's format, declared once. `docs/log.schema.json` is made from it. */
+import { rollups } from "d3-array";
 import { z } from "zod";
+import { pairSchema, passSchema, sizeSchema } from "../grounding/pass.js";
+import { METHOD_LOG_FIELDS, METHOD_NAMES, type MethodName, methodOf } from "../methods/registry.js";
 import { breakdowns, breakdownsSchema, tally, tallySchema } from "../scoring/breakdowns.js";
 import { BENCHMARK_FAMILIES, labelsSchema } from "../scoring/labels.js";
 
 export const FORMAT_VERSION = 1;
 
-const pair = z.tuple([z.number(), z.number()]);
-const size = pair.describe("Width and height");
 const accuracy = tallySchema.extend({ accuracy: z.number() });
-
-const timing = z
-  .object({
-    decode: z.number(),
-    resize: z.number(),
-    vision: z.number(),
-    prefill: z.number().describe("The steps that ran its prompt, up to the first token"),
-    first_token: z.number().describe("From asking to the first token, waiting included"),
-    generate: z.number().describe("The steps that gave its further tokens"),
-    total: z.number().describe("From asking to the answer, waiting included"),
-  })
-  .describe("Milliseconds. Work that several samples share counts in full for each");
-
-const pass = z.object({
-  response: z.string().describe("With its prefilled start"),
-  resized_resolution: size,
-  tokens: z.array(z.int()).describe("The generated ids, with the end token. Empty unless the engine answered"),
-  logprobs: z.array(z.number()).describe("One per token, before any repetition penalty"),
-  timing_ms: timing,
-});
-
 const questionSchema = z.object({ id: z.string(), img_filename: z.string(), instruction: z.string() });
 
 export const sampleResultSchema = questionSchema.extend({
-  ...pass.shape,
+  ...passSchema.shape,
   is_correct: z.boolean(),
-  predicted_click: pair.nullable().describe("In the file's pixels. With zoom, the final click"),
+  predicted_click: pairSchema.nullable().describe("In the file's pixels. With zoom, the final click"),
   error_msg: z.string().nullable(),
   bbox: z.array(z.number()),
   box_type: z.enum(["bbox", "polygon", "refusal"]),
   polygon_xy: z.array(z.number()).optional(),
   labels: labelsSchema,
-  original_resolution: size,
-  zoom: pass
-    .extend({
-      crop: z.object({ left: z.int(), top: z.int(), width: z.int(), height: z.int() }),
-      first_click: pair,
-      first_is_correct: z.boolean(),
-    })
-    .optional()
-    .describe("The second pass, where the first gave a click"),
+  original_resolution: sizeSchema,
+  ...METHOD_LOG_FIELDS,
 });
 
 export const failedSampleSchema = questionSchema.extend({ cause: z.string() });
@@ -115,28 +88,14 @@ export const logSchema = z.object({
   metadata,
 });
 
-export type Timing = z.infer<typeof timing>;
-export type LoggedPass = z.infer<typeof pass>;
 export type SampleResult = z.infer<typeof sampleResultSchema>;
 export type FailedSample = z.infer<typeof failedSampleSchema>;
 export type Metadata = z.infer<typeof metadata>;
 export type Log = z.infer<typeof logSchema>;
 
-export const NO_TIMING: Timing = { decode: 0, resize: 0, vision: 0, prefill: 0, first_token: 0, generate: 0, total: 0 };
-
-/** A method is logged under one name: its setting in the metadata, and its passes in each sample. */
-const METHOD_KEYS = ["zoom"] as const;
-type MethodKey = (typeof METHOD_KEYS)[number];
-
-/** The method of a run that had one. */
-export function methodOf(metadata: Record<string, unknown>): { name: MethodKey; setting: unknown } | undefined {
-  const name = METHOD_KEYS.find((key) => metadata[key]);
-  return name && { name, setting: metadata[name] };
-}
-
 /** The sample as it would have been judged after its first pass. */
-export function withFirstVerdict<Sample extends Pick<SampleResult, MethodKey | "is_correct">>(sample: Sample): Sample {
-  const [further] = METHOD_KEYS.flatMap((key) => sample[key] ?? []);
+export function withFirstVerdict<Sample extends Pick<SampleResult, MethodName | "is_correct">>(sample: Sample): Sample {
+  const [further] = METHOD_NAMES.flatMap((key) => sample[key] ?? []);
   return { ...sample, is_correct: further?.first_is_correct ?? sample.is_correct };
 }
 
@@ -179,12 +138,8 @@ export function buildLog<About extends Partial<Metadata>>(
 
 function categoryTable({ results, tagged }: LogParts<unknown>, countUnasked: boolean): Log["results_by_category"] {
   const verdicts = new Map(results.map(({ id, is_correct }) => [id, is_correct]));
-  const table = new Map<string, { correct: number; total: number }>();
-  for (const { id, tags } of tagged.filter((sample) => countUnasked || verdicts.has(sample.id))) {
-    for (const tag of tags) {
-      const { correct, total } = table.get(tag) ?? { correct: 0, total: 0 };
-      table.set(tag, { correct: correct + Number(verdicts.get(id) ?? false), total: total + 1 });
-    }
-  }
-  return Object.fromEntries([...table].sort(([a], [b]) => a.localeCompare(b)));
+  const counted = tagged
+    .filter(({ id }) => countUnasked || verdicts.has(id))
+    .flatMap(({ id, tags }) => tags.map((tag) => ({ tag, is_correct: verdicts.get(id) ?? false })));
+  return Object.fromEntries(rollups(counted, tally, ({ tag }) => tag).sort(([a], [b]) => a.localeCompare(b)));
 }

@@ -1,12 +1,13 @@
 import { basename } from "node:path";
 import { z } from "zod";
 import { cornersOf, type Target } from "../geometry/shapes.js";
+import { methodOf } from "../methods/registry.js";
 import { type KnownBenchmark, recognise, screenSpotProGroup } from "../scoring/benchmarks.js";
 import { breakdownsSchema, tallySchema } from "../scoring/breakdowns.js";
 import { BENCHMARK_FAMILIES, type BenchmarkFamily } from "../scoring/labels.js";
-import { GelatoError, Problems } from "../support/errors.js";
+import { checkAll, GelatoError } from "../support/errors.js";
 import { conform, readJson } from "../support/json.js";
-import { FORMAT_VERSION, failedSampleSchema, logSchema, methodOf, sampleResultSchema } from "./log.js";
+import { FORMAT_VERSION, failedSampleSchema, logSchema, sampleResultSchema } from "./log.js";
 import { stepOf } from "./model-name.js";
 
 // What is optional here, the Python script does not write.
@@ -91,18 +92,13 @@ export function runOf(log: StoredRun["log"], path: string): StoredRun {
 export async function readRuns(sources: readonly LogSource[]): Promise<StoredRun[]> {
   if (!Array.isArray(sources) || sources.length === 0)
     throw new GelatoError("INVALID_OPTION", "Give a list of one or more logs.");
-  const problems = new Problems();
-  const runs = [];
-  for (const [index, source] of sources.entries())
-    runs.push(await problems.attempt(() => readRun(source, `log ${index + 1}`)));
-  problems.throwIfAny();
-  return runs as StoredRun[];
+  return checkAll<StoredRun[]>(sources.map((source, index) => () => readRun(source, `log ${index + 1}`)));
 }
 
 /** For a run's name, since two passes must not be taken for one. */
 export function methodNote({ log: { metadata } }: StoredRun): string {
   const method = methodOf(metadata);
-  return method ? ` (${method.name} ${method.setting})` : "";
+  return method ? ` (${method.name} ${method.value})` : "";
 }
 
 function boxTypeOf(bbox: readonly number[]): StoredSample["box_type"] {

@@ -1,3 +1,4 @@
+import { rollup, sum } from "d3-array";
 import { z } from "zod";
 import type { Labels } from "./labels.js";
 
@@ -26,19 +27,16 @@ export function tally(samples: readonly { is_correct: boolean }[]): Tally {
   return { correct: samples.filter((sample) => sample.is_correct).length, total: samples.length };
 }
 
+export function addTallies(tallies: readonly Tally[]): Tally {
+  return { correct: sum(tallies, ({ correct }) => correct), total: sum(tallies, ({ total }) => total) };
+}
+
 export function groupBy<T>(
   samples: readonly Scored[],
   label: keyof Labels,
   summarise: (group: Scored[]) => T,
 ): Record<string, T> {
-  const groups = new Map<string, Scored[]>();
-  for (const sample of samples) {
-    const name = sample.labels[label] ?? "unknown";
-    const group = groups.get(name) ?? [];
-    group.push(sample);
-    groups.set(name, group);
-  }
-  return Object.fromEntries([...groups].map(([name, group]) => [name, summarise(group)]));
+  return Object.fromEntries(rollup(samples, summarise, ({ labels }) => labels[label] ?? "unknown"));
 }
 
 export function breakdowns(samples: readonly Scored[]): Breakdowns {

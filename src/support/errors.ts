@@ -52,6 +52,14 @@ export function optionError(problem: string, ...flags: string[]): OptionError {
   return new OptionError([[problem, flags]]);
 }
 
+export function checkpointError(problems: string | readonly string[]): GelatoError {
+  return new GelatoError("INVALID_CHECKPOINT", problems);
+}
+
+export function writeError(what: string, error: unknown, remedy: string): GelatoError {
+  return new GelatoError("WRITE_FAILED", `Cannot write ${what}: ${causeOf(error)}. ${remedy}.`);
+}
+
 export function closedError(): GelatoError {
   return new GelatoError("ABORTED", "The model was closed.");
 }
@@ -101,6 +109,17 @@ export class Problems {
     const refusals = this.found.filter((error) => error instanceof OptionError);
     throw new OptionError(problems.map((problem) => [problem, refusals.flatMap((error) => error.flagsOf(problem))]));
   }
+}
+
+/** The result of each check, run in turn. Throws with the problems of them all. */
+export async function checkAll<Results extends unknown[]>(
+  checks: { [I in keyof Results]: () => Results[I] | Promise<Results[I]> },
+): Promise<Results> {
+  const problems = new Problems();
+  const results = [];
+  for (const check of checks) results.push(await problems.attempt(check));
+  problems.throwIfAny();
+  return results as Results;
 }
 
 const SYSTEM_CAUSES: Record<string, string> = {

@@ -1,7 +1,7 @@
-import { createHash } from "node:crypto";
+import { createHash, randomUUID } from "node:crypto";
 import { createReadStream } from "node:fs";
-import { readFile, stat } from "node:fs/promises";
-import { isAbsolute, join } from "node:path";
+import { type FileHandle, mkdir, open, readFile, rename, stat } from "node:fs/promises";
+import { dirname, isAbsolute, join } from "node:path";
 import { formatBytes } from "./units.js";
 
 export function overLimit(limit: number): Error {
@@ -24,6 +24,19 @@ export async function readBounded(path: string, limit: number): Promise<Buffer> 
   const file = await stat(path);
   if (file.size > limit) throw overLimit(limit);
   return file.isFile() ? readFile(path) : collectBytes(createReadStream(path), limit);
+}
+
+export async function withFile<T>(path: string, use: (handle: FileHandle) => Promise<T>): Promise<T> {
+  const handle = await open(path);
+  return use(handle).finally(() => handle.close());
+}
+
+/** In one step, since the nodes of a cluster fill one cache at once. */
+export async function replaceFile(path: string, make: (draft: string) => Promise<void>): Promise<void> {
+  const draft = `${path}.${randomUUID()}`;
+  await mkdir(dirname(path), { recursive: true });
+  await make(draft);
+  await rename(draft, path);
 }
 
 export function sha256(content: string | Uint8Array): string {

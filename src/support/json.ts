@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import type { z } from "zod";
 import { causeOf, type ErrorCode, GelatoError } from "./errors.js";
 import { readBounded } from "./files.js";
@@ -46,18 +47,24 @@ export function describeIssue(issue: z.core.$ZodIssue): string {
 export function conform<T>(value: unknown, schema: z.ZodType<T>, path: string, code: ErrorCode): T {
   const result = schema.safeParse(value);
   if (result.success) return result.data;
-  throw new GelatoError(
-    code,
-    result.error.issues.map((issue) => `${path}: ${describeIssue(issue)}`),
-  );
+  const problems = result.error.issues.map((issue) => `${path}: ${describeIssue(issue)}`);
+  throw new GelatoError(code, problems);
 }
 
-export async function readJson<T>(path: string, schema: z.ZodType<T>, code: ErrorCode): Promise<T> {
-  let value: unknown;
+/** What `parse` makes of the text of a log, of responses, or of a checkpoint's JSON. */
+export async function readParsed<T>(path: string, parse: (text: string) => T, code: ErrorCode): Promise<T> {
   try {
-    value = parseJson(decodeText(await readBounded(path, LIMITS.jsonBytes)));
+    return parse(decodeText(await readBounded(path, LIMITS.jsonBytes)));
   } catch (error) {
     throw new GelatoError(code, `Cannot read ${path}: ${causeOf(error)}`);
   }
-  return conform(value, schema, path, code);
+}
+
+export async function readJson<T>(path: string, schema: z.ZodType<T>, code: ErrorCode): Promise<T> {
+  return conform(await readParsed(path, parseJson, code), schema, path, code);
+}
+
+/** Undefined if the checkpoint has no such file. */
+export async function readCheckpointJson<T>(path: string, schema: z.ZodType<T>): Promise<T | undefined> {
+  return existsSync(path) ? readJson(path, schema, "INVALID_CHECKPOINT") : undefined;
 }

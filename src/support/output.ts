@@ -1,6 +1,6 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
-import { causeOf, GelatoError } from "./errors.js";
+import { writeError } from "./errors.js";
 
 /** Writes a file that the user asked for, unless it is one of the `inputs`, or named like a log. */
 export async function writeOutput(
@@ -15,6 +15,6 @@ export async function writeOutput(
     await mkdir(dirname(path), { recursive: true });
     await writeFile(path, content);
   } catch (error) {
-    throw new GelatoError("WRITE_FAILED", `Cannot write ${path}: ${causeOf(error)}. Choose another path.`);
+    throw writeError(path, error, "Choose another path");
   }
 }

@@ -5,9 +5,12 @@
 //   { kill: "parent" } or { kill: N }   SIGKILL, for the Nth of the live ranks
 //   { freeze: N, beats: B }             SIGSTOP for that rank, after which B heartbeats pass for all the ranks
 //   { holdUntil: PATH }                 this and later such calls wait until the file exists
+//   { ..., hurry: true }                once it does, the nodes poll without a pause, so that silence is soon counted out
 import childProcess from "node:child_process";
 import fs from "node:fs";
 import { syncBuiltinESMExports } from "node:module";
+import timers from "node:timers/promises";
+import { POLL_MS } from "../../dist/eval/nodes/messages.js";
 
 const plan = JSON.parse(process.env.GELATO_TEST_DISTURB ?? "[]");
 const [{ fork }, { appendFileSync }, { setInterval }] = [childProcess, fs, globalThis];
@@ -52,7 +55,11 @@ function watchedInterval(callback, ms) {
   return setInterval(rank && plan.some(({ beats }) => beats) ? () => {} : callback, ms);
 }
 
+const sleep = timers.setTimeout;
+const isHurried = () => plan.some(({ hurry, holdUntil }) => hurry && fs.existsSync(holdUntil));
+
 if (!process.send) {
+  timers.setTimeout = (ms, ...rest) => sleep(ms === POLL_MS && isHurried() ? 0 : ms, ...rest);
   childProcess.fork = disturbedFork;
   globalThis.setInterval = watchedInterval;
   fs.appendFileSync = (...args) => {

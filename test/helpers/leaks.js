@@ -1,6 +1,5 @@
 // What this process and its children hold, before and after long use. Needs --expose-gc.
 import { readdirSync, readFileSync } from "node:fs";
-import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 
 const toy = (path) => fileURLToPath(new URL(`../../toy/${path}`, import.meta.url));
@@ -9,25 +8,27 @@ export const QUESTIONS = JSON.parse(readFileSync(toy("benchmark/toy-eval.json"),
   ({ image_path, instruction }) => [toy(`benchmark/images/${image_path}`), instruction],
 );
 
-async function holdings() {
-  await sleep(200);
+const read = (path) => readFileSync(`/proc/${path}`, "utf8");
+const residentMb = (pid) => Math.round(Number(/VmRSS:\s+(\d+)/.exec(read(`${pid}/status`))[1]) / 1024);
+
+async function holdings(memoryOf) {
   globalThis.gc();
-  const read = (path) => readFileSync(`/proc/${path}`, "utf8");
   const children = readdirSync("/proc/self/task").flatMap(
     (task) => read(`self/task/${task}/children`).match(/\d+/g) ?? [],
   );
-  const total = (pids, measure) => pids.reduce((sum, pid) => sum + measure(pid), 0);
-  const residentMb = (pid) => Math.round(Number(/VmRSS:\s+(\d+)/.exec(read(`${pid}/status`))[1]) / 1024);
+  const hostMb = await memoryOf(process.pid);
+  let ranksMb = 0;
+  for (const pid of children) ranksMb += await memoryOf(Number(pid));
   return {
     heapMb: Math.round(process.memoryUsage().heapUsed / 1e5) / 10,
-    hostMb: residentMb("self"),
-    ranksMb: total(children, residentMb),
-    descriptors: total(["self", ...children], (pid) => readdirSync(`/proc/${pid}/fd`).length),
+    hostMb,
+    ranksMb,
+    descriptors: ["self", ...children].flatMap((pid) => readdirSync(`/proc/${pid}/fd`)).length,
     processes: children.length,
   };
 }
 
-export async function measureLeaks(loadModel) {
+export async function measureLeaks(loadModel, memoryOf = residentMb) {
   const model = await loadModel(MODEL);
   const call = async (count) => {
     for (let done = 0; done < count; done += 50) {
@@ -36,7 +37,7 @@ export async function measureLeaks(loadModel) {
         some.map(([path, instruction]) => model.locate(done % 100 ? path : readFileSync(path), instruction)),
       );
     }
-    return holdings();
+    return holdings(memoryOf);
   };
   const calls = [await call(1000), await call(5000)];
   await model.close();
@@ -46,7 +47,7 @@ export async function measureLeaks(loadModel) {
       await another.locate(...QUESTIONS[0]);
       await another.close();
     }
-    return holdings();
+    return holdings(memoryOf);
   };
   return { calls, rounds: [await cycle(2), await cycle(20)] };
 }

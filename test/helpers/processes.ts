@@ -41,9 +41,9 @@ export const disturbed = (...plan) => ({
 });
 
 /** A disturbance that holds a run before its `at`th step, and what lets it go on. */
-export function holdAtStep(at) {
+export function holdAtStep(at, { hurry = false } = {}) {
   const holdUntil = join(scratch(), "released");
-  return { env: disturbed({ on: "step", at, holdUntil }), release: () => writeFileSync(holdUntil, "") };
+  return { env: disturbed({ on: "step", at, holdUntil, hurry }), release: () => writeFileSync(holdUntil, "") };
 }
 
 export function signal(pid, name) {

@@ -53,10 +53,10 @@ Outputs long_attention(const ops::Ops& table, const at::TensorOptions& options) 
   return outputs;
 }
 
-void check_each(const std::string& set, std::vector<ops::Contest> contests, const at::TensorOptions& options,
+void check_each(const std::string& set, std::vector<ops::TunableOp> tunables, const at::TensorOptions& options,
                 ops::CheckedOps& all) {
-  for (ops::Contest& contest : contests) contest.op = set + ": " + contest.op;
-  std::ranges::move(ops::self_check(contests, options).choices, std::back_inserter(all.choices));
+  for (ops::TunableOp& tunable : tunables) tunable.op = set + ": " + tunable.op;
+  std::ranges::move(ops::self_check(tunables, options).choices, std::back_inserter(all.choices));
 }
 
 }  // namespace
@@ -68,13 +68,13 @@ ops::CheckedOps check_cpu_kernels(const at::TensorOptions& options) {
   if (sets.front() != &ops::cpu::kPortable) sets.push_back(&ops::cpu::kPortable);
   ops::CheckedOps all;
   for (const ops::cpu::Kernels* set : sets) {
-    std::vector<ops::Contest> contests = ops::cpu::kernel_contests({set});
+    std::vector<ops::TunableOp> tunables = ops::cpu::kernel_tunables({set});
     const auto again = [&](const char* op, const char* name, ops::trials::Trial trial) {
-      contests.push_back({name, trial, std::ranges::find(contests, op, &ops::Contest::op)->candidates});
+      tunables.push_back({name, trial, std::ranges::find(tunables, op, &ops::TunableOp::op)->candidates});
     };
     again("linear", "large linear", large_linear);
     again("attend", "long attention", long_attention);
-    check_each(set->name, contests, options, all);
+    check_each(set->name, tunables, options, all);
   }
   if (options.dtype() == at::kFloat ? at::hasMKLDNN() : ops::cpu::onednn_has_bfloat16()) {
     const auto in_own_type = [&](ops::Ops& table) {
@@ -94,18 +94,18 @@ ops::CheckedOps check_timed(const at::TensorOptions& options) {
     return ops::plain::swiglu(gate_up);
   };
   const auto wrong = [](const at::Tensor& gate_up) { return gate_up.chunk(2, 1)[0]; };
-  ops::Contest contest{.op = "alone",
-                       .trial = ops::trials::swiglu,
-                       .candidates = {ops::candidate("slow", &ops::Ops::swiglu, slow),
-                                      ops::candidate("quick", &ops::Ops::swiglu, ops::plain::swiglu),
-                                      ops::candidate("wrong", &ops::Ops::swiglu, wrong)},
-                       .workload = [](const ops::Ops& table, const at::TensorOptions& type) -> ops::Ops::Work {
-                         return [table, type] { return table.swiglu(at::rand({1, 2}, type)); };
-                       }};
-  ops::CheckedOps checked = ops::self_check({contest}, options);
-  contest.op = "outvoted";
+  ops::TunableOp tunable{.op = "alone",
+                         .trial = ops::trials::swiglu,
+                         .candidates = {ops::candidate("slow", &ops::Ops::swiglu, slow),
+                                        ops::candidate("quick", &ops::Ops::swiglu, ops::plain::swiglu),
+                                        ops::candidate("wrong", &ops::Ops::swiglu, wrong)},
+                         .workload = [](const ops::Ops& table, const at::TensorOptions& type) -> ops::Ops::Work {
+                           return [table, type] { return table.swiglu(at::rand({1, 2}, type)); };
+                         }};
+  ops::CheckedOps checked = ops::self_check({tunable}, options);
+  tunable.op = "outvoted";
   const auto with_others = [](const at::Tensor& times) { times[1].add_(1e6); };
-  checked.choices.push_back(ops::self_check({contest}, options, with_others).choices.front());
+  checked.choices.push_back(ops::self_check({tunable}, options, with_others).choices.front());
   return checked;
 }
 

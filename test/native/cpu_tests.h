@@ -8,7 +8,7 @@ namespace gelato::testing {
 // Each choice is named "SET: OP".
 ops::CheckedOps check_cpu_kernels(const at::TensorOptions& options);
 
-// Contests that the clock decides. In the second, the other ranks find the other candidate faster.
+// Tunable ops that the clock decides. In the second, the other ranks find the other candidate faster.
 ops::CheckedOps check_timed(const at::TensorOptions& options);
 
 }  // namespace gelato::testing

@@ -11,9 +11,9 @@
 #include "ops/cpu/cpu_ops.h"
 #include "ops/device.h"
 #include "ops/fused.h"
+#include "ops/gpu_attention.h"
 #include "ops/kernel_log.h"
 #include "ops/plain.h"
-#include "ops/rehearsal.h"
 #include "ops/selection.h"
 
 #ifdef GELATO_CUDA
@@ -46,16 +46,16 @@ Napi::Value check_emulated(const Napi::CallbackInfo& info) {
   const ops::SharedLauncher emulator = make_emulator();
   const auto matmul = options.dtype() == at::kFloat ? ops::fused::libtorch_grouped_matmul(emulator)
                                                     : ops::fused::own_grouped_matmul(emulator);
-  std::vector<ops::Contest> contests = ops::gpu_row_contests(emulator);
-  contests.push_back(ops::attention_contests(emulator, ops::stand_in_attention()).front());
-  contests.push_back({"mix_experts",
+  std::vector<ops::TunableOp> tunables = ops::gpu_row_tunables(emulator);
+  tunables.push_back(ops::attention_tunables(emulator, ops::stand_in_attention()).front());
+  tunables.push_back({"mix_experts",
                       ops::trials::mix_experts,
                       {ops::candidate("grouped", &Ops::mix_experts, ops::fused::mix_experts(emulator, matmul))}});
-  return outcomes(info.Env(), ops::self_check(contests, options));
+  return outcomes(info.Env(), ops::self_check(tunables, options));
 }
 
 // Mistakes that real kernels have made.
-std::vector<ops::Contest> wrong_contests() {
+std::vector<ops::TunableOp> wrong_tunables() {
   const auto one_nan = [](const at::Tensor& gate_up) {
     const at::Tensor output = ops::plain::swiglu(gate_up);
     output[-1][-1].fill_(std::numeric_limits<float>::quiet_NaN());
@@ -97,10 +97,10 @@ std::vector<ops::Contest> wrong_contests() {
 // Also says, as `replaced`, whether the table that comes out gives exactly the reference ops' results.
 Napi::Value check_wrong(const Napi::CallbackInfo& info) {
   const at::TensorOptions options = options_from(info[0]);
-  const ops::CheckedOps checked = ops::self_check(wrong_contests(), options);
+  const ops::CheckedOps checked = ops::self_check(wrong_tunables(), options);
   bool replaced = true;
-  for (const ops::Contest& contest : wrong_contests()) {
-    replaced &= std::ranges::equal(contest.trial(checked.ops, options), contest.trial(ops::plain::all(), options),
+  for (const ops::TunableOp& tunable : wrong_tunables()) {
+    replaced &= std::ranges::equal(tunable.trial(checked.ops, options), tunable.trial(ops::plain::all(), options),
                                    &at::Tensor::equal);
   }
   Napi::Object result = outcomes(info.Env(), checked);
@@ -119,8 +119,8 @@ Napi::Value check_dense_fault(const Napi::CallbackInfo& info) {
     if (fault == "slow") std::this_thread::sleep_for(std::chrono::milliseconds(200));
     return right(queries, keys, fault == "wrong" ? keys : values, causal);
   };
-  const auto contests = ops::attention_contests(ops::cpu::make_launcher(), kernels);
-  Napi::Object result = outcomes(info.Env(), ops::self_check(contests, at::dtype(at::kFloat)));
+  const auto tunables = ops::attention_tunables(ops::cpu::make_launcher(), kernels);
+  Napi::Object result = outcomes(info.Env(), ops::self_check(tunables, at::dtype(at::kFloat)));
   Napi::Array log = Napi::Array::New(info.Env());
   for (const auto& [op, kernel, failure] : ops::kernel_log::take_new()) {
     log[log.Length()] = c10::str(op, ": ", kernel, failure.empty() ? " ran" : " failed ", failure);

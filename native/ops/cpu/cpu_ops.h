@@ -14,9 +14,9 @@ SharedLauncher make_launcher();
 std::vector<const Kernels*> supported_kernels(at::ScalarType dtype);
 
 // All the candidates for this processor.
-std::vector<Contest> contests(const at::TensorOptions& options);
+std::vector<TunableOp> tunables(const at::TensorOptions& options);
 // Those of `sets` alone.
-std::vector<Contest> kernel_contests(const std::vector<const Kernels*>& sets);
+std::vector<TunableOp> kernel_tunables(const std::vector<const Kernels*>& sets);
 
 // Each puts one op into the table.
 void use_linear(const Kernels& kernels, Ops& ops);

@@ -22,7 +22,7 @@ class CpuLauncher : public Launcher {
   template <typename T, typename Kernel>
   static void run(const Kernel& kernel) {
     at::parallel_for(0, kernel.items, kItemsPerThread, [&](int64_t begin, int64_t end) {
-      for (int64_t item = begin; item < end; ++item) kernel.template run<T>(kernels::Solo{}, item);
+      for (int64_t item = begin; item < end; ++item) kernel.template run<T>(kernels::SingleThread{}, item);
     });
   }
 };

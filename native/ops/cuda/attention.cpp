@@ -42,7 +42,7 @@ AttentionKernels flash_and_cudnn() {
           .dense = {.name = "cuDNN", .attend = cudnn},
           .least_prefix = 2000,
           .least_patches = 8000,
-          .patch_multiple = any_length ? 1 : Challenger::kTile,
+          .patch_multiple = any_length ? 1 : AutotunedAttention::kTile,
           .least_keys_in_part = 256};
 }
 

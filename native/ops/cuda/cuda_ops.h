@@ -2,13 +2,13 @@
 
 #include <string>
 
-#include "ops/attention_contests.h"
+#include "ops/gpu_attention.h"
 #include "ops/selection.h"
 
 // All in this folder is compiled only against a CUDA build of libtorch.
 namespace gelato::ops::cuda {
 
-std::vector<Contest> contests(const at::TensorOptions& options, Purpose purpose);
+std::vector<TunableOp> tunables(const at::TensorOptions& options, Purpose purpose);
 CheckedOps select_for_gpu(const at::TensorOptions& options);
 
 // The kernels of ops/kernels as machine code, for a compute capability such as 80. Needs no GPU.

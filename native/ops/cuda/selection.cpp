@@ -28,37 +28,37 @@ Ops::Work expert_workload(const Ops& ops, const at::TensorOptions& options) {
 }
 
 // Ours gathers its own rows, but libtorch's has the H100's faster instructions, so where both can run they are timed.
-Contest expert_contest(const SharedLauncher& launcher, int capability) {
-  Contest contest{"mix_experts", trials::mix_experts, {}, expert_workload};
+TunableOp expert_tunable(const SharedLauncher& launcher, int capability) {
+  TunableOp tunable{"mix_experts", trials::mix_experts, {}, expert_workload};
   // Elsewhere libtorch's copies the group sizes to the host, or may trap, which would spoil the whole context.
   if (capability == 90 || capability == 100) {
-    contest.candidates.push_back(candidate(fused::kLibtorchGroupedMatmul, &Ops::mix_experts,
+    tunable.candidates.push_back(candidate(fused::kLibtorchGroupedMatmul, &Ops::mix_experts,
                                            fused::mix_experts(launcher, fused::libtorch_grouped_matmul(launcher))));
   }
-  contest.candidates.push_back(candidate(fused::kOwnGroupedMatmul, &Ops::mix_experts,
+  tunable.candidates.push_back(candidate(fused::kOwnGroupedMatmul, &Ops::mix_experts,
                                          fused::mix_experts(launcher, fused::own_grouped_matmul(launcher))));
-  return contest;
+  return tunable;
 }
 
 }  // namespace
 
-std::vector<Contest> contests(const at::TensorOptions& options, Purpose purpose) {
+std::vector<TunableOp> tunables(const at::TensorOptions& options, Purpose purpose) {
   const int capability = capability_of(options.device());
   if (capability < kAmpere) return {};
   const SharedLauncher launcher = make_launcher(capability);
-  std::vector<Contest> all = gpu_row_contests(launcher);
+  std::vector<TunableOp> all = gpu_row_tunables(launcher);
   if (options.dtype() != at::kBFloat16) return all;
 
   AttentionKernels attention = flash_and_cudnn();
   attention.dense.timed = purpose == Purpose::kRun;
-  std::ranges::move(attention_contests(launcher, attention), std::back_inserter(all));
-  all.push_back(epilogue_contest());
-  all.push_back(expert_contest(launcher, capability));
+  std::ranges::move(attention_tunables(launcher, attention), std::back_inserter(all));
+  all.push_back(epilogue_tunable());
+  all.push_back(expert_tunable(launcher, capability));
   return all;
 }
 
 CheckedOps select_for_gpu(const at::TensorOptions& options) {
-  CheckedOps checked = self_check(contests(options, Purpose::kRun), options);
+  CheckedOps checked = self_check(tunables(options, Purpose::kRun), options);
   checked.ops.stages_uploads = true;
   // The reference ops of these two read the batch on the host, which a graph would not repeat.
   const auto on_device = std::ranges::count_if(checked.choices, [](const OpChoice& choice) {

@@ -40,7 +40,7 @@ struct Sums {
   float total;
 };
 
-struct Solo {
+struct SingleThread {
   static constexpr int lane = 0;
   static constexpr int lanes = 1;
 

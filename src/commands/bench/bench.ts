@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import pLimit from "p-limit";
 import type { z } from "zod";
 import { inputLimitsOf } from "../../backends/backend.js";
 import { EngineBackend } from "../../backends/engine.js";
@@ -36,7 +37,7 @@ async function measure(settings: BenchSettings, folder: string, watcher: Watcher
   const inputs = await benchInputs(settings, checkpoint, folder, watcher);
   const trace = new Trace();
   if (settings.trace) await trace.write(settings.trace); // a bad path should show before the wait
-  const host = await openHost(settings, notify, watcher.signal);
+  const host = await openHost(settings, watcher);
   const inputLimits = inputLimitsOf(
     inputs.map(({ resized }) => resized),
     inputs.map(({ instruction }) => instruction),
@@ -92,12 +93,8 @@ async function runAll(
   concurrency: number,
   ask: (input: BenchInput) => Promise<BenchSample>,
 ): Promise<Measured> {
-  const samples: BenchSample[] = [];
-  const queue = inputs.entries();
+  const limit = pLimit(concurrency);
   const started = performance.now();
-  const work = async (): Promise<void> => {
-    for (const [index, input] of queue) samples[index] = await ask(input);
-  };
-  await Promise.all(Array.from({ length: concurrency }, work));
+  const samples = await Promise.all(inputs.map((input) => limit(ask, input)));
   return { concurrency, seconds: (performance.now() - started) / 1000, samples };
 }

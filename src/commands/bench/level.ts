@@ -1,6 +1,6 @@
+import { rollup } from "d3-array";
 import { decoderFlops, visionFlops } from "../../architectures/flops.js";
-import type { ModelConfig } from "../../architectures/registry.js";
-import { imageFactor } from "../../architectures/registry.js";
+import { imageFactor, type ModelConfig } from "../../architectures/registry.js";
 import type { EngineResponse } from "../../backends/engine.js";
 import { type BenchLevel, type BenchSample, STAGES, type Stages } from "../../runs/bench-result.js";
 import { percentiles } from "../../scoring/percentiles.js";
@@ -46,15 +46,12 @@ function stagesOf(samples: readonly BenchSample[]): Stages {
 export function levelOf({ concurrency, seconds, samples }: Measured, matmulRate: number): BenchLevel {
   const rate = (stage: "vision" | "prefill"): number =>
     sum(samples.map(({ flops }) => flops[stage])) / (sum(samples.map((sample) => sample[stage])) / 1000);
-  const bySize = [...new Set(samples.map(({ size }) => size))].map((size) => {
-    const group = samples.filter((sample) => sample.size === size);
-    return [size, { samples: group.length, stages: stagesOf(group) }];
-  });
+  const ofSize = (group: BenchSample[]) => ({ samples: group.length, stages: stagesOf(group) });
   return {
     concurrency,
     samples_per_second: samples.length / seconds,
     stages: stagesOf(samples),
-    by_size: Object.fromEntries(bySize),
+    by_size: Object.fromEntries(rollup(samples, ofSize, ({ size }) => size)),
     flops_per_second: {
       overall: sum(samples.flatMap(({ flops }) => Object.values(flops))) / seconds,
       vision: rate("vision"),

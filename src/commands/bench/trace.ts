@@ -1,6 +1,6 @@
 import { writeFile } from "node:fs/promises";
 import type { Span } from "../../engine/replica.js";
-import { causeOf, GelatoError } from "../../support/errors.js";
+import { writeError } from "../../support/errors.js";
 
 /** Collects spans as Chrome's trace events, which Perfetto opens. */
 export class Trace {
@@ -33,14 +33,9 @@ export class Trace {
   }
 
   async write(path: string): Promise<void> {
-    try {
-      await writeFile(path, JSON.stringify({ traceEvents: this.events }));
-    } catch (error) {
-      throw new GelatoError(
-        "WRITE_FAILED",
-        `Cannot write the trace ${path}: ${causeOf(error)}. Choose another --trace.`,
-      );
-    }
+    await writeFile(path, JSON.stringify({ traceEvents: this.events })).catch((error) => {
+      throw writeError(`the trace ${path}`, error, "Choose another --trace");
+    });
   }
 
   private threadOf(name: string): number {

@@ -1,11 +1,8 @@
 import { z } from "zod";
 import { numberRows, parseJsonOrLines } from "../../datasets/files/rows.js";
 import { type LogSource, readRun, type StoredRun, type StoredSample } from "../../runs/stored-run.js";
-import { causeOf, GelatoError } from "../../support/errors.js";
-import { readBounded } from "../../support/files.js";
-import { describeIssue } from "../../support/json.js";
-import { LIMITS } from "../../support/limits.js";
-import { decodeText } from "../../support/text.js";
+import { GelatoError } from "../../support/errors.js";
+import { describeIssue, readParsed } from "../../support/json.js";
 
 /** A stored response. Those from a log come with all else that it recorded. */
 export interface StoredResponse {
@@ -34,13 +31,11 @@ function responsesOf(run: StoredRun): Responses {
 /** From a log, or from JSON lines (or a JSON list) of `id` and `response`. */
 export async function readResponses(path: LogSource): Promise<Responses> {
   if (typeof path !== "string") return responsesOf(await readRun(path));
-  let parsed: ReturnType<typeof parseJsonOrLines>;
-  try {
-    const text = decodeText(await readBounded(path, LIMITS.jsonBytes));
-    parsed = text.trim() ? parseJsonOrLines(text) : { rows: [] };
-  } catch (error) {
-    throw new GelatoError("INVALID_INPUT", `Cannot read ${path}: ${causeOf(error)}`);
-  }
+  const parsed = await readParsed(
+    path,
+    (text) => (text.trim() ? parseJsonOrLines(text) : { rows: [] }),
+    "INVALID_INPUT",
+  );
   if ("whole" in parsed && !Array.isArray(parsed.whole) && !row.safeParse(parsed.whole).success)
     return responsesOf(await readRun(Object(parsed.whole), path));
   const rows = "rows" in parsed ? parsed.rows : numberRows([parsed.whole].flat());

@@ -2,7 +2,7 @@ import { parse } from "node:path";
 import type { z } from "zod";
 import type { Benchmark } from "../../datasets/sample.js";
 import { diagnose } from "../../eval/diagnosis.js";
-import { type Hooks, watcherOf } from "../../eval/events.js";
+import { type Hooks, withHooks } from "../../eval/events.js";
 import { failureOf, resultOf } from "../../eval/results.js";
 import type { AnswerParser, AnswerRules } from "../../grounding/answers.js";
 import { openBenchmarks } from "../../inputs/benchmarks.js";
@@ -12,9 +12,7 @@ import { parseOptions } from "../../options/settings.js";
 import { type Statistics, statisticsOf } from "../../runs/accuracy.js";
 import { buildLog, type Log, type Metadata } from "../../runs/log.js";
 import { type LogSource, runOf } from "../../runs/stored-run.js";
-import { checkOptionsObject } from "../../support/arguments.js";
 import { optionError, Problems } from "../../support/errors.js";
-import { orAborted } from "../../support/stopping.js";
 import type { Watcher } from "../../support/watcher.js";
 import { benchmarkOfLog, tablesThatStillHold, withLoggedVerdict } from "./from-log.js";
 import { matchResponses } from "./matching.js";
@@ -35,11 +33,9 @@ export interface ScoredLog extends Omit<Log, "metadata"> {
 }
 
 /** Judges the responses in a log or a JSONL file again, without a model. */
-export async function score(source: LogSource, options: ScoreOptions = {}): Promise<ScoredLog> {
-  checkOptionsObject(options);
-  const { onEvent, signal, parseAnswer, ...given } = options;
-  return orAborted(signal, () =>
-    scoreWith(source, parseOptions(scoreOptions, given), parseAnswer, watcherOf({ onEvent, signal })),
+export function score(source: LogSource, options: ScoreOptions = {}): Promise<ScoredLog> {
+  return withHooks(options, ({ parseAnswer, ...given }, watcher) =>
+    scoreWith(source, parseOptions(scoreOptions, given), parseAnswer, watcher),
   );
 }
 

@@ -3,11 +3,11 @@ import { usualImageFactor } from "../../architectures/registry.js";
 import type { Sample } from "../../datasets/sample.js";
 import { type Size, sizeOf } from "../../geometry/shapes.js";
 import { fittedSize } from "../../grounding/image-size.js";
+import { type LoggedPass, NO_TIMING, type Pass } from "../../grounding/pass.js";
 import { measureImages } from "../../images/decode.js";
-import type { Pass } from "../../methods/method.js";
-import { METHODS, type Passes } from "../../methods/passes.js";
+import type { Passes } from "../../methods/passes.js";
+import { methodOf } from "../../methods/registry.js";
 import type { scoreOptions } from "../../options/schemas.js";
-import { type LoggedPass, NO_TIMING } from "../../runs/log.js";
 import type { StoredSample } from "../../runs/stored-run.js";
 import { GelatoError } from "../../support/errors.js";
 import type { StoredResponse } from "./responses.js";
@@ -43,9 +43,10 @@ export function passesOf(
   { modelType, maxPixels }: Settings,
 ): Passes {
   if (logged) {
-    const method = METHODS.find(({ fromLog }) => fromLog(logged).length > 0);
-    const further = method?.fromLog(logged).map((pass) => ({ ...passOf(pass), crop: pass.crop })) ?? [];
-    return { size: sizeOf(logged.original_resolution), first: passOf(logged), method, further };
+    const used = methodOf(logged);
+    const further =
+      used?.method.fromLog(Object(used.value)).map((pass) => ({ ...passOf(pass), crop: pass.crop })) ?? [];
+    return { size: sizeOf(logged.original_resolution), first: passOf(logged), method: used?.name, further };
   }
   const size = sizeOfImage(sample);
   const { width, height } = fittedSize(size, { factor: usualImageFactor(modelType), maxPixels }, sample.place);

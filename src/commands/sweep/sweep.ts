@@ -4,7 +4,7 @@ import { openCheckpoint } from "../../backends/checkpoint.js";
 import { engineFactory } from "../../backends/engine.js";
 import { type Host, openHost } from "../../backends/host.js";
 import { RankCache } from "../../engine/ranks/cache.js";
-import { type Hooks, type RunWatcher, watcherOf } from "../../eval/events.js";
+import { type Hooks, type RunWatcher, withHooks } from "../../eval/events.js";
 import { identityOf } from "../../eval/identity.js";
 import { finishedLogs, storedDtype } from "../../eval/resume.js";
 import { executeRun } from "../../eval/run.js";
@@ -15,9 +15,8 @@ import type { StoredLog } from "../../runs/log-file.js";
 import { shortName } from "../../runs/model-name.js";
 import { runOf } from "../../runs/stored-run.js";
 import { type Table, tableOf } from "../../runs/table.js";
-import { checkOptionsObject } from "../../support/arguments.js";
 import { GelatoError } from "../../support/errors.js";
-import { closingOnAbort, orAborted } from "../../support/stopping.js";
+import { closingOnAbort } from "../../support/stopping.js";
 import { MIB } from "../../support/units.js";
 import { listCheckpoints, readAhead, stateOf } from "./checkpoints.js";
 
@@ -31,27 +30,21 @@ export interface SweepResult {
 }
 
 /** Evaluates every checkpoint on every benchmark. With `watch`, it resolves once `signal` is aborted. */
-export async function sweep(options: SweepOptions): Promise<SweepResult> {
-  checkOptionsObject(options);
-  const { onEvent, signal, ...given } = options;
-  const watcher = watcherOf({ onEvent, signal });
-  return orAborted(signal, async () => {
+export function sweep(options: SweepOptions): Promise<SweepResult> {
+  return withHooks(options, async (given, watcher) => {
     const settings = parseOptions(sweepCallOptions, given);
     const empty = settings.model.filter((pattern) => !settings.watch && listCheckpoints([pattern]).length === 0);
-    if (empty.length > 0)
-      throw new GelatoError(
-        "INVALID_OPTION",
-        empty.map((pattern) => `No folder matches ${pattern}.`),
-      );
+    const faults = empty.map((pattern) => `No folder matches ${pattern}.`);
+    if (faults.length > 0) throw new GelatoError("INVALID_OPTION", faults);
     const inputs = await requireInputs({ ...settings, model: settings.model[0] }, watcher);
     inputs.warnings.forEach(watcher.notify);
     const rankCache = new RankCache(settings.imageCache * MIB);
-    const host = { ...(await openHost(settings, watcher.notify, signal)), rankCache };
+    const host = { ...(await openHost(settings, watcher)), rankCache };
     const run = new Sweep(given, settings, inputs, host, watcher);
     try {
       await (settings.watch ? run.follow() : run.evaluateAll(listCheckpoints(settings.model)));
     } catch (error) {
-      if (!signal?.aborted || !settings.watch) throw error;
+      if (!watcher.signal?.aborted || !settings.watch) throw error;
     } finally {
       await rankCache.close();
     }

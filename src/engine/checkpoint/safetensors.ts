@@ -1,12 +1,12 @@
 import { existsSync } from "node:fs";
-import { type FileHandle, open } from "node:fs/promises";
+import type { FileHandle } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
 import { elementCount } from "../../architectures/shapes.js";
 import type { Shape } from "../../architectures/tensors.js";
-import { causeOf, GelatoError, Problems } from "../../support/errors.js";
-import { leavesFolder } from "../../support/files.js";
-import { parseJson, readJson } from "../../support/json.js";
+import { causeOf, checkAll, checkpointError, GelatoError } from "../../support/errors.js";
+import { leavesFolder, withFile } from "../../support/files.js";
+import { parseJson, readCheckpointJson } from "../../support/json.js";
 import { LIMITS } from "../../support/limits.js";
 import { formatBytes } from "../../support/units.js";
 
@@ -27,6 +27,7 @@ export interface StoredTensor {
 const TYPE_NAMES: Record<string, StoredType> = { F32: "float32", BF16: "bfloat16", F16: "float16" };
 const AGAIN = "Download or copy it again.";
 
+const indexFile = z.object({ weight_map: z.record(z.string(), z.string()) });
 const count = z.int().nonnegative();
 const header = z.record(
   z.string(),
@@ -35,51 +36,34 @@ const header = z.record(
 
 /** Where every tensor of a folder lies. Reads only headers. */
 export async function listTensors(folder: string): Promise<StoredTensor[]> {
-  const problems = new Problems();
   const files = await shardFiles(folder);
-  const shards = [];
-  for (const file of files) shards.push((await problems.attempt(() => readShard(file))) ?? []);
-  problems.throwIfAny();
-  return shards.flat();
+  return (await checkAll<StoredTensor[][]>(files.map((file) => () => readShard(file)))).flat();
 }
 
 async function shardFiles(folder: string): Promise<string[]> {
   const single = join(folder, "model.safetensors");
   if (existsSync(single)) return [single];
   const indexPath = join(folder, "model.safetensors.index.json");
-  if (!existsSync(indexPath)) {
-    throw new GelatoError(
-      "INVALID_CHECKPOINT",
+  const index = await readCheckpointJson(indexPath, indexFile);
+  if (!index) {
+    throw checkpointError(
       `${folder} has neither model.safetensors nor model.safetensors.index.json. ` +
         "Save the whole model with save_pretrained, after merging any FSDP shards or LoRA adapter.",
     );
   }
-  const index = await readJson(
-    indexPath,
-    z.object({ weight_map: z.record(z.string(), z.string()) }),
-    "INVALID_CHECKPOINT",
-  );
   const names = [...new Set(Object.values(index.weight_map))].sort();
   const stray = names.find(leavesFolder);
   if (stray !== undefined)
-    throw new GelatoError(
-      "INVALID_CHECKPOINT",
-      `${indexPath}: the shard ${JSON.stringify(stray)} leaves its folder. ${AGAIN}`,
-    );
+    throw checkpointError(`${indexPath}: the shard ${JSON.stringify(stray)} leaves its folder. ${AGAIN}`);
   return names.map((name) => join(folder, name));
 }
 
-async function readShard(file: string): Promise<StoredTensor[]> {
-  let handle: FileHandle | undefined;
-  try {
-    handle = await open(file);
-    return await readHeader(handle, file);
-  } catch (error) {
-    if (error instanceof GelatoError) throw error;
-    throw new GelatoError("INVALID_CHECKPOINT", `Cannot read the shard ${file}: ${causeOf(error)}. ${AGAIN}`);
-  } finally {
-    await handle?.close();
-  }
+function readShard(file: string): Promise<StoredTensor[]> {
+  return withFile(file, (handle) => readHeader(handle, file)).catch((error) => {
+    throw error instanceof GelatoError
+      ? error
+      : checkpointError(`Cannot read the shard ${file}: ${causeOf(error)}. ${AGAIN}`);
+  });
 }
 
 async function readHeader(handle: FileHandle, file: string): Promise<StoredTensor[]> {
@@ -99,26 +83,14 @@ async function readHeader(handle: FileHandle, file: string): Promise<StoredTenso
 
   const needed = entries.reduce((end, [, entry]) => Math.max(end, entry.data_offsets[1]), 0) + 8 + length;
   if (needed > size) throw new Error(`it is cut off after ${size} of ${needed} bytes`);
-  return entries.map(
-    ([
-      name,
-      {
-        dtype: typeName,
-        shape,
-        data_offsets: [begin, end],
-      },
-    ]) => {
-      const dtype = TYPE_NAMES[typeName];
-      if (!dtype) {
-        throw new GelatoError(
-          "INVALID_CHECKPOINT",
-          `${file} stores ${name} as ${typeName}. Quantised weights are not supported: use the BF16, F16 or F32 checkpoint.`,
-        );
-      }
-      if (elementCount(shape) * BYTES_PER_VALUE[dtype] !== end - begin) throw new Error(`${name} has the wrong length`);
-      return { name, file, offset: 8 + length + begin, dtype, shape, transposed: false };
-    },
-  );
+  return entries.map(([name, { dtype: typeName, shape, data_offsets }]) => {
+    const dtype = TYPE_NAMES[typeName];
+    const [begin, end] = data_offsets;
+    const remedy = "Quantised weights are not supported: use the BF16, F16 or F32 checkpoint.";
+    if (!dtype) throw checkpointError(`${file} stores ${name} as ${typeName}. ${remedy}`);
+    if (elementCount(shape) * BYTES_PER_VALUE[dtype] !== end - begin) throw new Error(`${name} has the wrong length`);
+    return { name, file, offset: 8 + length + begin, dtype, shape, transposed: false };
+  });
 }
 
 function parseHeader(bytes: Buffer): z.infer<typeof header> {

@@ -1,12 +1,12 @@
 import { createHash } from "node:crypto";
-import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import type { ModelConfig } from "../../architectures/registry.js";
 import { elementCount, tensorShapes } from "../../architectures/shapes.js";
 import type { Shape } from "../../architectures/tensors.js";
-import { GelatoError } from "../../support/errors.js";
+import { checkpointError } from "../../support/errors.js";
+import { withFile } from "../../support/files.js";
 import { readJson } from "../../support/json.js";
 import { BYTES_PER_VALUE, listTensors, type StoredTensor, type StoredType } from "./safetensors.js";
 
@@ -40,7 +40,7 @@ export async function findWeights(folder: string, config: ModelConfig): Promise<
     const more = names.length > 1 ? ` and ${names.length - 1} more` : "";
     return names.length === 0 ? [] : `${folder} ${fault}: ${names[0]}${more}. Check that both come from one model.`;
   });
-  if (faults.length > 0) throw new GelatoError("INVALID_CHECKPOINT", faults);
+  if (faults.length > 0) throw checkpointError(faults);
   return [...tensors].map(([name, tensor]) => ({ ...tensor, name }));
 }
 
@@ -84,12 +84,8 @@ export async function fingerprint(settings: unknown, tensors: readonly StoredTen
   const byName = [...tensors].sort((a, b) => (a.name < b.name ? -1 : 1));
   for (const { name, file, offset, shape, dtype } of byName.filter((_, index) => index % stride === 0)) {
     const length = Math.min(FINGERPRINT_BYTES, elementCount(shape) * BYTES_PER_VALUE[dtype]);
-    const handle = await open(file);
-    try {
-      hash.update(name).update((await handle.read(Buffer.alloc(length), 0, length, offset)).buffer);
-    } finally {
-      await handle.close();
-    }
+    const { buffer } = await withFile(file, (handle) => handle.read(Buffer.alloc(length), 0, length, offset));
+    hash.update(name).update(buffer);
   }
   return hash.digest("hex");
 }

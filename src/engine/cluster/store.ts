@@ -34,9 +34,8 @@ export class Store {
   }
 
   set(key: string, value: unknown): Promise<void> {
-    return this.explained(
-      this.process.call("set", { key: this.prefix + key, value: JSON.stringify(value) }, CALL_SECONDS),
-    );
+    const entry = { key: this.prefix + key, value: JSON.stringify(value) };
+    return this.explained(this.process.call("set", entry, CALL_SECONDS));
   }
 
   /** Undefined if the key is not set. "take" also removes it. */

@@ -1,14 +1,15 @@
 import { createHash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
-import { copyFile, rename, rm, writeFile } from "node:fs/promises";
+import { copyFile, rm, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { delimiter, dirname, join } from "node:path";
 import { cacheFolder, makeCacheFolder } from "../../support/cache.js";
 import { GelatoError } from "../../support/errors.js";
+import { replaceFile } from "../../support/files.js";
 import { withLock } from "../../support/lock.js";
 import { PACKAGE_ROOT } from "../../support/package.js";
 import { GIB } from "../../support/units.js";
-import type { Notify } from "../../support/watcher.js";
+import { UNWATCHED, type Watcher } from "../../support/watcher.js";
 import { freeHostBytes, usableCores } from "../resources.js";
 import type { Libtorch } from "./inspect.js";
 import { machineFault, runStep, stepFailure } from "./step.js";
@@ -94,13 +95,13 @@ export function storeServerOf(engineAddon: string): string {
 }
 
 /** Builds the addon unless the cache has it, and returns its path. */
-export async function ensureBuilt(build: AddonBuild, notify: Notify, signal?: AbortSignal): Promise<string> {
+export async function ensureBuilt(build: AddonBuild, watcher: Watcher): Promise<string> {
   const work = async (): Promise<void> => {
     if (existsSync(build.path)) return;
-    await runCmakeJs(["build"], build, notify, signal);
+    await runCmakeJs(["build"], build, watcher);
     await publish(build);
   };
-  if (!existsSync(build.path)) await withBuildLock(build, work, signal);
+  if (!existsSync(build.path)) await withBuildLock(build, work, watcher.signal);
   return build.path;
 }
 
@@ -112,10 +113,7 @@ export function withBuildLock(build: AddonBuild, work: () => Promise<void>, sign
 
 /** Copies what was compiled into the cache. The addon comes last, since it stands for the whole. */
 export async function publish({ name, artifact, path }: AddonBuild): Promise<void> {
-  const copy = async (from: string, to: string): Promise<void> => {
-    await copyFile(from, `${to}.${process.pid}`);
-    await rename(`${to}.${process.pid}`, to);
-  };
+  const copy = (from: string, to: string): Promise<void> => replaceFile(to, (draft) => copyFile(from, draft));
   if (name === "gelato_engine") await copy(storeServerOf(artifact), storeServerOf(path));
   await copy(artifact, path);
 }
@@ -123,10 +121,9 @@ export async function publish({ name, artifact, path }: AddonBuild): Promise<voi
 export async function runCmakeJs(
   command: readonly string[],
   build: AddonBuild,
-  notify: Notify = () => {},
-  signal?: AbortSignal,
+  watcher: Watcher = UNWATCHED,
 ): Promise<void> {
-  const { ok, output } = await tryCmakeJs(command, build, notify, signal);
+  const { ok, output } = await tryCmakeJs(command, build, watcher);
   if (!ok) throw compileError(build, output);
 }
 
@@ -136,14 +133,9 @@ export function compileError({ name, logPath }: AddonBuild, output: string): Gel
 }
 
 /** Throws only for want of tools, or on an abort. */
-export async function tryCmakeJs(
-  command: readonly string[],
-  build: AddonBuild,
-  notify: Notify,
-  signal?: AbortSignal,
-): Promise<Outcome> {
-  const { compiler, cmake, toolFolder } = await ensureToolchain(notify, signal);
-  notify(
+export async function tryCmakeJs(command: readonly string[], build: AddonBuild, watcher: Watcher): Promise<Outcome> {
+  const { compiler, cmake, toolFolder } = await ensureToolchain(watcher);
+  watcher.notify(
     `Compiling ${build.name === "gelato_engine" ? "the engine, which takes a few minutes" : "the image addon"}. This happens once.`,
   );
   if (isStale(build.workFolder, compiler)) await rm(build.workFolder, { recursive: true });
@@ -159,7 +151,7 @@ export async function tryCmakeJs(
       ...Object.entries(definitions).flatMap(([name, value]) => (value ? `--CD${name}=${value}` : [])),
     ],
     { PATH: [process.env.PATH, toolFolder].filter(Boolean).join(delimiter) },
-    signal,
+    watcher.signal,
   );
   // A full disk has no room for the log either, and the output says so.
   if (!outcome.ok) await writeFile(build.logPath, outcome.output).catch(() => {});

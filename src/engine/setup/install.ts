@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { cacheFolder, makeCacheFolder } from "../../support/cache.js";
 import { GelatoError } from "../../support/errors.js";
 import { withLock } from "../../support/lock.js";
-import type { Notify } from "../../support/watcher.js";
+import type { Watcher } from "../../support/watcher.js";
 import { findConda, findWheelInstallers, type Installer, noInstaller } from "./installers.js";
 import { machineFault, runStep, stepFailure } from "./step.js";
 import type { Outcome } from "./system.js";
@@ -59,7 +59,7 @@ export async function installObstacle(recipe: Recipe): Promise<string | undefine
 }
 
 /** Installs into the user's cache, and returns the folder. `remedy` says how to do without. */
-export async function install(recipe: Recipe, notify: Notify, remedy: string, signal?: AbortSignal): Promise<string> {
+export async function install(recipe: Recipe, { notify, signal }: Watcher, remedy: string): Promise<string> {
   makeCacheFolder("tools");
   const folder = folderOf(recipe);
   const work = async (): Promise<string> => {

@@ -1,7 +1,7 @@
 /** Set-up as a whole: a libtorch, and the engine built against it. */
 import { existsSync, writeFileSync } from "node:fs";
 import { causeOf, GelatoError } from "../../support/errors.js";
-import type { Notify } from "../../support/watcher.js";
+import type { Watcher } from "../../support/watcher.js";
 import { askOnce } from "../ranks/process.js";
 import {
   compileError,
@@ -26,49 +26,45 @@ export function installationOf(libtorch: Libtorch): Installation {
 }
 
 /** Finds or installs libtorch, and builds both addons. */
-export async function ensureInstallation(notify: Notify, signal?: AbortSignal): Promise<Installation> {
-  await ensureBuilt(imageBuild(), notify, signal); // a missing compiler should show before a long download
-  const installation = await buildAgainst(await ensureLibtorch(notify, signal), notify, signal);
+export async function ensureInstallation(watcher: Watcher): Promise<Installation> {
+  await ensureBuilt(imageBuild(), watcher); // a missing compiler should show before a long download
+  const installation = await buildAgainst(await ensureLibtorch(watcher), watcher);
   // A failure has left a record, which makes the next choice the pinned libtorch.
-  return installation ?? ensureInstallation(notify, signal);
+  return installation ?? ensureInstallation(watcher);
 }
 
 /** Builds both addons. Undefined if the libtorch is one that we only found, and it failed to compile or load. */
-export async function buildAgainst(
-  libtorch: Libtorch,
-  notify: Notify,
-  signal?: AbortSignal,
-): Promise<Installation | undefined> {
+export async function buildAgainst(libtorch: Libtorch, watcher: Watcher): Promise<Installation | undefined> {
   const installation = installationOf(libtorch);
   // First, since it shows that the compiler works: a later failure is then libtorch's.
-  if (!existsSync(installation.imageAddon)) await ensureBuilt(imageBuild(), notify, signal);
+  if (!existsSync(installation.imageAddon)) await ensureBuilt(imageBuild(), watcher);
   if (existsSync(installation.engineAddon)) return installation;
-  if (libtorch.origin === "Python") await tryBuilding(installation, notify, signal);
-  else await buildOrThrow(libtorch, notify, signal);
+  if (libtorch.origin === "Python") await tryBuilding(installation, watcher);
+  else await buildOrThrow(libtorch, watcher);
   return existsSync(installation.engineAddon) ? installation : undefined;
 }
 
-async function buildOrThrow(libtorch: Libtorch, notify: Notify, signal?: AbortSignal): Promise<void> {
+async function buildOrThrow(libtorch: Libtorch, watcher: Watcher): Promise<void> {
   const lacks = await lacksOf(libtorch);
   const problems = lacks.map(({ what, remedy }) => `The libtorch in ${libtorch.root} lacks ${what}. ${remedy}`);
   if (problems.length > 0) throw new GelatoError("SETUP_FAILED", problems);
-  await ensureBuilt(engineBuild(libtorch), notify, signal);
+  await ensureBuilt(engineBuild(libtorch), watcher);
 }
 
 /** For a libtorch that nobody asked for. Its addon enters the cache only if it loads. */
-async function tryBuilding(installation: Installation, notify: Notify, signal?: AbortSignal): Promise<void> {
+async function tryBuilding(installation: Installation, watcher: Watcher): Promise<void> {
   const build = engineBuild(installation.libtorch);
   const trial = async (): Promise<void> => {
     if (existsSync(build.path) || existsSync(build.failurePath)) return; // another node was first
-    const { ok, output } = await tryCmakeJs(["build"], build, notify, signal);
+    const { ok, output } = await tryCmakeJs(["build"], build, watcher);
     if (!ok && machineFault(output)) throw compileError(build, output);
     const failure = ok
-      ? await loadFailure({ ...installation, engineAddon: build.artifact }, signal)
+      ? await loadFailure({ ...installation, engineAddon: build.artifact }, watcher.signal)
       : `failed to compile (see ${build.logPath}):\n  ${excerptOf(output)[0]}`;
     if (failure) writeFileSync(build.failurePath, failure);
     else await publish(build);
   };
-  await withBuildLock(build, trial, signal);
+  await withBuildLock(build, trial, watcher.signal);
 }
 
 async function loadFailure(installation: Installation, signal?: AbortSignal): Promise<string | undefined> {

@@ -2,7 +2,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { GelatoError } from "../../support/errors.js";
-import type { Notify } from "../../support/watcher.js";
+import type { Notify, Watcher } from "../../support/watcher.js";
 import { engineBuild } from "./build.js";
 import { driverFault, wantsCuda } from "./driver.js";
 import { inspect, type Libtorch } from "./inspect.js";
@@ -31,9 +31,9 @@ export async function findLibtorch(notify: Notify = () => {}): Promise<Libtorch 
   return inspect(pin && installedAt(pin), "cache");
 }
 
-export async function ensureLibtorch(notify: Notify, signal?: AbortSignal): Promise<Libtorch> {
-  const found = await findLibtorch(notify);
-  return found ?? requireLibtorch(await install(await requirePin(), notify, `Or ${OWN_LIBTORCH}.`, signal), "cache");
+export async function ensureLibtorch(watcher: Watcher): Promise<Libtorch> {
+  const found = await findLibtorch(watcher.notify);
+  return found ?? requireLibtorch(await install(await requirePin(), watcher, `Or ${OWN_LIBTORCH}.`), "cache");
 }
 
 /** The build to install. Throws rather than download gigabytes that cannot run here. */

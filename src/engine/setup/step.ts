@@ -1,5 +1,7 @@
 /** The long programs of set-up, installers and compilers, which must not outlive the wish for them. */
 import { spawn } from "node:child_process";
+import { addAbortListener } from "node:events";
+import spawnCapturing from "nano-spawn";
 import { type Outcome, outcomeOf } from "./system.js";
 
 // Ends a process group once its input closes: on an abort, or when we die in any way. SIGTERM comes first, so that
@@ -14,22 +16,19 @@ export async function runStep(
   signal?: AbortSignal,
 ): Promise<Outcome> {
   signal?.throwIfAborted();
-  const child = spawn(program, args, {
-    env: { ...process.env, ...env },
-    stdio: ["ignore", "pipe", "pipe"],
-    detached: true,
-  });
-  const { pid } = child;
-  if (pid === undefined) return outcomeOf(child);
+  const child = spawnCapturing(program, args, { env, stdin: "ignore", detached: true });
+  const ended = outcomeOf(program, child);
+  const pid = (await child.nodeChildProcess.catch(() => undefined))?.pid;
+  if (pid === undefined) return ended;
   const watchdog = spawn("/bin/sh", ["-c", WATCHDOG, String(pid)], {
     stdio: ["pipe", "ignore", "ignore"],
     detached: true,
   });
   const stop = (): void => void watchdog.stdin.destroy();
   watchdog.on("error", () => killGroup(pid));
-  signal?.addEventListener("abort", stop);
-  const outcome = await outcomeOf(child);
-  signal?.removeEventListener("abort", stop);
+  const listener = signal && addAbortListener(signal, stop); // also hears an abort that has just come
+  const outcome = await ended;
+  listener?.[Symbol.dispose]();
   if (signal?.aborted) killGroup(pid);
   if (watchdog.pid !== undefined && watchdog.exitCode === null) killGroup(watchdog.pid);
   signal?.throwIfAborted();

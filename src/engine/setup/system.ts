@@ -1,5 +1,5 @@
-import { type ChildProcess, spawn } from "node:child_process";
 import { resolve } from "node:path";
+import spawn, { type Subprocess, type SubprocessError } from "nano-spawn";
 import which from "which";
 import { causeOf } from "../../support/errors.js";
 
@@ -22,23 +22,18 @@ export function findPrograms(...names: string[]): string[] {
 }
 
 export function runProgram(program: string, args: readonly string[], env: NodeJS.ProcessEnv = {}): Promise<Outcome> {
-  return outcomeOf(spawn(program, args, { env: { ...process.env, ...env }, stdio: ["ignore", "pipe", "pipe"] }));
+  return outcomeOf(program, spawn(program, args, { env, stdin: "ignore" }));
 }
 
-export function outcomeOf(child: ChildProcess): Promise<Outcome> {
-  return new Promise((settle) => {
-    let stdout = "";
-    let output = "";
-    child.stdout?.on("data", (chunk) => {
-      stdout += chunk;
-      output += chunk;
-    });
-    child.stderr?.on("data", (chunk) => {
-      output += chunk;
-    });
-    child.on("error", (error) => settle({ ok: false, stdout, output: `${child.spawnfile}: ${causeOf(error)}` }));
-    child.on("close", (status) => settle({ ok: status === 0, stdout, output }));
-  });
+export function outcomeOf(program: string, child: Subprocess): Promise<Outcome> {
+  return child.then(
+    ({ stdout, output }) => ({ ok: true, stdout, output }),
+    ({ stdout, output, cause }: SubprocessError) => ({
+      ok: false,
+      stdout,
+      output: cause ? `${program}: ${causeOf(cause)}` : output,
+    }),
+  );
 }
 
 /** Compares dotted versions by their leading numbers. */

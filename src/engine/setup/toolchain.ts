@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { GelatoError } from "../../support/errors.js";
-import type { Notify } from "../../support/watcher.js";
+import type { Watcher } from "../../support/watcher.js";
 import { install, installedAt, type Recipe } from "./install.js";
 import { findProgram, isAtLeast, runProgram } from "./system.js";
 
@@ -79,10 +79,10 @@ export async function findCmake(): Promise<Tool | undefined> {
   return describeCmake(places.find(existsSync));
 }
 
-export async function ensureToolchain(notify: Notify, signal?: AbortSignal): Promise<Toolchain> {
+export async function ensureToolchain(watcher: Watcher): Promise<Toolchain> {
   const compiler = await requireCompiler();
   const remedy = `Or install CMake ${OLDEST_CMAKE} or later and make.`;
-  if (!(await findCmake())) await install(CMAKE, notify, remedy, signal);
+  if (!(await findCmake())) await install(CMAKE, watcher, remedy);
   const cmake = await findCmake();
   const folder = installedAt(CMAKE);
   if (!cmake) throw new GelatoError("SETUP_FAILED", `The CMake in ${folder} does not run. Delete it. ${remedy}`);

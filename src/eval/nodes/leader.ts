@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { range } from "d3-array";
 import type { Store } from "../../engine/cluster/store.js";
 import type { Screen } from "../../inputs/screens.js";
 import type { RunIdentity } from "../../runs/journal.js";
@@ -32,13 +33,7 @@ export class Leader {
     private readonly store: Store,
     private readonly notify: Notify,
   ) {
-    const length = store.place.nodes - 1;
-    this.peers = Array.from({ length }, (_, index) => ({
-      node: index + 1,
-      state: "unseen",
-      reports: 0,
-      silentPolls: 0,
-    }));
+    this.peers = range(1, store.place.nodes).map((node) => ({ node, state: "unseen", reports: 0, silentPolls: 0 }));
   }
 
   async offer(identity: RunIdentity, screens: readonly Screen[], record: Recorder): Promise<void> {

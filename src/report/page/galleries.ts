@@ -41,19 +41,11 @@ export function galleriesOf(
     const folder = imagesDir ?? from.map(({ log }) => log.metadata.images_dir).find((path) => typeof path === "string");
     if (typeof folder !== "string") return { title, samples, images: null, orientations: {} };
     const steps = relative(dirname(resolve(page)), resolve(folder)).split(sep);
-    const orientations = await orientationsOf(
-      folder,
-      samples.map(({ image }) => image),
-    );
+    const orientations = await orientationsOf(folder, samples);
     return { title, samples, images: `./${steps.map(encodeURIComponent).join("/")}`, orientations };
   };
-  const galleries = runs.map((run) =>
-    gallery(
-      titleOf(run),
-      run.samples.map((sample) => pageSample([sample])),
-      [run],
-    ),
-  );
+  const samplesOf = (run: StoredRun): PageSample[] => run.samples.map((sample) => pageSample([sample]));
+  const galleries = runs.map((run) => gallery(titleOf(run), samplesOf(run), [run]));
   const [a, b, third] = runs;
   const pairs = a && b && !third ? pairSamples(a, b) : [];
   if (a && b && !third && sameBenchmark(a, b, pairs)) {

@@ -28,6 +28,7 @@ export async function report(
   const { output = "report.html", imagesDir } = options;
   const runs = await readRuns(logs);
   const galleries = await galleriesOf(runs, output, imagesDir);
+  const titles = galleries.map(({ title }): [string, string] => [title, title]);
   const page = html`<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <title>Grounding report</title><link rel="icon" href="data:,"><style>${new Html(STYLE)}</style></head>
@@ -35,11 +36,7 @@ export async function report(
 ${await overview(runs)}
 <section><h2>Samples</h2>
 <form id="filters" autocomplete="off">
-  ${select(
-    "Log",
-    "gallery",
-    galleries.map(({ title }) => [title, title]),
-  )}
+  ${select("Log", "gallery", titles)}
   ${select("Verdict", "verdict", [
     ["", "any"],
     ["hit", "hit"],
@@ -65,10 +62,7 @@ ${await overview(runs)}
 <script type="module">${new Html(await readFile(new URL("script.js", import.meta.url), "utf8"))}</script>
 </body></html>
 `;
-  await writeOutput(
-    output,
-    page.markup,
-    runs.map(({ path }) => path),
-  );
+  const paths = runs.map(({ path }) => path);
+  await writeOutput(output, page.markup, paths);
   return { path: output, logs: runs.length, samples: runs.reduce((total, { samples }) => total + samples.length, 0) };
 }

@@ -1,11 +1,11 @@
-import { outlineOf } from "../../geometry/shapes.js";
-import { statisticsOf } from "../../runs/accuracy.js";
-import { methodOf, NO_TIMING, type Timing } from "../../runs/log.js";
+import { boundsOf, outlineOf } from "../../geometry/shapes.js";
+import { NO_TIMING, type Timing } from "../../grounding/pass.js";
+import { methodOf } from "../../methods/registry.js";
+import { accuracyOf, statisticsOf } from "../../runs/accuracy.js";
 import { type StoredRun, type StoredSample, storedTarget } from "../../runs/stored-run.js";
 import { tableOf } from "../../runs/table.js";
 import { percentiles } from "../../scoring/percentiles.js";
-import { confidenceOf, meanInterval } from "../../scoring/statistics.js";
-import { sum } from "../../support/units.js";
+import { confidenceOf } from "../../scoring/statistics.js";
 import { accuracyPlot, type Mark, sweepPlot } from "../plots.js";
 import { accuracyRows, categoryRows, groupRows, refusalLine } from "../score-text.js";
 import { figuresOf, headings, notesOf, publishedRows } from "../table-text.js";
@@ -23,12 +23,9 @@ const BY_SIZE: Banding = {
   label: "target size (side of an equal square, in pixels)",
   limits: [16, 24, 32, 48, 64, 128],
   measure(sample) {
-    const outline = outlineOf(storedTarget(sample)).flat();
-    const [width = 0, height = 0] = [0, 1].map((axis) => {
-      const values = outline.filter((_, index) => index % 2 === axis);
-      return Math.max(...values) - Math.min(...values);
-    });
-    return outline.length > 0 ? Math.sqrt(width * height) : undefined;
+    const corners = outlineOf(storedTarget(sample));
+    const [left, top, right, bottom] = boundsOf(corners);
+    return corners.length > 0 ? Math.sqrt((right - left) * (bottom - top)) : undefined;
   },
 };
 
@@ -48,13 +45,9 @@ async function bandedPlot(runs: readonly StoredRun[], { label, limits, measure }
       .map(measure)
       .map((value) => (value === undefined ? -1 : limits.filter((limit) => value >= limit).length));
     return bands.flatMap((x, band): Mark[] => {
-      const terms = run.samples
-        .filter((_, index) => bandOf[index] === band)
-        .map((sample) => ({ cluster: sample.img_filename, value: Number(sample.is_correct) }));
-      const [low, high] = meanInterval(terms);
-      return terms.length > 0
-        ? [{ series: titleOf(run), x, share: sum(terms.map(({ value }) => value)) / terms.length, low, high }]
-        : [];
+      const samples = run.samples.filter((_, index) => bandOf[index] === band);
+      const { accuracy: share, interval } = accuracyOf({ ...run, samples }).evaluated;
+      return samples.length > 0 ? [{ series: titleOf(run), x, share, interval }] : [];
     });
   });
   const plot =

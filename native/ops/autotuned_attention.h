@@ -21,13 +21,13 @@ struct DenseKernel {
 
 // Runs the dense kernel in place of the packed one wherever it has proved itself. It has a plan for each shape, so
 // each new shape is compared and timed. A failure goes to the kernel log.
-class Challenger {
+class AutotunedAttention {
  public:
   // A causal sequence is padded to a multiple of this. Few lengths then need a plan, and none meets the bug that
   // cuDNN before 9.15.1 has at other lengths.
   static constexpr int64_t kTile = 128;
 
-  Challenger(std::string op, DenseKernel dense, PackedKernel packed, bool causal);
+  AutotunedAttention(std::string op, DenseKernel dense, PackedKernel packed, bool causal);
 
   // Nothing if the packed kernel should run.
   std::optional<Attended> attend(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values);

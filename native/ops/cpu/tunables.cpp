@@ -45,7 +45,7 @@ Ops::Work patch_workload(const Ops& ops, const at::TensorOptions& options) {
 
 }  // namespace
 
-std::vector<Contest> kernel_contests(const std::vector<const Kernels*>& sets) {
+std::vector<TunableOp> kernel_tunables(const std::vector<const Kernels*>& sets) {
   const auto candidates = [&](void (*use)(const Kernels&, Ops&)) {
     std::vector<Candidate> all;
     all.reserve(sets.size());
@@ -59,15 +59,15 @@ std::vector<Contest> kernel_contests(const std::vector<const Kernels*>& sets) {
           {"attend_patches", trials::attend_patches, candidates(use_patch_attention), patch_workload}};
 }
 
-std::vector<Contest> contests(const at::TensorOptions& options) {
-  std::vector<Contest> all = row_contests(make_launcher());
-  std::erase_if(all, [](const Contest& contest) { return contest.op == "swiglu"; });  // that one's exp is scalar
-  std::ranges::move(kernel_contests(supported_kernels(options.dtype().toScalarType())), std::back_inserter(all));
+std::vector<TunableOp> tunables(const at::TensorOptions& options) {
+  std::vector<TunableOp> all = row_tunables(make_launcher());
+  std::erase_if(all, [](const TunableOp& tunable) { return tunable.op == "swiglu"; });  // that one's exp is scalar
+  std::ranges::move(kernel_tunables(supported_kernels(options.dtype().toScalarType())), std::back_inserter(all));
   if (options.dtype() != at::kBFloat16 || !onednn_has_bfloat16()) return all;
 
   // Not for the experts: oneDNN generates code for each new number of rows.
   const auto offer = [&](const char* op, const Candidate& rival) {
-    std::ranges::find(all, op, &Contest::op)->candidates.push_back(rival);
+    std::ranges::find(all, op, &TunableOp::op)->candidates.push_back(rival);
   };
   offer("linear", {"oneDNN", use_onednn_linear});
   offer("attend", candidate("libtorch", &Ops::attend, plain::attend));

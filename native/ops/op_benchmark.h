@@ -23,9 +23,9 @@ struct WorkTime {
 };
 
 // Every candidate of every op, for gpu-check. They are tried one call at a time, since one may kill the process.
-class Survey {
+class OpBenchmark {
  public:
-  explicit Survey(const at::TensorOptions& options);
+  explicit OpBenchmark(const at::TensorOptions& options);
 
   // Each op's reference op comes last, as "plain".
   [[nodiscard]] std::vector<CandidateName> candidates() const;
@@ -34,7 +34,7 @@ class Survey {
 
  private:
   at::TensorOptions options_;
-  std::vector<Contest> contests_;
+  std::vector<TunableOp> tunables_;
 };
 
 }  // namespace gelato::ops

@@ -1,4 +1,4 @@
-#include "ops/attention_contests.h"
+#include "ops/gpu_attention.h"
 
 #include <memory>
 
@@ -38,10 +38,10 @@ Attend by_packed_kernel(const AttentionKernels& kernels, const SharedLauncher& l
 // The dense kernel aligns its mask top-left, so it takes only segments that start at their sequence's first key.
 // `others` then sees those as having no keys, and leaves their rows to be filled in.
 Attend with_dense_prefixes(const AttentionKernels& kernels, const Attend& others) {
-  const auto challenger = std::make_shared<Challenger>("attend", kernels.dense, kernels.packed, /*causal=*/true);
-  return [challenger, others, least = kernels.least_prefix](const at::Tensor& queries, const at::Tensor& keys,
-                                                            const at::Tensor& values, const Segments& segments,
-                                                            bool causal) {
+  const auto autotuned = std::make_shared<AutotunedAttention>("attend", kernels.dense, kernels.packed, /*causal=*/true);
+  return [autotuned, others, least = kernels.least_prefix](const at::Tensor& queries, const at::Tensor& keys,
+                                                           const at::Tensor& values, const Segments& segments,
+                                                           bool causal) {
     if (!causal || segments.most_queries < least || !suits_kernels(queries)) {
       return others(queries, keys, values, segments, causal);
     }
@@ -50,7 +50,7 @@ Attend with_dense_prefixes(const AttentionKernels& kernels, const Attend& others
     for (int64_t i = 0, row = 0; i < std::ssize(segments.list); row += segments.list[i++].queries) {
       const auto [rows, first_key, count] = segments.list[i];
       if (rows != count || rows < least) continue;
-      const std::optional<Attended> prefix = challenger->attend(
+      const std::optional<Attended> prefix = autotuned->attend(
           queries.narrow(0, row, rows), keys.narrow(0, first_key, rows), values.narrow(0, first_key, rows));
       if (!prefix) continue;
       if (prefixes.empty()) rest.key_counts = segments.key_counts.clone();
@@ -76,14 +76,14 @@ AttendPatches patches_by_packed_kernel(const AttentionKernels& kernels) {
 }
 
 AttendPatches with_dense_screenshots(const AttentionKernels& kernels, const AttendPatches& others) {
-  const auto challenger =
-      std::make_shared<Challenger>("attend_patches", kernels.dense, kernels.packed, /*causal=*/false);
-  return [challenger, others, kernels](const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values,
-                                       const Segments& windows) {
+  const auto autotuned =
+      std::make_shared<AutotunedAttention>("attend_patches", kernels.dense, kernels.packed, /*causal=*/false);
+  return [autotuned, others, kernels](const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values,
+                                      const Segments& windows) {
     const int64_t patches = queries.size(0);
     if (windows.list.size() == 1 && patches >= kernels.least_patches && patches % kernels.patch_multiple == 0 &&
         suits_kernels(queries)) {
-      if (const std::optional<Attended> attended = challenger->attend(queries, keys, values)) return attended->values;
+      if (const std::optional<Attended> attended = autotuned->attend(queries, keys, values)) return attended->values;
     }
     return others(queries, keys, values, windows);
   };
@@ -91,7 +91,7 @@ AttendPatches with_dense_screenshots(const AttentionKernels& kernels, const Atte
 
 }  // namespace
 
-std::vector<Contest> attention_contests(const SharedLauncher& launcher, const AttentionKernels& kernels) {
+std::vector<TunableOp> attention_tunables(const SharedLauncher& launcher, const AttentionKernels& kernels) {
   const Attend split = by_packed_kernel(kernels, launcher);
   const Attend folded = by_packed_kernel(kernels, nullptr);
   const AttendPatches patches = patches_by_packed_kernel(kernels);

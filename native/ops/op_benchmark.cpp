@@ -1,4 +1,4 @@
-#include "ops/survey.h"
+#include "ops/op_benchmark.h"
 
 #include <ATen/Context.h>
 
@@ -40,30 +40,30 @@ std::vector<kernel_log::Entry> take_kernels(const std::string& op) {
 
 }  // namespace
 
-Survey::Survey(const at::TensorOptions& options)
-    : options_(options), contests_(gpu_contests(options, Purpose::kSurvey)) {
-  for (Contest& contest : contests_) contest.candidates.push_back({.name = "plain", .install = [](Ops& /*ops*/) {}});
+OpBenchmark::OpBenchmark(const at::TensorOptions& options)
+    : options_(options), tunables_(gpu_tunables(options, Purpose::kBenchmark)) {
+  for (TunableOp& tunable : tunables_) tunable.candidates.push_back({.name = "plain", .install = [](Ops& /*ops*/) {}});
 }
 
-std::vector<CandidateName> Survey::candidates() const {
+std::vector<CandidateName> OpBenchmark::candidates() const {
   std::vector<CandidateName> names;
-  for (const Contest& contest : contests_) {
-    for (const Candidate& candidate : contest.candidates)
-      names.push_back({.op = contest.op, .candidate = candidate.name});
+  for (const TunableOp& tunable : tunables_) {
+    for (const Candidate& candidate : tunable.candidates)
+      names.push_back({.op = tunable.op, .candidate = candidate.name});
   }
   return names;
 }
 
-std::vector<WorkTime> Survey::examine(const CandidateName& name, const ModelShape& shape) const {
-  const auto contest = std::ranges::find(contests_, name.op, &Contest::op);
-  TORCH_CHECK(contest != contests_.end(), "there is no op ", name.op);
-  const auto candidate = std::ranges::find(contest->candidates, name.candidate, &Candidate::name);
-  TORCH_CHECK(candidate != contest->candidates.end(), name.op, " has no candidate ", name.candidate);
+std::vector<WorkTime> OpBenchmark::examine(const CandidateName& name, const ModelShape& shape) const {
+  const auto tunable = std::ranges::find(tunables_, name.op, &TunableOp::op);
+  TORCH_CHECK(tunable != tunables_.end(), "there is no op ", name.op);
+  const auto candidate = std::ranges::find(tunable->candidates, name.candidate, &Candidate::name);
+  TORCH_CHECK(candidate != tunable->candidates.end(), name.op, " has no candidate ", name.candidate);
   const Ops reference = plain::all();
   Ops ops = reference;
   candidate->install(ops);
 
-  const std::string fault = fault_of(contest->trial(ops, options_), contest->trial(reference, options_));
+  const std::string fault = fault_of(tunable->trial(ops, options_), tunable->trial(reference, options_));
   TORCH_CHECK(fault.empty(), fault);
   take_kernels(name.op);
 

@@ -1,4 +1,4 @@
-#include "ops/challenger.h"
+#include "ops/autotuned_attention.h"
 
 #include <ATen/ops/empty.h>
 #include <c10/util/StringUtil.h>
@@ -24,11 +24,11 @@ at::Tensor padded(const at::Tensor& heads, int64_t rows) {
 
 }  // namespace
 
-Challenger::Challenger(std::string op, DenseKernel dense, PackedKernel packed, bool causal)
+AutotunedAttention::AutotunedAttention(std::string op, DenseKernel dense, PackedKernel packed, bool causal)
     : op_(std::move(op)), dense_(std::move(dense)), packed_(std::move(packed)), causal_(causal) {}
 
-std::optional<Attended> Challenger::attend(const at::Tensor& queries, const at::Tensor& keys,
-                                           const at::Tensor& values) {
+std::optional<Attended> AutotunedAttention::attend(const at::Tensor& queries, const at::Tensor& keys,
+                                                   const at::Tensor& values) {
   const Heads heads{queries.size(1), keys.size(1), queries.size(2)};
   if (given_up_.contains(heads)) return std::nullopt;
   const std::pair shape{heads, planned_rows(queries.size(0))};
@@ -46,11 +46,12 @@ std::optional<Attended> Challenger::attend(const at::Tensor& queries, const at::
   }
 }
 
-int64_t Challenger::planned_rows(int64_t rows) const {
+int64_t AutotunedAttention::planned_rows(int64_t rows) const {
   return causal_ ? kernels::divide_up(rows, kTile) * kTile : rows;
 }
 
-Attended Challenger::by_dense(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values) const {
+Attended AutotunedAttention::by_dense(const at::Tensor& queries, const at::Tensor& keys,
+                                      const at::Tensor& values) const {
   if (!causal_) return dense_.attend(queries, keys, values, false);
   const int64_t rows = queries.size(0);
   const int64_t planned = planned_rows(rows);
@@ -59,7 +60,7 @@ Attended Challenger::by_dense(const at::Tensor& queries, const at::Tensor& keys,
   return {.values = attended.values.narrow(0, 0, rows), .log_sum_exp = attended.log_sum_exp.narrow(0, 0, rows)};
 }
 
-bool Challenger::dense_wins(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values) const {
+bool AutotunedAttention::dense_wins(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values) const {
   const Segments whole({{.queries = queries.size(0), .first_key = 0, .keys = queries.size(0)}}, queries.device());
   const auto dense = [&] { return by_dense(queries, keys, values); };
   const auto packed = [&] { return packed_(queries, keys, values, whole, causal_); };

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "ops/challenger.h"
+#include "ops/autotuned_attention.h"
 #include "ops/self_check.h"
 
 namespace gelato::ops {
@@ -20,7 +20,10 @@ struct AttentionKernels {
   int64_t least_keys_in_part = 1;
 };
 
+// Stand-ins for flash attention and cuDNN, with their conventions, so that the code around them can run on a CPU.
+AttentionKernels stand_in_attention();
+
 // For `attend` and `attend_patches`.
-std::vector<Contest> attention_contests(const SharedLauncher& launcher, const AttentionKernels& kernels);
+std::vector<TunableOp> attention_tunables(const SharedLauncher& launcher, const AttentionKernels& kernels);
 
 }  // namespace gelato::ops

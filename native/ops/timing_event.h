@@ -10,16 +10,16 @@
 namespace gelato::ops {
 
 // A moment in a device's queue of work. On a GPU it is an event, so that marking it does not wait.
-class Moment {
+class TimingEvent {
  public:
-  explicit Moment(at::Device device) {
+  explicit TimingEvent(at::Device device) {
     if (device.is_cpu()) return;
     event_.emplace(device.type(), kWithTiming);
     event_->record(c10::impl::VirtualGuardImpl(device.type()).getStream(device));
   }
 
   // Waits until the device has reached this moment.
-  [[nodiscard]] double ms_since(const Moment& earlier) const {
+  [[nodiscard]] double ms_since(const TimingEvent& earlier) const {
     if (!event_ || !earlier.event_) return std::chrono::duration<double, std::milli>(time_ - earlier.time_).count();
     event_->synchronize();
     return earlier.event_->elapsedTime(*event_);

@@ -1,0 +1,48 @@
+/** One question to a model and its answer, as a backend gives it and as a log keeps it. */
+import { z } from "zod";
+import type { Region, Size } from "../geometry/shapes.js";
+
+/** The part of a screenshot that a model is shown, and at what size. */
+export interface View {
+  crop?: Region;
+  resized: Size;
+}
+
+export interface Response {
+  text: string;
+  tokens: number[];
+  logprobs: number[];
+  timing: Timing;
+}
+
+export interface Pass extends View {
+  response: Response;
+}
+
+export const pairSchema = z.tuple([z.number(), z.number()]);
+export const sizeSchema = pairSchema.describe("Width and height");
+
+const timing = z
+  .object({
+    decode: z.number(),
+    resize: z.number(),
+    vision: z.number(),
+    prefill: z.number().describe("The steps that ran its prompt, up to the first token"),
+    first_token: z.number().describe("From asking to the first token, waiting included"),
+    generate: z.number().describe("The steps that gave its further tokens"),
+    total: z.number().describe("From asking to the answer, waiting included"),
+  })
+  .describe("Milliseconds. Work that several samples share counts in full for each");
+
+export const passSchema = z.object({
+  response: z.string().describe("With its prefilled start"),
+  resized_resolution: sizeSchema,
+  tokens: z.array(z.int()).describe("The generated ids, with the end token. Empty unless the engine answered"),
+  logprobs: z.array(z.number()).describe("One per token, before any repetition penalty"),
+  timing_ms: timing,
+});
+
+export type Timing = z.infer<typeof timing>;
+export type LoggedPass = z.infer<typeof passSchema>;
+
+export const NO_TIMING: Timing = { decode: 0, resize: 0, vision: 0, prefill: 0, first_token: 0, generate: 0, total: 0 };
