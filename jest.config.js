@@ -16,7 +16,7 @@ export default {
       { useESM: true, tsconfig: { target: "ES2023", module: "ESNext", isolatedModules: true, esModuleInterop: true } },
     ],
   },
-  maxWorkers: 2,
+  maxWorkers: 3, // on two cores, since some tests wait for a retry or a process
   setupFilesAfterEnv: ["./test/helpers/end-processes.ts"],
   testTimeout: 300_000,
   globalSetup: "./test/helpers/scratch-setup.js",

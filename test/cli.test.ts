@@ -1,7 +1,10 @@
 import { existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { engineBuild } from "../src/engine/setup/build.js";
+import { wantsCuda } from "../src/engine/setup/driver.js";
+import { installedAt } from "../src/engine/setup/install.js";
 import { findLibtorch } from "../src/engine/setup/libtorch.js";
+import { pinnedLibtorch } from "../src/engine/setup/pins.js";
 import { readJson, scratch, scratchFile, TOY_BENCHMARK, toyModel } from "./helpers/files";
 import { CLI, cli, expectReferenceAnswers, expectRefusal, referenceAnswers, start, TOY_FLAGS } from "./helpers/runs";
 
@@ -156,7 +159,7 @@ test("a changed libtorch is a new build, not a crash", async () => {
 });
 
 test("once it is set up, it runs with no compiler, installer or Python on the PATH", async () => {
-  const { origin, root } = await findLibtorch();
-  const env = { PATH: scratch(), ...(origin === "Python" && { LIBTORCH: root }) };
+  const isPinned = process.env.LIBTORCH === installedAt(pinnedLibtorch(wantsCuda()));
+  const env = { PATH: scratch(), ...(isPinned && { LIBTORCH: undefined }) };
   expect(await cli([...TOY_FLAGS, "-n", "1"], { env })).toMatchObject({ status: 0 });
 });

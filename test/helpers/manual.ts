@@ -1,6 +1,5 @@
 import { cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { findLibtorch } from "../../src/engine/setup/libtorch.js";
 import { cacheFolder } from "../../src/support/cache.js";
 import { asSize, BOX_ROWS, folderWith } from "./benchmarks";
 import { ROOT, TOY_BENCHMARK, toyModel } from "./files";
@@ -77,7 +76,6 @@ export async function manualWorld() {
     return url.endsWith(".json") ? response.json({ classified: {} }) : response.end(dataset[url.slice(1)]);
   });
   const env = {
-    LIBTORCH: (await findLibtorch()).root,
     PATH: [join(cwd, "bin"), process.env.PATH].join(delimiter),
     ...{ HF_ENDPOINT: hub.url, HF_HOME: join(cwd, "hub"), HF_HUB_CACHE: "", HF_HUB_OFFLINE: "" },
     ...{ GELATO_OSWORLD_URL: site.url, GELATO_CACHE: cacheWithOwnBenchmarks(join(cwd, "cache")) },

@@ -59,7 +59,8 @@ export function start(program, args, { env = {}, cwd = scratch() } = {}) {
   return { child, output, ended };
 }
 
-export const startCli = (args, options) => start(process.execPath, [CLI, ...args], options);
+// A command of a second ends before V8's optimiser has paid for itself.
+export const startCli = (args, options) => start(process.execPath, ["--no-opt", CLI, ...args], options);
 export const cli = (args, options) => startCli(args, options).ended;
 
 /** One clear message: a non-zero exit, nothing on stdout, and no stack trace. */
