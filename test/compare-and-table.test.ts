@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { compare, table } from "../src/index.js";
+import { accuracyPlot } from "../src/report/plots.js";
 import { readJson, scratchFile, testWithData } from "./helpers/files";
 import { cliInProcess } from "./helpers/in-process";
 import { madeLog, published } from "./helpers/logs";
@@ -126,7 +127,12 @@ test("a run that was cut short is marked, and cannot be the best", async () => {
 test("a plot must be called .svg, and the library wants a list", async () => {
   expectRefusal(
     await cliInProcess(["table", scratchFile("a.json", madeLog([1])), "--plot", "a.png"]),
-    /must end in .svg/,
+    /must end in .svg\. See: gelato-eval --help$/m,
   );
   await expect(table("a.json")).rejects.toMatchObject({ code: "INVALID_OPTION" });
+});
+
+test.each([0, 1])("a plot whose every figure is %i has a whole axis", async (share) => {
+  const svg = await accuracyPlot([{ series: "toy", x: 1, share, interval: [share, share] }], "step");
+  expect([...svg.matchAll(/>(\d+)<\/text>/g)].map(([, tick]) => tick)).toEqual(expect.arrayContaining(["0", "100"]));
 });

@@ -31,11 +31,19 @@ async function answersWith(fault, gpus = [], maxBatchTokens = 1024) {
     "faulty.cjs",
     `const engine = require(${JSON.stringify(host.installation.engineAddon)});
      let options, ops;
-     // The screenshots that this rank has been given and has not yet reported ready.
-     const preparing = new Set();
+     // The screenshots that this rank has not yet reported ready. It reports them in the order in which they came.
+     const preparing = new Map();
      const send = process.send.bind(process);
-     process.on("message", ({ id, method }) => method === "prepare" && preparing.add(id));
-     process.send = (reply, done) => (preparing.delete(reply.id), send(reply, done));
+     process.on("message", ({ id, method }) => method === "prepare" && preparing.set(id, undefined));
+     process.send = (reply, done) => {
+       if (!preparing.has(reply.id)) return send(reply, done);
+       preparing.set(reply.id, reply);
+       for (const [id, ready] of preparing) {
+         if (!ready) break;
+         preparing.delete(id);
+         send(ready, done);
+       }
+     };
      module.exports = {
        open: (given) => engine.open({ ...given, ops: (ops = given.ops), device: "cpu" }),
        load: (given) => engine.load(given),

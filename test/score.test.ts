@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { recordedOptions } from "../src/eval/identity.js";
 import { findPoint } from "../src/grounding/answer-formats.js";
 import { score } from "../src/index.js";
 import { DATA, readJson, scratchFile, TOY_BENCHMARK, testWithData, testWithEngine, toyModel } from "./helpers/files";
@@ -159,3 +160,9 @@ test.each([
   ['<grounding_think>near [1,2]</grounding_think><answer>{"coordinate":[10,20]}</answer>', [10, 20]],
   ["I cannot see it.", undefined],
 ])("auto reads %j", (response, point) => expect(findPoint(response, "auto")).toEqual(point));
+
+test("a log's decisive options reach the rules of score, with defaults for those that it lacks", () => {
+  const options = recordedOptions({ max_new_tokens: 7, zoom: 0.5, max_samples: null, run_id: "not an option" });
+  expect(options).toMatchObject({ maxNewTokens: 7, zoom: 0.5, maxSamples: undefined, maxPixels: 4_000_000 });
+  expect(Object.keys(options)).not.toContain("runId");
+});

@@ -1,13 +1,15 @@
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import sharp from "sharp";
 import { contains } from "../src/geometry/shapes.js";
-import { score, table } from "../src/index.js";
+import { report, score, table } from "../src/index.js";
 import { decide } from "../src/methods/passes.js";
 import { cropAround } from "../src/methods/zoom.js";
 import { storedTarget } from "../src/runs/stored-run.js";
 import { scratch, scratchFile, TOY_BENCHMARK, toyModel } from "./helpers/files";
-import { evaluateToy, expectReferenceAnswers, referenceAnswers } from "./helpers/runs";
+import { logsIn } from "./helpers/processes";
+import { cli, evaluateToy, expectReferenceAnswers, referenceAnswers, TOY_FLAGS } from "./helpers/runs";
 
 const SEEDED = { seed: 6, numRuns: 2000 };
 const side = fc.integer({ min: 1, max: 8000 });
@@ -116,4 +118,17 @@ test.each([
   });
   expect((await table([first, zoomed])).rows.map((row) => row.name)).toEqual([name, `${name} (zoom 0.5)`]);
   expect(await score(zoomed)).toMatchObject({ sample_results: zoomed.sample_results, first_pass: zoomed.first_pass });
+});
+
+test("what shows a zoomed sample shows both its responses, and a warning says that it counts only the first", async () => {
+  const { cwd, stderr } = await cli([...TOY_FLAGS, "--zoom", "0.8", "-n", "12", "-v"]);
+  const [log] = logsIn(cwd);
+  const [{ response, zoom }] = log.sample_results;
+  expect(stderr).toContain(`${response} → ${zoom.response}`);
+  const { path } = await report([log], { output: join(cwd, "report.html") });
+  expect(readFileSync(path, "utf8")).toContain(`${response} → ${zoom.response}`);
+  const { warnings } = await score(log, { pixelSpaceOutput: true });
+  expect(warnings).toEqual([
+    expect.stringMatching(/^With only the first answers, read as 0-1000, this would score 100/),
+  ]);
 });

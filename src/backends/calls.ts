@@ -4,7 +4,7 @@ import type { Response } from "../grounding/pass.js";
 import { closedError, GelatoError } from "../support/errors.js";
 import type { Backend, BackendRequest } from "./backend.js";
 
-type Call = (request: BackendRequest, signal: AbortSignal) => Promise<Response>;
+export type Call = (request: BackendRequest, signal: AbortSignal) => Promise<Response>;
 
 /** Answers each request by a call of its own, a bounded number at a time. */
 export class CallBackend implements Backend {

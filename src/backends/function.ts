@@ -1,11 +1,10 @@
 import sharp from "sharp";
 import type { Size } from "../geometry/shapes.js";
-import type { Response } from "../grounding/pass.js";
 import { NO_TIMING } from "../grounding/pass.js";
 import { causeOf } from "../support/errors.js";
 import { sha256 } from "../support/files.js";
-import type { BackendFactory, BackendRequest } from "./backend.js";
-import { CallBackend, failedCall } from "./calls.js";
+import type { BackendFactory } from "./backend.js";
+import { type Call, CallBackend, failedCall } from "./calls.js";
 
 /** Any model. `image` is the screenshot's path or bytes, not resized, and the size in `context` is its own. */
 export type AnswerFunction = (
@@ -15,10 +14,7 @@ export type AnswerFunction = (
 ) => string | Promise<string>;
 
 export function functionFactory(answer: AnswerFunction, concurrency: number): BackendFactory {
-  const call = async (
-    { image, crop, resized, instruction }: BackendRequest,
-    signal: AbortSignal,
-  ): Promise<Response> => {
+  const call: Call = async ({ image, crop, resized, instruction }, signal) => {
     const started = performance.now();
     try {
       const shown = crop ? await sharp(image, { ignoreIcc: true }).extract(crop).png().toBuffer() : image;

@@ -39,7 +39,7 @@ export async function main(words: string[]): Promise<number> {
     .alias("help", "h")
     .wrap(Math.min(process.stdout.columns || 120, 120))
     .fail((message, error) => {
-      throw message
+      throw message && !(error instanceof GelatoError)
         ? new GelatoError("INVALID_OPTION", `${withConfigOrigins(message)}. See: gelato-eval --help`)
         : error;
     });

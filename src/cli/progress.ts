@@ -1,5 +1,6 @@
 import { SingleBar } from "cli-progress";
 import { type RunEvent, type RunWatcher, watcherOf } from "../eval/events.js";
+import { responsesOf } from "../runs/log.js";
 import { printable } from "../support/text.js";
 import { formatBytes, percent } from "../support/units.js";
 
@@ -88,7 +89,8 @@ export class Progress {
   private count(event: Extract<RunEvent, { type: "sample" }>): void {
     this.done += 1;
     if ("result" in event) {
-      const { id, is_correct, instruction, response } = event.result;
+      const { id, is_correct, instruction } = event.result;
+      const response = responsesOf(event.result);
       this.answered += 1;
       this.correct += Number(is_correct);
       if (this.verbose) this.print(printable(`${is_correct ? "hit " : "miss"}  ${id}  ${instruction} -> ${response}`));

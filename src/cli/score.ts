@@ -24,11 +24,9 @@ export const score: Command = {
       onEvent: terminalWatcher().onEvent,
     });
     show(argv, log, ({ statistics, metadata }) => scoreText(statistics, methodOf(metadata)?.name));
+    const unanswered = log.failed.map(({ id }) => id);
     const mismatches = [
-      ...listed(
-        "Samples with no response, so there is no official figure",
-        log.failed.map(({ id }) => id),
-      ),
+      ...listed("Samples with no response, so there is no official figure", unanswered),
       ...listed("Repeated ids, of which the first response was scored", log.unmatched.repeated),
       ...listed("Unknown ids, which the annotations lack", log.unmatched.unknown),
     ];

@@ -1,6 +1,7 @@
 import { inspect } from "node:util";
 import { type Box, contains, type Prediction, sizeOf } from "../geometry/shapes.js";
 import { type AnswerParser, type AnswerRules, readAnswer } from "../grounding/answers.js";
+import { methodOf } from "../methods/registry.js";
 import type { SampleResult } from "../runs/log.js";
 import { storedTarget } from "../runs/stored-run.js";
 import { judge } from "../scoring/verdict.js";
@@ -29,13 +30,14 @@ function otherReadings(samples: readonly SampleResult[], rules: AnswerRules): st
     const changed = { ...rules, pixelSpaceOutput };
     return hits((sample) => judge(readAgain(sample, changed, seen), storedTarget(sample)).is_correct);
   };
+  const answers = samples.some(methodOf) ? "only the first answers," : "answers";
   const readings: [hits: number, how: string, remedy: string][] = [
     rules.pixelSpaceOutput
-      ? [inSpace(false, "resized_resolution"), "answers read as 0-1000", "pass --no-pixel-space-output"]
-      : [inSpace(true, "resized_resolution"), "answers read as pixels", "pass --pixel-space-output"],
+      ? [inSpace(false, "resized_resolution"), `${answers} read as 0-1000`, "pass --no-pixel-space-output"]
+      : [inSpace(true, "resized_resolution"), `${answers} read as pixels`, "pass --pixel-space-output"],
     [
       inSpace(true, "original_resolution"),
-      "answers read as pixels of the image before resizing",
+      `${answers} read as pixels of the image before resizing`,
       "pass --pixel-space-output with the --max-pixels that the model ran at",
     ],
     [

@@ -17,6 +17,12 @@ export const DECISIVE_OPTIONS = Object.entries(runOptions.shape)
     absent: schema.parse(undefined) ?? null,
   }));
 
+/** The decisive options of a stored run, by their names in the settings. */
+export function recordedOptions(stored: object): Partial<RunSettings> {
+  const recorded = (key: string, absent: unknown): unknown => Reflect.get(stored, key) ?? absent ?? undefined;
+  return Object.fromEntries(DECISIVE_OPTIONS.map(({ name, key, absent }) => [name, recorded(key, absent)]));
+}
+
 export function annotationsOf({ benchmark }: Selection): RunIdentity["annotations"][number] {
   return { annotations_path: benchmark.path, annotations_sha256: benchmark.sha256 };
 }

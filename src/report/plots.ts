@@ -24,6 +24,7 @@ export async function accuracyPlot(
   const series = [...new Set(marks.map((mark) => mark.series))];
   const line = { x: "x", y: "share", z: "series", stroke: "series" };
   const end = (side: 0 | 1) => (mark: Mark) => mark.interval?.[side];
+  const isFlat = new Set(marks.flatMap(({ share, interval }) => [share, ...(interval ?? [])])).size === 1;
   const options: PlotOptions = {
     document: parseHTML("<html></html>").document as unknown as PlotOptions["document"],
     width: 680,
@@ -35,7 +36,7 @@ export async function accuracyPlot(
     x: xDomain
       ? { type: "point", domain: xDomain, label: xLabel, padding: 0.3 }
       : { label: xLabel, inset: 12, tickFormat: "d" },
-    y: { label: "Accuracy (%)", percent: true, grid: true, nice: true },
+    y: { label: "Accuracy (%)", percent: true, grid: true, nice: true, domain: isFlat ? [0, 100] : undefined },
     color: { domain: series, range: COLOURS },
     marks: [
       Plot.ruleX(marks, { x: "x", y1: end(0), y2: end(1), stroke: "series", strokeOpacity: 0.3, strokeWidth: 6 }),

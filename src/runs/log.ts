@@ -99,6 +99,12 @@ export function withFirstVerdict<Sample extends Pick<SampleResult, MethodName | 
   return { ...sample, is_correct: further?.first_is_correct ?? sample.is_correct };
 }
 
+/** The response of each of its passes, for showing. */
+export function responsesOf(sample: Pick<SampleResult, MethodName | "response">): string {
+  const used = methodOf(sample);
+  return [sample, ...(used?.method.fromLog(Object(used.value)) ?? [])].map(({ response }) => response).join(" → ");
+}
+
 /** The number of samples that official accuracy is over, or why there is none. */
 export type Coverage = { total: number } | { whyNot: string };
 

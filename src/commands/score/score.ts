@@ -3,6 +3,7 @@ import type { z } from "zod";
 import type { Benchmark } from "../../datasets/sample.js";
 import { diagnose } from "../../eval/diagnosis.js";
 import { type Hooks, withHooks } from "../../eval/events.js";
+import { recordedOptions } from "../../eval/identity.js";
 import { failureOf, resultOf } from "../../eval/results.js";
 import type { AnswerParser, AnswerRules } from "../../grounding/answers.js";
 import { openBenchmarks } from "../../inputs/benchmarks.js";
@@ -56,7 +57,9 @@ async function scoreWith(
   const annotated = await annotationsOf({ ...settings, language }, watcher);
   const benchmark = annotated ?? benchmarkOfLog(file, settings.boxFormat, run);
   const { responses, ...unmatched } = matchResponses(stored, benchmark.samples);
+  const { filter = [], maxSamples, ...asRun } = recordedOptions(recorded);
   const rules: AnswerRules = {
+    ...asRun,
     parseAnswer,
     answerFormat: settings.answerFormat ?? (recorded.answer_format === "auto" ? "auto" : "gelato"),
     pixelSpaceOutput: settings.pixelSpaceOutput ?? recorded.pixel_space_output ?? false,
@@ -66,14 +69,9 @@ async function scoreWith(
       benchmark.samples.some(({ id, target }) => target.kind === "refusal" && responses.has(id)),
   };
   // What the run asked, narrowed by what is asked now.
-  const scope = annotated
-    ? { filter: recorded.filter ?? [], maxSamples: recorded.max_samples ?? undefined }
-    : { filter: [] };
-  const whole = select(benchmark, { ...rules, ...scope });
-  const asked =
-    settings.filter.length > 0
-      ? select({ ...benchmark, samples: whole.samples }, { ...rules, filter: settings.filter }).samples
-      : whole.samples;
+  const { includeRefusal } = rules;
+  const whole = select(benchmark, annotated ? { includeRefusal, filter, maxSamples } : { includeRefusal, filter: [] });
+  const asked = select({ ...benchmark, samples: whole.samples }, { includeRefusal, filter: settings.filter }).samples;
 
   const answered = asked.filter(({ id }) => responses.has(id));
   const sizeOfImage = await imageSizes(
@@ -107,7 +105,7 @@ async function scoreWith(
         }),
         answer_format: parseAnswer ? "custom" : rules.answerFormat,
         pixel_space_output: rules.pixelSpaceOutput,
-        include_refusal: rules.includeRefusal,
+        include_refusal: includeRefusal,
         run_id: undefined, // --resume must not take it for a run
       },
     }),

@@ -1,5 +1,6 @@
 import { dirname, relative, resolve, sep } from "node:path";
 import { outlineOf } from "../../geometry/shapes.js";
+import { responsesOf } from "../../runs/log.js";
 import { shortName } from "../../runs/model-name.js";
 import { pairSamples, sameBenchmark } from "../../runs/pairing.js";
 import { groupsOf, methodNote, type StoredRun, type StoredSample, storedTarget } from "../../runs/stored-run.js";
@@ -22,11 +23,11 @@ function pageSample(answers: readonly [StoredSample, ...StoredSample[]]): PageSa
     size: described.original_resolution,
     outline: outlineOf(storedTarget(described)).flat(),
     groups: groupsOf(described),
-    answers: answers.map(({ response, is_correct, predicted_click, error_msg }) => ({
-      response,
-      correct: is_correct,
-      click: predicted_click,
-      unparsed: error_msg !== null,
+    answers: answers.map((answer) => ({
+      response: responsesOf(answer),
+      correct: answer.is_correct,
+      click: answer.predicted_click,
+      unparsed: answer.error_msg !== null,
     })),
   };
 }
