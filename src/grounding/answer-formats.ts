@@ -3,9 +3,21 @@ import type { Point } from "../geometry/shapes.js";
 export const ANSWER_FORMATS = ["gelato", "auto"] as const;
 export type AnswerFormat = (typeof ANSWER_FORMATS)[number];
 
-/** The point that a response names, in the model's own numbers. */
-export function findPoint(response: string, format: AnswerFormat): Point | undefined {
-  return format === "auto" ? anyModelsPoint(response) : gelatoPoint(response);
+/** What a response says, before its numbers are placed on a screenshot. */
+export interface Reading {
+  /** In the model's own numbers. Unset if it gives no answer. */
+  answer?: Readonly<Point> | "refusal";
+  /** Set where the syntax itself fixes the unit, whatever `--coordinates` says. */
+  unit?: "percent" | "thousandths";
+  /** The different answers that it offers, of which `answer` is one. */
+  candidates: number;
+}
+
+/** The word "refusal" is an answer only with `includeRefusal`. */
+export function readResponse(response: string, format: AnswerFormat, includeRefusal: boolean): Reading {
+  if (includeRefusal && /refusal/i.test(response)) return { answer: "refusal", candidates: 1 };
+  const answer = format === "auto" ? anyModelsPoint(response) : gelatoPoint(response);
+  return { answer, candidates: answer ? 1 : 0 };
 }
 
 // Python's \d, which takes the digits of every script.

@@ -1,5 +1,5 @@
 import type { Point, Prediction, Size } from "../geometry/shapes.js";
-import { type AnswerFormat, findPoint } from "./answer-formats.js";
+import { type AnswerFormat, readResponse } from "./answer-formats.js";
 
 /** Gives the point that a response names, in the model's own numbers, as [x, y] or {x, y}, or nothing if it names none. */
 export type AnswerParser = (
@@ -19,7 +19,7 @@ function parse(
   response: string,
   { parseAnswer, includeRefusal, answerFormat }: AnswerRules,
 ): Readonly<Point> | "refusal" | undefined {
-  if (!parseAnswer) return includeRefusal && /refusal/i.test(response) ? "refusal" : findPoint(response, answerFormat);
+  if (!parseAnswer) return readResponse(response, answerFormat, includeRefusal).answer;
   try {
     const parsed = parseAnswer(response);
     if (parsed === "refusal") return parsed;

@@ -8,8 +8,15 @@ export interface View {
   resized: Size;
 }
 
+/** "length" is an answer that was cut off at the token limit. */
+export type FinishReason = "stop" | "length";
+
 export interface Response {
   text: string;
+  /** What a server sent apart from the answer. */
+  reasoning?: string;
+  /** Unset where the backend does not say. */
+  finishReason?: FinishReason;
   tokens: number[];
   logprobs: number[];
   timing: Timing;
