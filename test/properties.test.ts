@@ -1,7 +1,7 @@
 import { readFileSync, truncateSync } from "node:fs";
 import fc from "fast-check";
 import { contains, outlineOf } from "../src/geometry/shapes.js";
-import { findPoint } from "../src/grounding/answer-formats.js";
+import { readResponse } from "../src/grounding/answer-formats.js";
 import { readAnswer } from "../src/grounding/answers.js";
 import { fittedSize } from "../src/grounding/image-size.js";
 import { Journal } from "../src/runs/journal.js";
@@ -58,8 +58,8 @@ test("every model's way of writing a point gives it back, after any words", () =
     ([x, y]) => `not (1,2)</think><answer>{"coordinate":[${x},${y}]}</answer>`,
   ];
   holds(points, fc.constantFrom(...ways), fc.lorem(), (point, write, words) => {
-    expect(findPoint(`${words} ${write(point)}`, "auto")).toEqual(point);
-    expect(findPoint(`${words} ${ways[0](point)} (0,0)`, "gelato")).toEqual(point);
+    expect(readResponse(`${words} ${write(point)}`, "auto", false).answer).toEqual(point);
+    expect(readResponse(`${words} ${ways[0](point)} (0,0)`, "gelato", false).answer).toEqual(point);
   });
 });
 

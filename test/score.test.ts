@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { recordedOptions } from "../src/eval/identity.js";
-import { findPoint } from "../src/grounding/answer-formats.js";
+import { readResponse } from "../src/grounding/answer-formats.js";
 import { score } from "../src/index.js";
 import { DATA, readJson, scratchFile, TOY_BENCHMARK, testWithData, testWithEngine, toyModel } from "./helpers/files";
 import { cliInProcess } from "./helpers/in-process";
@@ -159,7 +159,7 @@ test.each([
   ["[-1,-1]", [-1, -1]],
   ['<grounding_think>near [1,2]</grounding_think><answer>{"coordinate":[10,20]}</answer>', [10, 20]],
   ["I cannot see it.", undefined],
-])("auto reads %j", (response, point) => expect(findPoint(response, "auto")).toEqual(point));
+])("auto reads %j", (response, point) => expect(readResponse(response, "auto", false).answer).toEqual(point));
 
 test("a log's decisive options reach the rules of score, with defaults for those that it lacks", () => {
   const options = recordedOptions({ max_new_tokens: 7, zoom: 0.5, max_samples: null, run_id: "not an option" });
