@@ -25,13 +25,13 @@ export function presentModelFolder(name: string, revision?: string): string | un
   return existsSync(name) ? withinStep(name) : undefined;
 }
 
-/** The folder that `name` means: itself, or the snapshot of a Hub id with that `part` downloaded. */
+/** The folder that `model` means: itself, or the snapshot of a Hub id with that `part`. A `local` one is never an id. */
 export async function fetchModel(
-  { model, revision }: { model: string; revision?: string },
+  { model, revision, local }: { model: string; revision?: string; local?: boolean },
   part: keyof typeof PARTS,
   watcher: Watcher,
 ): Promise<string> {
-  const repository = repositoryOf("model", model, revision);
+  const repository = local ? undefined : repositoryOf("model", model, revision);
   if (repository) return fetchSnapshot(repository, (path) => PARTS[part].test(path), watcher);
   if (!existsSync(model)) throw checkpointError(`The checkpoint folder ${model} does not exist.`);
   if (statSync(model).isDirectory()) return withinStep(model);
