@@ -151,7 +151,7 @@ describe("files in each benchmark's shape", () => {
     const folder = folderWith({ [at("basic")]: rows.slice(0, 5), [at("spatial")]: rows.slice(5) }, "images");
     const benchmark = await readOne(folder);
     expectBoxes(benchmark);
-    expect(benchmark.imagesDir).toBe(join(folder, "images"));
+    expect([benchmark.imagesDir, benchmark.boxFormat]).toEqual([join(folder, "images"), undefined]);
     expect((await statisticsOf(folder, ({ split }) => split === "basic")).headlines).toEqual({ basic: 1, spatial: 0 });
   });
 
@@ -263,6 +263,25 @@ describe("boxes in a field that does not tell their convention", () => {
     ["sizes in fractions", ({ bbox_xyxy, image_size }) => asShares(asSize(bbox_xyxy), image_size)],
     ["an object", ({ bbox_xyxy: [left, top, right, bottom] }) => ({ left, top, right, bottom })],
   ])("%s are told from the numbers", async (_, boxOf) => expectBoxes(await readOne(saved(boxOf))));
+
+  test.each([
+    ["xyxy", ({ bbox_xyxy }) => bbox_xyxy, "auto"],
+    ["xywh", ({ bbox_xyxy }) => asSize(bbox_xyxy), "auto"],
+    ["xywh-1", ({ bbox_xyxy, image_size }) => asShares(asSize(bbox_xyxy), image_size), "auto"],
+    ["xyxy-1000", ({ bbox_xyxy, image_size }) => asShares(bbox_xyxy, image_size, 1000), "xyxy-1000"],
+  ])("the benchmark says that they were read as %s", async (name, boxOf, boxFormat) =>
+    expect((await readOne(saved(boxOf), { boxFormat })).boxFormat).toBe(name),
+  );
+
+  test("a row whose field tells its order keeps it", async () => {
+    const rows = BOX_ROWS.map(({ image_path, image_size, instruction, bbox_xyxy }, index) => ({
+      ...{ image_path, image_size, instruction },
+      ...(index % 2 ? { bbox_xyxy } : { bbox: asSize(bbox_xyxy) }),
+    }));
+    const benchmark = await readOne(scratchFile("a.json", rows));
+    expectBoxes(benchmark);
+    expect(benchmark.boxFormat).toBeUndefined();
+  });
 
   test("two readings that both fit stop the run, until --box-format chooses", async () => {
     const path = saved(() => [10, 20, 60, 70], BOX_ROWS.slice(0, 3));

@@ -1,7 +1,7 @@
 /** Tells how a file's boxes are meant. A wrong guess is a silently wrong score, so where there is doubt it stops. */
 import { type Box, cornersOf, type Size, type Target } from "../geometry/shapes.js";
 import type { Format } from "./formats.js";
-import type { Order, Outline } from "./outline.js";
+import type { BoxOutline, Order, Outline } from "./outline.js";
 
 export const BOX_FORMATS = [
   "auto",
@@ -17,8 +17,10 @@ export const BOX_FORMATS = [
 export type BoxFormat = (typeof BOX_FORMATS)[number];
 
 export interface Convention {
-  /** Unset where each row's field tells it. */
+  /** Of the rows whose field does not tell it. */
   order?: Order;
+  /** The order holds for the other rows too. */
+  overrides?: boolean;
   /** The number that stands for a whole side. Unset for pixels. */
   side?: number;
 }
@@ -36,7 +38,7 @@ const TELLING_COUNT = 12;
 
 export function conventionNamed(format: Exclude<BoxFormat, "auto">): Convention {
   const [order, side] = format.split("-");
-  return { order: order as Order, side: side ? Number(side) : undefined };
+  return { order: order as Order, overrides: true, side: side ? Number(side) : undefined };
 }
 
 const isSmall = ({ outline }: Marked): boolean => outline.numbers.every((value) => Math.abs(value) <= 1.5);
@@ -109,14 +111,34 @@ function couldBeThousandths(marks: readonly Marked[]): boolean {
   );
 }
 
+function orderOf(outline: BoxOutline, { order, overrides }: Convention): Order {
+  return (overrides ? order : (outline.order ?? order)) ?? "xyxy";
+}
+
+const isInverted = ([left, top, right, bottom]: Box): boolean => right < left || bottom < top;
+
+/** The one name for how all these boxes are read, if there is one. */
+export function nameOfReading(
+  marks: readonly Marked[],
+  convention: Convention,
+  format: Format,
+): Exclude<BoxFormat, "auto"> | undefined {
+  const boxes = marks.flatMap(({ outline }) => (outline.kind === "box" ? outline : []));
+  const [order, other] = new Set(boxes.map((box) => orderOf(box, convention)));
+  if (!order || other) return undefined;
+  if (format.swapsCorners && boxes.some(({ numbers }) => isInverted(cornersIn(numbers, order)))) return undefined;
+  return (convention.side ? `${order}-${convention.side}` : order) as Exclude<BoxFormat, "auto">;
+}
+
 /** The target in the image's pixels, or what is wrong with it. */
-export function targetOf({ outline, size }: Marked, { order, side }: Convention, format: Format): Target | string {
+export function targetOf({ outline, size }: Marked, convention: Convention, format: Format): Target | string {
+  const { side } = convention;
   if (outline.kind === "refusal") return { kind: "refusal" };
   if (side && !size) return "its box is a share of the image, whose size is not known. Check --images-dir";
   const inPixels = (numbers: number[]): number[] =>
     side && size ? numbers.map((value, index) => (value / side) * (index % 2 ? size.height : size.width)) : numbers;
   if (outline.kind !== "box") return { kind: "polygon", corners: cornersOf(inPixels(outline.numbers)) };
-  const [x1, y1, x2, y2] = inPixels(cornersIn(outline.numbers, order ?? outline.order ?? "xyxy")) as Box;
+  const [x1, y1, x2, y2] = inPixels(cornersIn(outline.numbers, orderOf(outline, convention))) as Box;
   if (format.swapsCorners || (x2 >= x1 && y2 >= y1))
     return { kind: "box", box: [Math.min(x1, x2), Math.min(y1, y2), Math.max(x1, x2), Math.max(y1, y2)] };
   const fault = `"${outline.field}" [${outline.numbers.join(", ")}] ends before it starts`;

@@ -3,8 +3,8 @@ import type { Fields } from "./fields.js";
 export type Order = "xyxy" | "xywh";
 
 /** A target's numbers as they are written. `order` is set where the field's name tells it. */
-export type Outline =
-  { kind: "box"; numbers: number[]; field: string; order?: Order } | { kind: "polygon" | "refusal"; numbers: number[] };
+export type Outline = BoxOutline | { kind: "polygon" | "refusal"; numbers: number[] };
+export type BoxOutline = { kind: "box"; numbers: number[]; field: string; order?: Order };
 
 const LISTS: [field: string, order?: Order][] = [
   ["bbox_xyxy", "xyxy"],
@@ -29,7 +29,7 @@ const COLUMNS = (
   ["", "bbox.", "box."].map((prefix) => ({ fields: names.split(" ").map((name) => prefix + name), order })),
 );
 
-function boxOf(row: Fields): Extract<Outline, { kind: "box" }> | undefined {
+function boxOf(row: Fields): BoxOutline | undefined {
   const [field, order] = LISTS.find(([name]) => row.has(name)) ?? [];
   if (field) return { kind: "box", field, order, numbers: row.numbers(field) ?? [] };
   const columns = COLUMNS.find(({ fields }) => fields.every((name) => row.has(name)));

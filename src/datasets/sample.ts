@@ -1,6 +1,7 @@
 import type { Size, Target } from "../geometry/shapes.js";
 import type { ImageSource } from "../images/decode.js";
 import type { BenchmarkFamily, Labels } from "../scoring/labels.js";
+import type { BoxFormat } from "./boxes.js";
 
 export const LANGUAGES = ["en", "cn"] as const;
 
@@ -50,6 +51,8 @@ export interface Benchmark {
   /** The published benchmark whose format it has. */
   family?: BenchmarkFamily;
   imagesDir?: string;
+  /** The `--box-format` that says how its boxes were read. Unset if its rows differ, or corners were swapped. */
+  boxFormat?: Exclude<BoxFormat, "auto">;
   samples: Sample[];
   warnings: string[];
   /** The rows that could not be read. The rest can still be checked. */

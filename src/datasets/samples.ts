@@ -7,7 +7,15 @@ import type { Labels } from "../scoring/labels.js";
 import { leavesFolder, sha256 } from "../support/files.js";
 import { instructionFault } from "../support/limits.js";
 import { printable, someOf } from "../support/text.js";
-import { type BoxFormat, conventionNamed, type Marked, needsSizes, targetOf, tellConvention } from "./boxes.js";
+import {
+  type BoxFormat,
+  conventionNamed,
+  type Marked,
+  nameOfReading,
+  needsSizes,
+  targetOf,
+  tellConvention,
+} from "./boxes.js";
 import { Fields, INSTRUCTION_FIELDS } from "./fields.js";
 import type { Row } from "./files/rows.js";
 import { detectFormat, type Format } from "./formats.js";
@@ -60,11 +68,12 @@ export async function makeSamples(files: readonly RowFile[], reading: Reading): 
   const finder = new ImageFinder(imagesDir);
   for (const draft of drafts) draft.image ??= finder.find(draft.imagePath);
 
-  const samples = await withTargets(drafts, format, reading.boxFormat ?? "auto", problems);
+  const { samples, boxFormat } = await withTargets(drafts, format, reading.boxFormat ?? "auto", problems);
   return {
     format: format.title,
     family: format.family,
     imagesDir,
+    boxFormat,
     samples,
     problems,
     warnings: makeIdsUnique(samples),
@@ -155,7 +164,7 @@ async function withTargets(
   format: Format,
   boxFormat: BoxFormat,
   problems: string[],
-): Promise<Sample[]> {
+): Promise<Pick<Made, "samples" | "boxFormat">> {
   if (needsSizes(drafts, boxFormat)) {
     const sizes = await measureImages(drafts.flatMap(({ image }): ImageSource[] => (image ? [image] : [])));
     for (const draft of drafts) {
@@ -164,7 +173,7 @@ async function withTargets(
     }
   }
   const convention = boxFormat === "auto" ? tellConvention(drafts, format) : conventionNamed(boxFormat);
-  return drafts.flatMap((draft) => {
+  const samples = drafts.flatMap((draft) => {
     const { id, place, imagePath, image, statedSize, instruction, labels, tags, fields, outline } = draft;
     const target = targetOf(draft, convention, format);
     if (typeof target === "string") {
@@ -175,6 +184,7 @@ async function withTargets(
       target.kind === "box" ? target.box : target.kind === "polygon" ? target.corners.flat() : outline.numbers;
     return { id, place, imagePath, image, statedSize, instruction, target, bbox, labels, tags, fields };
   });
+  return { samples, boxFormat: nameOfReading(drafts, convention, format) };
 }
 
 /** The Python script ignores ids and scores every row, so a repeated id is renamed rather than refused. */
