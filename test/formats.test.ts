@@ -223,6 +223,23 @@ describe("files in each benchmark's shape", () => {
     }
   });
 
+  test("parquet columns that differ only in case, and an empty instruction, are reported", async () => {
+    const rowOf = ({ image_path, instruction, bbox_xyxy }) => ({
+      image: { bytes: bytesOf(image_path), path: image_path },
+      instruction,
+      bbox_xyxy,
+    });
+    const saved = (edit) => scratchFile("a.parquet", parquet(BOX_ROWS.slice(0, 2).map(rowOf).map(edit)));
+    const [{ problems }] = await readBenchmarks(saved((row) => ({ ...row, Instruction: "Other" })));
+    expect(problems[1]).toMatch(/a.parquet, row 2: "instruction" and "Instruction" are read as one field, but/);
+    const other = { bytes: bytesOf("screen-09.png"), path: "screen-09.png" };
+    await expect(readOne(saved((row) => ({ ...row, Image: other })))).rejects.toThrow(
+      /a.parquet, row 1: "image.path" and "Image.path"/,
+    );
+    const empty = await readOne(saved((row, index) => ({ ...row, Image_Path: "a", instruction: index ? "" : "Save" })));
+    expect(empty.warnings).toEqual([expect.stringMatching(/a.parquet, row 2: "instruction" is empty/)]);
+  });
+
   test("--split chooses among parquet splits", async () => {
     const rows = BOX_ROWS.map(({ image_path, instruction, bbox_xyxy }) => ({ image_path, instruction, bbox_xyxy }));
     const folder = folderWith({
@@ -322,7 +339,7 @@ test.each([
   ],
   [({ bbox_xyxy: [x, y], image_size: [width, height] }) => [x, y, x + width, y + height], /runs off it/],
   [
-    ({ bbox_xyxy, id }) => (id === BOX_ROWS[0].id ? [0, 0, 0, 0] : bbox_xyxy),
+    ({ bbox_xyxy, id }) => (id === BOX_ROWS[0].id ? [5, 5, 5, 5] : bbox_xyxy),
     /row 1: .*under a pixel \(1 such sample\)/,
   ],
   [({ bbox_xyxy }) => bbox_xyxy, /^$/],

@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import type { z } from "zod";
+import { isInverted } from "../geometry/shapes.js";
 import { fittedSize } from "../grounding/image-size.js";
 import { drawTarget } from "../images/draw.js";
 import { requireInputs } from "../inputs/preflight.js";
@@ -59,7 +60,10 @@ async function drawSome(
   draw: number,
   prefix: string,
 ): Promise<CheckedBenchmark["drawings"]> {
-  const visible = samples.filter(({ target }) => target.kind !== "refusal");
+  // Drawn, an inverted box would look like one that can be hit.
+  const visible = samples.filter(({ target }) =>
+    target.kind === "box" ? !isInverted(target.box) : target.kind !== "refusal",
+  );
   const count = Math.min(draw, visible.length);
   const drawings: CheckedBenchmark["drawings"] = [];
   for (let index = 0; index < count; index += 1) {

@@ -1,5 +1,5 @@
 /** Tells how a file's boxes are meant. A wrong guess is a silently wrong score, so where there is doubt it stops. */
-import { type Box, cornersOf, type Size, type Target } from "../geometry/shapes.js";
+import { type Box, boundsOf, cornersOf, isInverted, type Size, type Target } from "../geometry/shapes.js";
 import type { Format } from "./formats.js";
 import type { BoxOutline, Order, Outline } from "./outline.js";
 
@@ -30,6 +30,9 @@ export interface Marked {
   size?: Size;
 }
 
+const ORDERS: readonly Order[] = ["xyxy", "xywh"];
+const MEANINGS = { xyxy: "two corners", xywh: "a corner and a size" };
+
 /** Real annotations have a few boxes that run off the screen. */
 const MOST_MISFITS = 0.05;
 const MARGIN = 1.02;
@@ -59,6 +62,19 @@ function cornersIn([left = 0, top = 0, third = 0, fourth = 0]: readonly number[]
   return order === "xywh" ? [left, top, left + third, top + fourth] : [left, top, third, fourth];
 }
 
+/** Whether nearly all of these boxes end on their images, and most have a positive size. */
+function fit(marks: readonly Marked[], order: Order, side: number | undefined, format: Format): boolean {
+  let [inverted, offScreen] = [0, 0];
+  for (const { outline, size } of marks) {
+    const box = cornersIn(outline.numbers, order);
+    const { width = Infinity, height = Infinity } = side ? { width: side, height: side } : (size ?? {});
+    if (isInverted(box) && !format.swapsCorners) inverted += 1;
+    else if (box[2] > MARGIN * width || box[3] > MARGIN * height) offScreen += 1;
+  }
+  // Sizes read as corners are nearly all inverted, so a minority is no sign of sizes.
+  return offScreen <= MOST_MISFITS * marks.length && 2 * inverted < marks.length;
+}
+
 /** Throws if the numbers allow several readings, or none. */
 export function tellConvention(marks: readonly Marked[], format: Format): Convention {
   const side = isFractional(marks) ? 1 : undefined;
@@ -72,16 +88,7 @@ export function tellConvention(marks: readonly Marked[], format: Format): Conven
   const unnamed = marks.filter(({ outline }) => outline.kind === "box" && !outline.order);
   if (unnamed.length === 0) return { side };
 
-  const suits = (order: Order): boolean => {
-    const misfits = unnamed.filter(({ outline, size }) => {
-      const [left, top, right, bottom] = cornersIn(outline.numbers, order);
-      const { width = Infinity, height = Infinity } = side ? { width: side, height: side } : (size ?? {});
-      const inverted = (right < left || bottom < top) && !format.swapsCorners;
-      return inverted || right > MARGIN * width || bottom > MARGIN * height;
-    });
-    return misfits.length <= MOST_MISFITS * unnamed.length;
-  };
-  const suited = (["xyxy", "xywh"] as const).filter(suits);
+  const suited = ORDERS.filter((order) => fit(unnamed, order, side, format));
   // The copies in fractions hold corners, whatever the original does.
   const customary = format.order && (side ? "xyxy" : format.order);
   if (customary && (suited.includes(customary) || suited.length === 0)) return { order: customary, side };
@@ -90,9 +97,10 @@ export function tellConvention(marks: readonly Marked[], format: Format): Conven
   const inThousandths = !side && couldBeThousandths(unnamed);
   if (only && !other && !inThousandths && (!customary || side)) return { order: only, side };
   const suffix = side ? "-1" : "";
+  const choices = (only ? suited : ORDERS).map((order) => `${order}${suffix} for ${MEANINGS[order]}`);
   throw new Error(
     `its boxes, such as [${unnamed[0]?.outline.numbers.join(", ")}], ${doubtOf(suited, customary, inThousandths)}. ` +
-      `Pass --box-format xyxy${suffix} for two corners or xywh${suffix} for a corner and a size` +
+      `Pass --box-format ${choices.join(" or ")}` +
       (side ? "" : ", with -1000 added if they are thousandths of a side"),
   );
 }
@@ -115,8 +123,6 @@ function orderOf(outline: BoxOutline, { order, overrides }: Convention): Order {
   return (overrides ? order : (outline.order ?? order)) ?? "xyxy";
 }
 
-const isInverted = ([left, top, right, bottom]: Box): boolean => right < left || bottom < top;
-
 /** The one name for how all these boxes are read, if there is one. */
 export function nameOfReading(
   marks: readonly Marked[],
@@ -138,9 +144,28 @@ export function targetOf({ outline, size }: Marked, convention: Convention, form
   const inPixels = (numbers: number[]): number[] =>
     side && size ? numbers.map((value, index) => (value / side) * (index % 2 ? size.height : size.width)) : numbers;
   if (outline.kind !== "box") return { kind: "polygon", corners: cornersOf(inPixels(outline.numbers)) };
-  const [x1, y1, x2, y2] = inPixels(cornersIn(outline.numbers, orderOf(outline, convention))) as Box;
-  if (format.swapsCorners || (x2 >= x1 && y2 >= y1))
-    return { kind: "box", box: [Math.min(x1, x2), Math.min(y1, y2), Math.max(x1, x2), Math.max(y1, y2)] };
-  const fault = `"${outline.field}" [${outline.numbers.join(", ")}] ends before it starts`;
-  return `${fault}. If it holds a width and height, pass --box-format xywh${side ? `-${side}` : ""}`;
+  const box = inPixels(cornersIn(outline.numbers, orderOf(outline, convention))) as Box;
+  return { kind: "box", box: format.swapsCorners ? boundsOf(cornersOf(box)) : box };
+}
+
+/** Whether so many inverted boxes are an annotator's slips, rather than a sign that all are misread. */
+export function areSlips(inverted: number, boxes: number): boolean {
+  return inverted <= Math.max(MOST_MISFITS * boxes, Math.min(3, boxes / 4));
+}
+
+/** What to do about a file with many inverted boxes. A flag is named only if the boxes bear it out. */
+export function adviceOnInverted(
+  boxes: readonly Marked[],
+  inverted: number,
+  { side }: Convention,
+  format: Format,
+): string {
+  const sides = side ? [side] : [undefined, 1000];
+  const fitting = 2 * inverted < boxes.length ? [] : sides.filter((one) => fit(boxes, "xywh", one, format));
+  // Pixels on a small screen fit within 1000 too.
+  const likely = couldBeThousandths(boxes) ? fitting : fitting.slice(0, 1);
+  const flags = likely.map((one) => (one ? `xywh-${one}` : "xywh"));
+  return flags.length > 0
+    ? `If it holds a width and height, pass --box-format ${flags.join(" or ")}`
+    : `${inverted} of the ${boxes.length} boxes do. Correct them`;
 }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { printable } from "../support/text.js";
 
 /** The names that a field goes by, the most telling first. */
@@ -37,23 +38,53 @@ export function foldName(name: string): string {
   return result;
 }
 
+/** Two fields of a row whose names fold to one. */
+interface Twins {
+  names: [earlier: string, later: string];
+  /** Both are filled in, and not alike. The later one is then the value. */
+  differ: boolean;
+}
+
+export function twinsText({ names: [earlier, later] }: Twins): string {
+  return printable(`"${earlier}" and "${later}" are read as one field`);
+}
+
+const isBlank = (value: unknown): boolean => (value ?? "") === "";
+
 /** A row's fields, however their names are spelt and their numbers written. What is unreadable goes to `faults`. */
 export class Fields {
   readonly faults: string[] = [];
   /** By folded name. An object's fields come under its name and theirs, as `metadata.ui_type` would in a CSV. */
   readonly values = new Map<string, unknown>();
+  /** By folded name. */
+  readonly twins = new Map<string, Twins>();
+  private readonly spellings = new Map<string, string>();
+  private isStrict = false;
 
   constructor(readonly row: object) {
+    const innerSpellings = new Map<string, string>(); // `image.path` is no misspelling of `image_path`
     for (const name of Object.keys(row)) {
       const value = Reflect.get(row, name);
       if (name === "images" && Array.isArray(value) && value.length === 1) {
         for (const [key, cell] of new Fields({ image: value[0] }).values) this.values.set(key, cell); // as verl stores one
       }
-      if (value === null || value === undefined) continue;
-      const isObject = typeof value === "object" && !Array.isArray(value) && !ArrayBuffer.isView(value);
-      if (!isObject) this.values.set(foldName(name), value);
-      else for (const inner of Object.keys(value)) this.values.set(foldName(name) + foldName(inner), value[inner]);
+      const isObject = value && typeof value === "object" && !Array.isArray(value) && !ArrayBuffer.isView(value);
+      if (!isObject) this.set(name, value, this.spellings);
+      else for (const inner of Object.keys(value)) this.set(`${name}.${inner}`, value[inner], innerSpellings);
     }
+  }
+
+  /** Runs `read`, for which a field with two different values is a fault. */
+  strictly<T>(read: () => T): T {
+    this.isStrict = true;
+    const result = read();
+    this.isStrict = false;
+    return result;
+  }
+
+  /** Whether the row has this field, even if empty. */
+  mentions(name: string): boolean {
+    return this.spellings.has(foldName(name));
   }
 
   get isEmpty(): boolean {
@@ -62,7 +93,7 @@ export class Fields {
   }
 
   has(name: string): boolean {
-    return (this.get(name) ?? "") !== "";
+    return !isBlank(this.get(name));
   }
 
   /** The first of `names` that the row has. */
@@ -82,6 +113,18 @@ export class Fields {
   text(...names: string[]): string | undefined {
     const name = this.which(names);
     return (name && this.verbatim(name)?.trim()) || undefined;
+  }
+
+  /** Like `text`, but a list is joined. */
+  label(...names: string[]): string | undefined {
+    const name = this.which(names);
+    return name && this.isList(name) ? this.words(name).join(", ") || undefined : this.text(...names);
+  }
+
+  /** A list, or one as Python prints it into a CSV. */
+  isList(name: string): boolean {
+    const value = this.get(name);
+    return Array.isArray(value) || (typeof value === "string" && /^\[(["'].*["'])?\]$/.test(value));
   }
 
   /** A list, or text such as `[1, 2]`, `1 2` or `1920x1080`. */
@@ -120,8 +163,22 @@ export class Fields {
     return { name: name?.trim().replace(/\\/g, "/"), bytes };
   }
 
+  private set(name: string, value: unknown, spellings: Map<string, string>): void {
+    const key = foldName(name);
+    const [earlier, held] = [spellings.get(key), this.values.get(key)];
+    if (earlier !== undefined && key !== "" && !this.twins.get(key)?.differ) {
+      const differ = !isBlank(held) && !isBlank(value) && !isDeepStrictEqual(held, value);
+      this.twins.set(key, { names: [earlier, name], differ });
+    }
+    spellings.set(key, name);
+    if (!isBlank(value) || (value === "" && held === undefined)) this.values.set(key, value);
+  }
+
   private get(name: string): unknown {
-    return this.values.get(foldName(name)) ?? undefined;
+    const key = foldName(name);
+    const twins = this.isStrict ? this.twins.get(key) : undefined;
+    if (twins?.differ) this.faults.push(`${twinsText(twins)}, but their values differ. Remove one`);
+    return this.values.get(key);
   }
 
   private toNumber(value: unknown, name: string): number {

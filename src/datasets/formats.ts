@@ -47,7 +47,7 @@ const PUBLISHED: (Format & { matches(has: (field: string) => boolean): boolean }
     labels: (row, file) => ({
       dataset_type: "ui-vision",
       source_file: file,
-      application: row.text("platform"),
+      application: row.label("platform"),
       split: /basic|functional|spatial/i.exec(file)?.[0].toLowerCase(),
     }),
   },
@@ -72,7 +72,7 @@ const PUBLISHED: (Format & { matches(has: (field: string) => boolean): boolean }
     labels: (row, file) => ({
       dataset_type: "screenspot",
       source_file: file,
-      platform: /mobile|desktop|web/i.exec(file)?.[0].toLowerCase() ?? screenSpotPlatform(row.text("data_source")),
+      platform: /mobile|desktop|web/i.exec(file)?.[0].toLowerCase() ?? screenSpotPlatform(row.label("data_source")),
     }),
   },
 ];

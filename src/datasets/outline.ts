@@ -3,7 +3,11 @@ import type { Fields } from "./fields.js";
 export type Order = "xyxy" | "xywh";
 
 /** A target's numbers as they are written. `order` is set where the field's name tells it. */
-export type Outline = BoxOutline | { kind: "polygon" | "refusal"; numbers: number[] };
+export type Outline =
+  | BoxOutline
+  | { kind: "polygon"; numbers: number[] }
+  /** `implied` by a box of zeros, as MAI-UI's copy of OSWorld-G writes an absent target. */
+  | { kind: "refusal"; numbers: number[]; implied?: boolean };
 export type BoxOutline = { kind: "box"; numbers: number[]; field: string; order?: Order };
 
 const LISTS: [field: string, order?: Order][] = [
@@ -44,6 +48,8 @@ export function outlineOf(row: Fields): Outline | string {
   const box = boxOf(row);
   if (type === "refusal") return { kind: "refusal", numbers: box?.numbers ?? [] };
   const corners = row.numbers("polygon_xy") ?? row.numbers("polygon") ?? [];
+  if (corners.length === 0 && box?.numbers.length === 4 && box.numbers.every((value) => value === 0))
+    return { kind: "refusal", numbers: box.numbers, implied: true };
   if (corners.length === 0 && type === "polygon" && box?.field === "box_coordinates" && box.numbers.length === 4) {
     // The Hub's copy of OSWorld-G keeps only two corners of each polygon.
     return { ...box, order: "xyxy", numbers: row.numbers("mimo_bbox") ?? box.numbers };

@@ -1,27 +1,20 @@
 /** From rows to samples, whatever kind of file they came in. */
 import { basename, parse } from "node:path";
 import type { Size } from "../geometry/shapes.js";
-import { type ImageSource, measureImages } from "../images/decode.js";
-import { screenSpotProGroup } from "../scoring/benchmarks.js";
+import { isOfficialSet, screenSpotProGroup } from "../scoring/benchmarks.js";
 import type { Labels } from "../scoring/labels.js";
 import { leavesFolder, sha256 } from "../support/files.js";
 import { instructionFault } from "../support/limits.js";
-import { printable, someOf } from "../support/text.js";
-import {
-  type BoxFormat,
-  conventionNamed,
-  type Marked,
-  nameOfReading,
-  needsSizes,
-  targetOf,
-  tellConvention,
-} from "./boxes.js";
-import { Fields, INSTRUCTION_FIELDS } from "./fields.js";
+import { someOf } from "../support/text.js";
+import type { BoxFormat } from "./boxes.js";
+import { Fields, INSTRUCTION_FIELDS, twinsText } from "./fields.js";
 import type { Row } from "./files/rows.js";
 import { detectFormat, type Format } from "./formats.js";
 import { ImageFinder } from "./image-files.js";
+import { Oddities } from "./oddities.js";
 import { outlineOf } from "./outline.js";
 import type { Benchmark, LANGUAGES, Sample } from "./sample.js";
+import { type Draft, withTargets } from "./targets.js";
 
 export interface Reading {
   boxFormat?: BoxFormat;
@@ -37,9 +30,10 @@ export interface RowFile {
   rows: readonly Row[];
 }
 
-type Draft = Omit<Sample, "target" | "bbox"> & Marked;
 type Origin = Pick<Sample, "id" | "place"> & { file: string };
 type Made = Omit<Benchmark, "path" | "name" | "sha256">;
+
+const TYPE_FIELDS = ["metadata.ui_type", "ui_type", "data_type", "element_type"];
 
 /** Throws an `Error` for a fault of the whole, and lists faulty rows as `problems`. */
 export async function makeSamples(files: readonly RowFile[], reading: Reading): Promise<Made> {
@@ -49,26 +43,33 @@ export async function makeSamples(files: readonly RowFile[], reading: Reading): 
   if (all.length + problems.length === 0) throw new Error("it holds no samples");
   checkColumns(all, reading);
   const format = detectFormat(all);
+  const asked =
+    reading.language === "cn"
+      ? ["instruction_cn"]
+      : INSTRUCTION_FIELDS.filter((name) => all.some((row) => row.mentions(name) || row.has(name)));
 
+  const oddities = new Oddities();
   const drafts: Draft[] = [];
   for (const { path, rows } of records) {
     const [file, stem] = [basename(path), files.length > 1 || format.family ? parse(path).name : "row"];
     for (const [index, { row, place }] of rows.entries()) {
-      const draft = draftOf(
-        row,
-        { id: row.text("id", "index") ?? `${stem}-${index + 1}`, place, file },
-        format,
-        reading,
-      );
-      if (draft && row.faults.length === 0) drafts.push(draft);
-      else problems.push(`${place}: ${[...new Set(row.faults)].join("; ")}`);
+      const origin = { id: row.text("id", "index") ?? `${stem}-${index + 1}`, place, file };
+      const field = row.which(asked) ?? asked[0] ?? "instruction";
+      const draft = draftOf(row, origin, field, format, reading);
+      if (draft && row.faults.length === 0) {
+        drafts.push(draft);
+        noteOddities(row, draft, field, asked[0], oddities);
+      } else problems.push(`${place}: ${[...new Set(row.faults)].join("; ")}`);
     }
   }
   const imagesDir = await reading.findImages(drafts.filter(({ image }) => !image).map(({ imagePath }) => imagePath));
   const finder = new ImageFinder(imagesDir);
   for (const draft of drafts) draft.image ??= finder.find(draft.imagePath);
 
-  const { samples, boxFormat } = await withTargets(drafts, format, reading.boxFormat ?? "auto", problems);
+  const { samples, boxFormat } = await withTargets(drafts, format, reading.boxFormat ?? "auto", problems, oddities);
+  makeIdsUnique(samples, oddities);
+  // Refined OSWorld-G has one, which nobody may mend.
+  if (oddities.has("empty") && isOfficialSet(samples)) oddities.drop("empty");
   return {
     format: format.title,
     family: format.family,
@@ -76,7 +77,7 @@ export async function makeSamples(files: readonly RowFile[], reading: Reading): 
     boxFormat,
     samples,
     problems,
-    warnings: makeIdsUnique(samples),
+    warnings: oddities.warnings,
   };
 }
 
@@ -104,13 +105,19 @@ function checkColumns(rows: readonly Fields[], { language }: Reading): void {
     throw lacks('the "instruction_cn" that --language cn takes');
 }
 
-function draftOf(row: Fields, { id, place, file }: Origin, format: Format, reading: Reading): Draft | undefined {
-  const { name, bytes } = row.image();
+function draftOf(
+  row: Fields,
+  { id, place, file }: Origin,
+  field: string,
+  format: Format,
+  reading: Reading,
+): Draft | undefined {
+  // These decide the score.
+  const [{ name, bytes }, instruction, outline] = row.strictly(
+    () => [row.image(), row.verbatim(field) ?? (row.mentions(field) ? "" : undefined), outlineOf(row)] as const,
+  );
   // Bytes go by their content, since two images may bear one name.
   const imagePath = bytes ? `${sha256(bytes).slice(0, 16)}${name ? `/${name}` : ""}` : name;
-  const field = reading.language === "cn" ? "instruction_cn" : (row.which(INSTRUCTION_FIELDS) ?? "instruction");
-  const instruction = row.verbatim(field);
-  const outline = outlineOf(row);
   const faults = [
     imagePath === undefined && '"image_path": is missing',
     reading.confined && leavesFolder(imagePath ?? "") && '"image_path" leaves the images folder',
@@ -119,7 +126,8 @@ function draftOf(row: Fields, { id, place, file }: Origin, format: Format, readi
   ];
   for (const fault of faults) if (fault) row.faults.push(fault);
   if (imagePath === undefined || instruction === undefined || typeof outline === "string") return undefined;
-  const size = statedSizeOf(row);
+  const size = row.strictly(() => statedSizeOf(row));
+  const types = row.which(TYPE_FIELDS);
   return {
     id,
     place,
@@ -130,9 +138,27 @@ function draftOf(row: Fields, { id, place, file }: Origin, format: Format, readi
     instruction: format.trims ? instruction.trim() : instruction,
     outline,
     labels: labelsOf(row, format.labels?.(row, file) ?? {}),
-    tags: row.words("GUI_types"),
+    tags: row.words(types && row.isList(types) && !row.has("GUI_types") ? types : "GUI_types"),
     fields: row.values,
   };
+}
+
+/** `field` gave the instruction, and `usual` does so where it is filled in. */
+function noteOddities(
+  row: Fields,
+  { place, instruction, outline }: Draft,
+  field: string,
+  usual: string | undefined,
+  oddities: Oddities,
+): void {
+  for (const [key, twins] of row.twins) {
+    const outcome = twins.differ ? `, and "${twins.names[1]}" is taken` : "";
+    oddities.add(`twins ${key} ${twins.differ}`, place, `${twinsText(twins)}${outcome}`);
+  }
+  if (instruction.trim() === "") oddities.add("empty", place, `"${field}" is empty, and is asked as it is`);
+  else if (field !== usual) oddities.add(`${field} instead`, place, `"${usual}" is empty, so "${field}" is asked`);
+  if (outline.kind === "refusal" && outline.implied)
+    oddities.add("zeros", place, "the box [0, 0, 0, 0] is read as an absent target");
 }
 
 function statedSizeOf(row: Fields): Size | undefined {
@@ -143,15 +169,18 @@ function statedSizeOf(row: Fields): Size | undefined {
 
 function labelsOf(row: Fields, customary: Partial<Labels>): Labels {
   const { platform, split } = customary;
-  const dataset_type = row.text("dataset_type") ?? customary.dataset_type ?? "unknown";
-  const application = row.text("metadata.application", "application", "app_name") ?? customary.application ?? "unknown";
-  const group = dataset_type === "screenspot-pro" && (row.text("group") ?? screenSpotProGroup(application));
+  const dataset_type = row.label("dataset_type") ?? customary.dataset_type ?? "unknown";
+  const application =
+    row.label("metadata.application", "application", "app_name") ?? customary.application ?? "unknown";
+  const group = dataset_type === "screenspot-pro" && (row.label("group") ?? screenSpotProGroup(application));
+  const types = row.which(TYPE_FIELDS);
   const labels: Labels = {
     dataset_type,
-    source_file: row.text("source_file") ?? customary.source_file ?? "unknown",
+    source_file: row.label("source_file") ?? customary.source_file ?? "unknown",
     application,
-    ui_type: row.text("metadata.ui_type", "ui_type", "data_type", "element_type")?.toLowerCase() ?? "unknown",
-    data_source: row.text("metadata.data_source", "data_source") ?? "unknown",
+    // Several types overlap, so they are categories instead.
+    ui_type: (types && !row.isList(types) && row.text(types)?.toLowerCase()) || "unknown",
+    data_source: row.label("metadata.data_source", "data_source") ?? "unknown",
   };
   if (group) labels.group = group;
   if (platform) labels.platform = platform;
@@ -159,48 +188,18 @@ function labelsOf(row: Fields, customary: Partial<Labels>): Labels {
   return labels;
 }
 
-async function withTargets(
-  drafts: Draft[],
-  format: Format,
-  boxFormat: BoxFormat,
-  problems: string[],
-): Promise<Pick<Made, "samples" | "boxFormat">> {
-  if (needsSizes(drafts, boxFormat)) {
-    const sizes = await measureImages(drafts.flatMap(({ image }): ImageSource[] => (image ? [image] : [])));
-    for (const draft of drafts) {
-      const size = draft.image && sizes.get(draft.image);
-      if (size && !(size instanceof Error)) draft.size = size;
-    }
-  }
-  const convention = boxFormat === "auto" ? tellConvention(drafts, format) : conventionNamed(boxFormat);
-  const samples = drafts.flatMap((draft) => {
-    const { id, place, imagePath, image, statedSize, instruction, labels, tags, fields, outline } = draft;
-    const target = targetOf(draft, convention, format);
-    if (typeof target === "string") {
-      problems.push(`${place}: ${target}`);
-      return [];
-    }
-    const bbox =
-      target.kind === "box" ? target.box : target.kind === "polygon" ? target.corners.flat() : outline.numbers;
-    return { id, place, imagePath, image, statedSize, instruction, target, bbox, labels, tags, fields };
-  });
-  return { samples, boxFormat: nameOfReading(drafts, convention, format) };
-}
-
 /** The Python script ignores ids and scores every row, so a repeated id is renamed rather than refused. */
-function makeIdsUnique(samples: Sample[]): string[] {
+function makeIdsUnique(samples: Sample[], oddities: Oddities): void {
   const taken = new Set(samples.map((sample) => sample.id));
   const uses = new Map<string, number>();
-  const renamed: string[] = [];
   for (const sample of samples) {
     const { id } = sample;
     let use = (uses.get(id) ?? 0) + 1;
     if (use > 1) {
       while (taken.has(`${id}#${use}`)) use += 1;
       sample.id = `${id}#${use}`;
-      renamed.push(printable(`${sample.place}: the id "${id}" is repeated, and is logged as "${sample.id}"`));
+      oddities.add("repeated", sample.place, `the id "${id}" is repeated, and is logged as "${sample.id}"`);
     }
     uses.set(id, use);
   }
-  return renamed.length > 1 ? [`${renamed[0]} (and ${renamed.length - 1} more like it)`] : renamed;
 }

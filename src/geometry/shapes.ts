@@ -35,6 +35,11 @@ export function boundsOf(corners: readonly Point[]): Box {
   return [Math.min(...xs), Math.min(...ys), Math.max(...xs), Math.max(...ys)];
 }
 
+/** Such a box holds no point. */
+export function isInverted([left, top, right, bottom]: Box): boolean {
+  return right < left || bottom < top;
+}
+
 export function contains(target: Target, [x, y]: Point): boolean {
   if (target.kind === "refusal") return false;
   if (target.kind === "polygon") return crossesOddly(target.corners, x, y);

@@ -6,7 +6,7 @@ const MOST_TITLE_LINES = 30;
 const SWALLOWED_ROW = /[\r\n].{0,500}(\.(png|jpe?g|webp)[,;\t|]|[,;\t|]\S+\.(png|jpe?g|webp)$)/im;
 const LINE = /[^\r\n]*(?:\r\n?|\n|$)/y;
 
-/** The rows below the first line that `isHeader` accepts, under any separator. Blank cells are left out. */
+/** The rows below the first line that `isHeader` accepts, under any separator. Blank cells are null. */
 export function csvRows(text: string, isHeader: (names: string[]) => boolean): Row[] | undefined {
   for (let start = 0, line = 1; start < text.length && line <= MOST_TITLE_LINES; line += 1) {
     LINE.lastIndex = start;
@@ -40,9 +40,7 @@ function rowsOf(text: string, headerLine: number, options: Options): Row[] {
         number,
         fault: "a cell that starts with a quote runs on into the next rows. Double that quote, and quote the cell",
       };
-    const filled = cells.flatMap((cell, column) =>
-      cell.trim() ? [[header[column], cell.replace(/\r\n?/g, "\n")]] : [],
-    );
-    return { number, value: Object.fromEntries(filled) };
+    const filled = (cell = ""): string | null => (cell.trim() ? cell.replace(/\r\n?/g, "\n") : null);
+    return { number, value: Object.fromEntries(header.map((name, column) => [name, filled(cells[column])])) };
   });
 }

@@ -1,9 +1,9 @@
 import { mkdir, readFile, writeFile } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { unpackedOnce } from "../../support/cache.js";
 import { inside, leavesFolder, overLimit, sha256 } from "../../support/files.js";
 import { LIMITS } from "../../support/limits.js";
-import { Fields } from "../fields.js";
+import { Fields, foldName } from "../fields.js";
 import { numberRows, type Row } from "./rows.js";
 
 export interface Unpacked {
@@ -20,7 +20,8 @@ export async function unpackParquet(paths: readonly string[], key: string): Prom
     const files: unknown[][] = [];
     for (const path of paths) {
       const rows: unknown[] = [];
-      for await (const row of parquetRows(path)) rows.push(await images.takeFrom(row));
+      for await (const row of parquetRows(path))
+        rows.push(await images.takeFrom(row, `${basename(path)}, row ${rows.length + 1}`));
       files.push(rows);
     }
     const plain = (_: string, value: unknown): unknown => (typeof value === "bigint" ? String(value) : value);
@@ -57,12 +58,14 @@ class ImageWriter {
   }
 
   /** The row, with its image's name in place of the bytes. */
-  async takeFrom(row: Record<string, unknown>): Promise<object> {
-    const { bytes, name: given } = new Fields(row).image();
-    const rest = Object.entries(row).filter(
-      ([, cell]) => ![cell].flat().some((item) => (Object(item).bytes ?? item) instanceof Uint8Array),
-    );
+  async takeFrom(row: Record<string, unknown>, place: string): Promise<object> {
+    const fields = new Fields(row);
+    const { bytes, name: given } = fields.strictly(() => fields.image());
     if (!bytes) return row;
+    if (fields.faults.length > 0) throw new Error(`${place}: ${fields.faults[0]}`);
+    const holdsBytes = (cell: unknown): boolean =>
+      [cell].flat().some((item) => (Object(item).bytes ?? item) instanceof Uint8Array);
+    const rest = Object.entries(row).filter(([key, cell]) => foldName(key) !== "imagepath" && !holdsBytes(cell));
     const hash = sha256(bytes).slice(0, 16);
     // Two images may bear one name.
     const usable = given && !leavesFolder(given) && (this.hashes.get(given) ?? hash) === hash;

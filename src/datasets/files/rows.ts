@@ -1,5 +1,5 @@
 import { parseJson } from "../../support/json.js";
-import { foldName, INSTRUCTION_FIELDS } from "../fields.js";
+import { Fields, foldName, INSTRUCTION_FIELDS } from "../fields.js";
 
 /** A record of a file, with the number that an editor shows for it. An unreadable one has a `fault` instead. */
 export interface Row {
@@ -60,7 +60,7 @@ export function jsonRows(text: string): Row[] {
   const instructions = entries.find(([name]) =>
     INSTRUCTION_FIELDS.some((field) => foldName(field) === foldName(name)),
   )?.[1];
-  if (!instructions) return numberRows(entries.map(([id, row]) => ({ id, ...row })));
+  if (!instructions) return numberRows(entries.map(([id, row]) => (new Fields(row).has("id") ? row : { ...row, id })));
   return numberRows(
     Object.keys(instructions).map((key) => Object.fromEntries(entries.map(([name, column]) => [name, column[key]]))),
   );
