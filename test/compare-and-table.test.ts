@@ -1,10 +1,10 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { compare, table } from "../src/index.js";
+import { compare, score, table } from "../src/index.js";
 import { accuracyPlot } from "../src/report/plots.js";
 import { readJson, scratchFile, testWithData } from "./helpers/files";
 import { cliInProcess } from "./helpers/in-process";
-import { madeLog, published } from "./helpers/logs";
+import { annotations, madeLog, PUBLISHED, published } from "./helpers/logs";
 import { cli, expectRefusal } from "./helpers/runs";
 
 const closeTo = (values) => values.map((value) => expect.closeTo(value, 10));
@@ -67,6 +67,43 @@ testWithData("the table of Gelato's three logs, beside the published figures", a
   expect((await cliInProcess(["table", published("osworld-g-gta1-7b-2507")])).stdout).toContain(
     "| GTA1-7B | OSWorld-G | 56.03% | 55.10% | +0.93 |",
   );
+});
+
+describe("the published figure beside a run", () => {
+  const figureOf = async (log) => {
+    const figure = (await table([log])).rows[0].cells[0].published;
+    return figure && (100 * figure.accuracy).toFixed(2);
+  };
+  const withMetadata = (log, metadata) => ({ ...log, metadata: { ...log.metadata, ...metadata } });
+
+  testWithData("each published log has its own", async () => {
+    const figures = await Promise.all(PUBLISHED.map(([name]) => figureOf(published(name))));
+    expect(figures).toEqual(["63.88", "50.10", "67.20", "69.15", "73.40", "55.10", "59.04", "68.09"]);
+  });
+
+  testWithData("is one of the run's own protocol, or none", async () => {
+    const jsonFile = annotations("osworld-g-eval-refined");
+    const refusals = readJson(jsonFile).map(({ id }) => ({ id, response: "refusal" }));
+    const refusing = await score(scratchFile("r.json", refusals), { jsonFile, includeRefusal: true });
+    const of = (model_path) => figureOf(withMetadata(refusing, { model_path, prompt_mode: "gelato-refusal" }));
+    expect(await of("mlfoundations/Gelato-30B-A3B")).toBe("74.65");
+    expect([await of("Gelato-UI-TARS-1.5-7B"), await of("GTA1-7B-2507")]).toEqual([null, null]);
+    const plain = withMetadata(readJson(published("osworld-g-gelato-30b")), { model_path: "Gelato-30B-A3B" });
+    expect(await figureOf(plain)).toBe("67.20");
+    expect(await figureOf(withMetadata(plain, { prompt_mode: "gelato-refusal" }))).toBeNull();
+  });
+
+  testWithData.each([
+    ["Salesforce/GTA1-7B-2507", "custom", "55.10"],
+    ["HelloKKMe/GTA1-7B", "custom", "55.10"],
+    ["models/GTA1-7B", "gta1", "55.10"],
+    ["models/GTA1-7B", "custom", null],
+    ["Salesforce/GTA1-7B", "gta1", null],
+    ["hub/models--Salesforce--GTA1-7B/snapshots/0a1b", "gta1", null],
+  ])("of %s with the %s prompt is %s", async (model_path, prompt_mode, figure) => {
+    const log = readJson(published("osworld-g-gta1-7b-2507"));
+    expect(await figureOf(withMetadata(log, { model_path, prompt_mode }))).toBe(figure);
+  });
 });
 
 test("rows go by step, the best is bold, and one within the noise is marked", async () => {

@@ -15,12 +15,31 @@ test.each([
   ["mlfoundations/Gelato-30B-A3B", "gelato-30b"],
   ["mlfoundations/Gelato-UI-TARS-1.5-7B@main", "gelato-ui-tars"],
   ["/models/GTA1-7B-2507/", "gta1"],
+  ["Salesforce/GTA1-7B-2507", "gta1"],
+  ["HelloKKMe/GTA1-32B", "gta1"],
+  ["Salesforce/GTA1-7B", undefined],
+  ["Salesforce/GTA1-32B@main", undefined],
+  ["hub/models--Salesforce--GTA1-7B/snapshots/0a1b", undefined],
   ["ByteDance-Seed/UI-TARS-1.5-7B", "ui-tars-1.5"],
   ["hub/models--Qwen--Qwen2.5-VL-7B-Instruct/snapshots/0a1b", "qwen2.5-vl"],
   ["Qwen/Qwen3-VL-30B-A3B-Instruct", "qwen3-vl"],
   ["runs/Qwen2.5-VL-7B-Instruct/global_step_10", undefined],
   ["acme/Qwen3-VL-8B-Instruct-sft", undefined],
 ])("%s has the preset %s", (model, preset) => expect(presetOfModel(model)).toBe(preset));
+
+test.each([
+  [{ model: "Salesforce/GTA1-32B" }, [/is a later model than the preset gta1 is for. Give its own prompt/]],
+  [{ model: "models/GTA1-7B" }, [/is taken for GTA1's first release. If it is Salesforce's/]],
+  [{ model: "models/GTA1-7B", preset: "gta1" }, []],
+  [{ model: "HelloKKMe/GTA1-7B" }, []],
+  [{ model: "models/GTA1-7B-2507" }, []],
+])("a name that two models bear is warned of: %j", async (options, expected) => {
+  const notices = [];
+  await resolveSettings(runOptions, options, (notice) => notices.push(notice));
+  expect(notices.filter((notice) => notice.startsWith("Warning"))).toEqual(
+    expected.map((one) => expect.stringMatching(one)),
+  );
+});
 
 test("a flag wins over a preset, and --model-type keeps a published command's meaning", async () => {
   const model = "GTA1-7B-2507";

@@ -1,6 +1,7 @@
 import type { Family } from "../architectures/registry.js";
 import type { AnswerFormat } from "../grounding/answer-formats.js";
 import type { PromptMode } from "../grounding/prompts.js";
+import { LATER_GTA1 } from "../scoring/published.js";
 
 /** How a model's authors run it. */
 export interface Preset {
@@ -28,7 +29,7 @@ export const PRESETS = {
     options: { promptMode: "gelato", answerFormat: "gelato", pixelSpaceOutput: true, maxPixels: 4_000_000 },
   },
   gta1: {
-    models: /^GTA1-\d+B(-\d{4})?$/i,
+    models: /^GTA1-\d+B(-2507)?$/i,
     family: "qwen2.5",
     options: { promptMode: "gta1", answerFormat: "gelato", pixelSpaceOutput: true, maxPixels: 8_847_360 },
   },
@@ -58,12 +59,24 @@ export const PRESETS = {
 export type PresetName = keyof typeof PRESETS;
 export const PRESET_NAMES = Object.keys(PRESETS) as PresetName[];
 
-/** For a Hub id, a folder of the model's name, or its snapshot in the Hugging Face cache. */
-export function presetOfModel(model: string): PresetName | undefined {
-  const name =
+function nameOf(model: string): string {
+  return (
     model
       .replace(/@[^/]*$|\/snapshots\/\w+\/*$|\/+$/, "")
       .split(/\/|--/)
-      .at(-1) ?? "";
-  return PRESET_NAMES.find((preset) => PRESETS[preset].models.test(name));
+      .at(-1) ?? ""
+  );
+}
+
+/** For a Hub id, a folder of the model's name, or its snapshot in the Hugging Face cache. */
+export function presetOfModel(model: string): PresetName | undefined {
+  return LATER_GTA1.test(model) ? undefined : PRESET_NAMES.find((preset) => PRESETS[preset].models.test(nameOf(model)));
+}
+
+/** A warning for a model whose name does not settle how it is run. */
+export function doubtAboutName(model: string): string | undefined {
+  const remedy = "its own prompt with --prompt-file, --answer-format auto and its coordinates";
+  if (LATER_GTA1.test(model)) return `Warning: ${model} is a later model than the preset gta1 is for. Give ${remedy}.`;
+  if (!/^GTA1-(7|32)B$/i.test(nameOf(model)) || /hellokkme/i.test(model)) return undefined;
+  return `Warning: ${model} is taken for GTA1's first release. If it is Salesforce's later one, give --preset none, ${remedy}.`;
 }

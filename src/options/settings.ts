@@ -7,7 +7,7 @@ import { PROMPTS, type Prompt, REWORDED_MODES } from "../grounding/prompts.js";
 import { OptionError, optionError } from "../support/errors.js";
 import { printable } from "../support/text.js";
 import type { Notify } from "../support/watcher.js";
-import { PRESET_NAMES, PRESETS, type PresetName, presetOfModel } from "./presets.js";
+import { doubtAboutName, PRESET_NAMES, PRESETS, type PresetName, presetOfModel } from "./presets.js";
 import type { evaluateOptions, modelOptions } from "./schemas.js";
 
 type ModelInput = z.output<typeof modelOptions> & { prompt?: unknown };
@@ -65,6 +65,8 @@ export function withPreset(schema: z.ZodObject, options: object, notify: Notify)
   const passedOver = !given.preset && !preset && typeof given.model === "string" && presetOfModel(given.model);
   if (passedOver && !PROMPT_OPTIONS.some((name) => name in given))
     notify(`With --model-type, no preset applies and the prompt is the default. You may want: --preset ${passedOver}`);
+  const doubt = isAutomatic && !PROMPT_OPTIONS.some((name) => name in given) && doubtAboutName(given.model);
+  if (doubt) notify(doubt);
   if (!preset) return given;
   const hasOwnPrompt = "promptFile" in given || "prompt" in given;
   const taken = Object.entries(PRESETS[preset].options).filter(

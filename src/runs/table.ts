@@ -96,11 +96,17 @@ function rowNames(runs: readonly StoredRun[]): string[] {
 
 function cellOf(run: StoredRun): Cell {
   const { evaluated, official } = accuracyOf(run);
-  const withRefusal = run.samples.some(({ box_type }) => box_type === "refusal");
   const figure =
     run.known &&
     !methodNote(run) &&
-    publishedFigure(`${run.model} ${basename(run.path)}`, run.step, run.known.name, withRefusal);
+    publishedFigure({
+      model: run.model,
+      logName: basename(run.path),
+      step: run.step,
+      benchmark: run.known.name,
+      promptMode: run.log.metadata.prompt_mode,
+      withRefusal: run.samples.some(({ box_type }) => box_type === "refusal"),
+    });
   const published = figure && official ? { ...figure, difference: official.accuracy - figure.accuracy } : null;
   return { ...(official ?? evaluated), official: official !== null, log: run.path, published };
 }
