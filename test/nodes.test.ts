@@ -156,3 +156,15 @@ test("Slurm's variables give the place of a task, but not of the batch script", 
   expect(placeFromEnvironment(task)).toMatchObject({ node: 2, nodes: 3, host: "rack2-gpu08", serve: false });
   expect(() => placeFromEnvironment({ ...task, SLURM_STEP_NUM_NODES: "1" })).toThrow("--ntasks-per-node 1");
 });
+
+test.each(["-5", "4294967291", "-6", "4294967290"])("Slurm's own step %s is a lone node", (SLURM_STEP_ID) => {
+  const job = { SLURM_JOB_ID: "7", SLURM_NTASKS: "8", SLURM_PROCID: "0", SLURM_JOB_NODELIST: "gpu1", SLURM_STEP_ID };
+  expect(placeFromEnvironment(job)).toBeUndefined();
+  // sbatch passes on the variables of the step from which it was called.
+  expect(placeFromEnvironment({ ...job, SLURM_STEP_NUM_TASKS: "2", SLURM_STEP_NUM_NODES: "2" })).toBeUndefined();
+});
+
+test("the refusal in a shell of several tasks names --alone", () => {
+  const shell = { SLURM_STEP_ID: "0", SLURM_STEP_NUM_TASKS: "8", SLURM_STEP_NUM_NODES: "1", SLURM_PROCID: "0" };
+  expect(() => placeFromEnvironment(shell)).toThrow("pass --alone");
+});

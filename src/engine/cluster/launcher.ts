@@ -27,7 +27,11 @@ export function placeFromEnvironment(env: NodeJS.ProcessEnv = process.env): Node
 
 function requireOneTaskPerNode(holds: boolean, flag: string): void {
   if (holds) return;
-  throw new GelatoError("INVALID_OPTION", `Start one task on each node (${flag}); it uses all the GPUs there.`);
+  throw new GelatoError(
+    "INVALID_OPTION",
+    `Start one task on each node (${flag}); it uses all the GPUs there. ` +
+      "If only this one runs, as in a shell or a training job, pass --alone.",
+  );
 }
 
 function fromTorchrun(env: NodeJS.ProcessEnv): NodePlace {
@@ -43,14 +47,19 @@ function fromTorchrun(env: NodeJS.ProcessEnv): NodePlace {
   };
 }
 
-/** A batch script has SLURM_NTASKS too, but only srun's tasks have a step. */
+/** Higher ids are Slurm's own steps, such as the batch script's. Some versions print them signed, as -5. */
+const LAST_NORMAL_STEP = 0xffff_fff0;
+
+/** A batch script has SLURM_NTASKS too, but only srun's tasks are in a normal step. */
 function fromSlurm(env: NodeJS.ProcessEnv): NodePlace | undefined {
+  const step = Number(env.SLURM_STEP_ID ?? 0);
+  if (!(step >= 0 && step <= LAST_NORMAL_STEP)) return undefined;
   const tasks = env.SLURM_STEP_NUM_TASKS ?? (env.SLURM_STEP_ID && env.SLURM_NTASKS);
   if (!tasks) return undefined;
   requireOneTaskPerNode(Number(env.SLURM_STEP_NUM_NODES ?? tasks) === Number(tasks), "--ntasks-per-node 1");
   const node = Number(env.SLURM_PROCID);
   // Below the ports that Linux hands out itself, and apart for jobs and steps that share a node.
-  const ownPort = 20_000 + ((Number(env.SLURM_JOB_ID ?? 0) * 16 + Number(env.SLURM_STEP_ID ?? 0)) % 9000);
+  const ownPort = 20_000 + ((Number(env.SLURM_JOB_ID ?? 0) * 16 + step) % 9000);
   return {
     node,
     nodes: Number(tasks),
