@@ -123,6 +123,41 @@ test("a sample that the server cannot answer fails alone", async () => {
   expect(log).toMatchObject({ total: 1, official: null });
 });
 
+test("the same 400 for every request ends the run early, and it can be resumed", async () => {
+  const refuse = ({ body }, response) =>
+    response.json({ error: `Not a multimodal model (request a${body.length}f)` }, 400);
+  const first = await serve((request, response) =>
+    first.requests.length <= 3 ? reply(response) : refuse(request, response),
+  );
+  const options = { outputDir: scratch(), maxSamples: 20, concurrency: 1, resume: true };
+  await expect(ask(first, options)).rejects.toMatchObject({
+    code: "ENDPOINT_UNUSABLE",
+    message: expect.stringMatching(/Not a multimodal model.*no sample can succeed/),
+  });
+  expect(first.requests).toHaveLength(8);
+  const second = await serve((_, response) => reply(response));
+  expect((await ask(second, options)).log).toMatchObject({ total: 20, failed: [] });
+  expect(second.requests).toHaveLength(17);
+});
+
+test("a run goes on when only its first samples get a 400, however alike", async () => {
+  const samples = Array.from({ length: 12 }, (_, id) => ({
+    ...rows[0],
+    id,
+    instruction: id < 10 ? "too long" : "fine",
+  }));
+  const server = await serve(({ body }, response) =>
+    body.includes("too long") ? response.json({ error: "Bad request" }, 400) : reply(response),
+  );
+  const { log, notices } = await ask(server, {
+    jsonFile: scratchFile("a.json", samples),
+    maxSamples: 12,
+    concurrency: 1,
+  });
+  expect([log.total, log.failed.length]).toEqual([2, 10]);
+  expect(notices).toMatch(/answers a small image, but refuses some samples/);
+});
+
 test("when the server goes away, the journal lets another finish", async () => {
   const first = await serve((_, response) =>
     first.requests.length <= 10 ? reply(response) : first.server.close().closeAllConnections(),

@@ -4,7 +4,7 @@ import { sha256 } from "../src/support/files.js";
 import { readJson, scratch, scratchFile, TOY_BENCHMARK, toyModel } from "./helpers/files";
 import { logsIn, until } from "./helpers/processes";
 import { cli, expectReferenceAnswers, expectRefusal, referenceAnswers, start } from "./helpers/runs";
-import { commitOf, filesOf, serve, serveHub } from "./helpers/servers";
+import { commitOf, filesOf, HUB_VARIABLES, serve, serveHub } from "./helpers/servers";
 
 const TOKEN = "hf_not_a_real_token";
 const MODEL = filesOf(toyModel());
@@ -15,7 +15,7 @@ const DATASET = { "toy.json": Buffer.from(JSON.stringify(rows)), "README.md": Bu
 const PICTURE = "images/screen-00.png";
 
 const envFor = (hub, more = {}) => ({
-  ...{ HF_ENDPOINT: hub.url, HF_HOME: scratch(), HF_HUB_CACHE: "", HF_HUB_OFFLINE: "", HF_TOKEN: TOKEN },
+  ...{ ...HUB_VARIABLES, HF_ENDPOINT: hub.url, HF_HOME: scratch(), HF_TOKEN: TOKEN },
   ...more,
 });
 const snapshot = (env, name = "datasets--acme--toy", key = "acme/toy") =>
@@ -86,8 +86,11 @@ test("a 429 is retried no sooner than Retry-After says", async () => {
 
 test("a connection that is cut again and again resumes where it ended", async () => {
   const piece = Math.ceil(DATASET[PICTURE].length / 8);
-  const part = `hub/datasets--acme--toy/blobs/${sha256(DATASET[PICTURE])}.incomplete`;
-  const storedBytes = () => statSync(join(env.HF_HOME, part), { throwIfNoEntry: false })?.size;
+  const storedBytes = () => {
+    const blobs = join(env.HF_HOME, "hub/datasets--acme--toy/blobs");
+    const part = readdirSync(blobs).find((name) => name.startsWith(sha256(DATASET[PICTURE])));
+    return part && statSync(join(blobs, part)).size;
+  };
   const hub = await serveHub({ "acme/toy": DATASET }, ({ url, headers }, response, bytes) => {
     const from = Number(/\d+/.exec(headers.range) ?? 0);
     if (!url.endsWith(PICTURE) || from + piece >= bytes.length) return false;
@@ -176,7 +179,12 @@ const PYTHON = process.env.HUB_PYTHON;
     const code = `from huggingface_hub import scan_cache_dir, snapshot_download
 print(snapshot_download("acme/toy", repo_type="dataset", allow_patterns=["*.json", "*.png"]))
 assert not scan_cache_dir().warnings`;
-    const variables = { ...env, HF_HUB_CACHE: join(env.HF_HOME, "hub"), HF_HUB_DISABLE_TELEMETRY: "1" };
+    const variables = {
+      ...env,
+      HF_HUB_CACHE: join(env.HF_HOME, "hub"),
+      HF_TOKEN_PATH: undefined,
+      HF_HUB_DISABLE_TELEMETRY: "1",
+    };
     const { status, stdout, stderr } = await start(PYTHON, ["-c", code], { env: variables }).ended;
     expect(status === 0 ? "" : stderr).toBe("");
     return stdout.trim();

@@ -7,8 +7,8 @@ import { GelatoError } from "../support/errors.js";
 import { inside, leavesFolder } from "../support/files.js";
 import { readJson } from "../support/json.js";
 import type { Watcher } from "../support/watcher.js";
-import { isOffline, type Repository } from "./cache.js";
-import { fetchSnapshot } from "./snapshot.js";
+import { offlineVariable, type Repository } from "./cache.js";
+import { type FileSet, Snapshot } from "./snapshot.js";
 import { transferAll } from "./transfer.js";
 
 export const BENCHMARK_NAMES = ["screenspot-pro", "osworld-g", "osworld-g-refined"] as const;
@@ -19,12 +19,16 @@ const OSWORLD_COMMIT = "daa6bd8e0e629f0917ad2984df930bf0bd967540";
 const OSWORLD_ADDRESS = `https://raw.githubusercontent.com/xlang-ai/OSWorld-G/${OSWORLD_COMMIT}/benchmark`;
 
 const DATASET_FILE = /\.(jsonl?|[ct]sv|parquet|zip|png|jpe?g|webp|gif|tiff?)$/i;
+const DATASET: FileSet = {
+  includes: (path) => DATASET_FILE.test(path),
+  isAmong: (paths) => paths.some((path) => DATASET_FILE.test(path)),
+};
 const imageRows = z.array(
   z.object({ image_path: z.string().refine((path) => !leavesFolder(path), "leaves its folder") }),
 );
 
 export function fetchDataset(repository: Repository, watcher: Watcher): Promise<string> {
-  return fetchSnapshot(repository, (path) => DATASET_FILE.test(path), watcher);
+  return new Snapshot(repository, DATASET).fetch(DATASET, watcher);
 }
 
 /** The path of a published benchmark's annotations, with its images beside them. */
@@ -44,9 +48,10 @@ async function fetchOsworld(annotations: string, watcher: Watcher): Promise<stri
       path: inside(folder, name),
       lockPath: inside(join(folder, ".locks"), name),
     }));
-    if (isOffline() && !transfers.every(({ path }) => existsSync(path)))
-      throw new GelatoError("DOWNLOAD_FAILED", `OSWorld-G is not in ${folder}, and HF_HUB_OFFLINE is set. Unset it.`);
-    await transferAll("OSWorld-G", transfers, undefined, watcher);
+    const offline = offlineVariable();
+    if (offline && !transfers.every(({ path }) => existsSync(path)))
+      throw new GelatoError("DOWNLOAD_FAILED", `OSWorld-G is not in ${folder}, and ${offline} is set. Unset it.`);
+    await transferAll("OSWorld-G", transfers, { limitAdvice: "" }, watcher);
   };
   await fetchAll([annotations, "classification_result.json"]);
   const path = join(folder, annotations);

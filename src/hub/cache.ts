@@ -33,14 +33,17 @@ export function hubAddress(): string {
   return (variable("HF_ENDPOINT") ?? "https://huggingface.co").replace(/\/+$/, "");
 }
 
-export function isOffline(): boolean {
-  return /^(1|true|yes|on)$/i.test(variable("HF_HUB_OFFLINE") ?? "");
+/** The name of the variable that forbids downloads, if one does. The first that is set decides. */
+export function offlineVariable(): string | undefined {
+  const name = ["HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"].find(variable);
+  return name && /^(1|true|yes|on)$/i.test(variable(name) ?? "") ? name : undefined;
 }
 
 /** From HF_TOKEN, or where `hf auth login` left it. */
 export function hubToken(): string | undefined {
   const file = variable("HF_TOKEN_PATH") ?? join(hubHome(), "token");
-  return (variable("HF_TOKEN") ?? (existsSync(file) ? readFileSync(file, "utf8") : "")).trim() || undefined;
+  const given = variable("HF_TOKEN") ?? variable("HUGGING_FACE_HUB_TOKEN");
+  return (given ?? (existsSync(file) ? readFileSync(file, "utf8") : "")).trim() || undefined;
 }
 
 /** Where one repository's files go. */
@@ -49,7 +52,7 @@ export class RepositoryCache {
   private readonly locks: string;
 
   constructor({ kind, id }: Repository) {
-    const root = variable("HF_HUB_CACHE") ?? join(hubHome(), "hub");
+    const root = variable("HF_HUB_CACHE") ?? variable("HUGGINGFACE_HUB_CACHE") ?? join(hubHome(), "hub");
     const name = `${kind}s--${id.replace("/", "--")}`;
     this.folder = join(root, name);
     this.locks = join(root, ".locks", name);

@@ -1,133 +1,118 @@
-import { statSync } from "node:fs";
+import { readdirSync, statSync } from "node:fs";
 import { mkdir, symlink, writeFile } from "node:fs/promises";
 import { dirname, relative } from "node:path";
-import { z } from "zod";
 import { causeOf, GelatoError } from "../support/errors.js";
 import { inside, replaceFile } from "../support/files.js";
-import { type Call, jsonOf, send, withRetries } from "../support/http.js";
 import type { Watcher } from "../support/watcher.js";
-import { COMMIT, hubAddress, hubToken, isOffline, type Repository, RepositoryCache } from "./cache.js";
-import { failureOf, RETRIES, SILENCE_MS, transferAll } from "./transfer.js";
+import { offlineVariable, type Repository, RepositoryCache } from "./cache.js";
+import { failureOf } from "./failures.js";
+import { type Listing, Remote } from "./remote.js";
+import { transferAll } from "./transfer.js";
 
-const MOST_PAGES = 1000;
 const HASH = /^([0-9a-f]{40}|[0-9a-f]{64})$/;
 
-const revisionReply = z.object({ sha: z.string().regex(COMMIT) });
-const treeReply = z.array(
-  z.object({
-    type: z.string(),
-    path: z.string(),
-    oid: z.string(),
-    size: z.int().nonnegative().default(0),
-    lfs: z.object({ oid: z.string() }).nullish(),
-  }),
-);
-type Entry = z.infer<typeof treeReply>[number];
-
-/** The folder of a repository's snapshot, with its `wanted` files. Without the Hub, the cache has to do. */
-export async function fetchSnapshot(
-  repository: Repository,
-  wanted: (path: string) => boolean,
-  watcher: Watcher,
-): Promise<string> {
-  const { id, revision } = repository;
-  const name = revision === "main" ? id : `${id}@${revision}`;
-  try {
-    const cache = new RepositoryCache(repository);
-    const cached = cache.find(revision);
-    if (cached && isOffline()) return cached;
-    if (isOffline()) {
-      const fault = `${name} is neither a path here nor in the Hugging Face cache, and HF_HUB_OFFLINE is set`;
-      throw new GelatoError("DOWNLOAD_FAILED", `${fault}. Check the name, or unset it.`);
-    }
-    const remote = new Remote(repository, cached ? 0 : RETRIES, watcher);
-    const listing = await remote.list().catch((error) => {
-      if (!cached || watcher.signal?.aborted) throw error;
-      watcher.notify(`Using the cached ${name}, since the Hub does not give it: ${causeOf(error)}`);
-    });
-    if (!listing) return cached as string;
-
-    const { commit, entries } = listing;
-    const files = entries.filter(({ type, path }) => type === "file" && wanted(path));
-    await fillSnapshot(cache, remote, commit, files, watcher);
-    // Last, so that an update that is cut off leaves the older snapshot in use.
-    if (revision !== commit && cached !== cache.snapshot(commit))
-      await replaceFile(cache.ref(revision), (draft) => writeFile(draft, commit));
-    return cache.snapshot(commit);
-  } catch (error) {
-    watcher.signal?.throwIfAborted();
-    throw error instanceof GelatoError ? error : failureOf(`${name}, which is not a path here either`, error);
-  }
+/** Some of a repository's files. */
+export interface FileSet {
+  includes(path: string): boolean;
+  /** Whether a cached snapshot with these files has the set, as far as one can tell without the Hub. */
+  isAmong(paths: readonly string[]): boolean;
 }
 
-async function fillSnapshot(
-  cache: RepositoryCache,
-  remote: Remote,
-  commit: string,
-  files: readonly Entry[],
-  watcher: Watcher,
-): Promise<void> {
-  const missing = files.flatMap(({ path: name, oid, lfs, size }) => {
-    const link = inside(cache.snapshot(commit), name);
-    if (statSync(link, { throwIfNoEntry: false })?.size === size) return [];
-    const hash = lfs?.oid ?? oid;
-    if (!HASH.test(hash)) throw new Error(`the Hub gives no hash for ${name}; if it is gated, set HF_TOKEN`);
-    return { name, link, url: remote.fileAddress(commit, name), expected: { size, hash }, ...cache.blob(hash) };
-  });
-  const blobs = new Map(missing.map((transfer) => [transfer.path, transfer]));
-  await transferAll(remote.repository.id, [...blobs.values()], remote.call.bearer, watcher);
-  await mkdir(cache.snapshot(commit), { recursive: true });
-  for (const { link, path } of missing)
-    await replaceFile(link, (draft) => symlink(relative(dirname(link), path), draft));
+function filesIn(folder: string | undefined): string[] {
+  return folder ? readdirSync(folder, { recursive: true, encoding: "utf8" }) : [];
 }
 
-/** A repository as the Hub's API shows it. */
-class Remote {
-  readonly call: Call;
-  private readonly address = hubAddress();
+/** One commit of a repository, however many times files are fetched from it. Without the Hub, the cache has to do. */
+export class Snapshot {
+  private readonly name: string;
+  private readonly cache: RepositoryCache;
+  private source?: Listing | { cached: string | undefined; failure: unknown };
+  private offlineFolder?: string;
+  private hasSaidCached = false;
 
+  /** `whole` is all that a run needs. */
   constructor(
-    readonly repository: Repository,
-    private readonly retries: number,
-    private readonly watcher: Watcher,
+    private readonly repository: Repository,
+    private readonly whole: FileSet,
   ) {
-    const token = hubToken();
-    const bearer = token ? { token, origin: new URL(this.address).origin } : undefined;
-    this.call = { bearer, signal: watcher.signal, timeoutMs: retries > 0 ? SILENCE_MS : SILENCE_MS / 6 };
+    const { id, revision } = repository;
+    this.name = revision === "main" ? id : `${id}@${revision}`;
+    this.cache = new RepositoryCache(repository);
   }
 
-  async list(): Promise<{ commit: string; entries: Entry[] }> {
-    const { kind, id, revision } = this.repository;
-    const api = `${this.address}/api/${kind}s/${id}`;
-    const commit = (await this.get(`${api}/revision/${encodeURIComponent(revision)}`, revisionReply)).value.sha;
-    const pages: Entry[][] = [];
-    for (let url: string | undefined = `${api}/tree/${commit}?recursive=true`; url; ) {
-      if (pages.length === MOST_PAGES) throw new Error(`its listing has over ${MOST_PAGES} pages`);
-      const page: { value: Entry[]; next?: string } = await this.get(url, treeReply);
-      pages.push(page.value);
-      url = page.next;
+  /** Its folder, with the `wanted` files. */
+  async fetch(wanted: FileSet, watcher: Watcher): Promise<string> {
+    let remote: Remote | undefined;
+    try {
+      const offline = offlineVariable();
+      if (offline) return this.findOffline(wanted, offline);
+      remote = new Remote(this.repository);
+      const cached = this.cache.find(this.repository.revision);
+      this.source ??= await remote
+        .list(this.whole.isAmong(filesIn(cached)), watcher)
+        .catch((failure) => ({ cached, failure }));
+      watcher.signal?.throwIfAborted();
+      if ("failure" in this.source) return this.fallBack(this.source, wanted, watcher);
+      await this.fill(remote, this.source, wanted, watcher);
+      // Last, so that an update that is cut off leaves the older snapshot in use.
+      await this.moveRef(this.source.commit, wanted);
+      return this.cache.snapshot(this.source.commit);
+    } catch (error) {
+      watcher.signal?.throwIfAborted();
+      if (error instanceof GelatoError) throw error;
+      throw failureOf(`${this.name}, which is not a path here either`, error, remote?.limitAdvice ?? "");
     }
-    return { commit, entries: pages.flat() };
   }
 
-  fileAddress(commit: string, path: string): string {
-    const { kind, id } = this.repository;
-    const escaped = path.split("/").map(encodeURIComponent).join("/");
-    return `${this.address}/${kind === "dataset" ? "datasets/" : ""}${id}/resolve/${commit}/${escaped}`;
+  private findOffline(wanted: FileSet, variable: string): string {
+    this.offlineFolder ??= this.cache.find(this.repository.revision);
+    const cached = this.offlineFolder;
+    if (cached && wanted.isAmong(filesIn(cached))) return cached;
+    throw new GelatoError(
+      "DOWNLOAD_FAILED",
+      cached
+        ? `Only part of ${this.name} is in the Hugging Face cache, and ${variable} is set. Unset it to fetch the rest.`
+        : `${this.name} is neither a path here nor in the Hugging Face cache, and ${variable} is set. ` +
+            "Check the name, or unset it.",
+    );
   }
 
-  private get<T>(url: string, schema: z.ZodType<T>): Promise<{ value: T; next?: string }> {
-    const attempt = async (): Promise<{ value: T; next?: string }> => {
-      const reply = await send(url, this.call);
-      const { data } = schema.safeParse(await jsonOf(reply));
-      if (!data) throw new Error(`${new URL(url).origin} does not answer as the Hub does; check HF_ENDPOINT`);
-      const next = /<([^>]+)>;\s*rel="?next/.exec(String(reply.headers.link))?.[1];
-      return { value: data, next: next && new URL(next, url).href };
-    };
-    return withRetries(attempt, {
-      retries: this.retries,
-      signal: this.watcher.signal,
-      onRetry: (cause, ms) => ms > 5000 && this.watcher.notify(`Waiting ${Math.round(ms / 1000)} s after ${cause}`),
+  private fallBack(
+    { cached, failure }: { cached?: string; failure: unknown },
+    wanted: FileSet,
+    watcher: Watcher,
+  ): string {
+    if (!cached || !wanted.isAmong(filesIn(cached))) throw failure;
+    if (!this.hasSaidCached)
+      watcher.notify(`Using the cached ${this.name}, since the Hub does not give it: ${causeOf(failure)}`);
+    this.hasSaidCached = true;
+    return cached;
+  }
+
+  private async fill(remote: Remote, { commit, entries }: Listing, wanted: FileSet, watcher: Watcher): Promise<void> {
+    const { cache } = this;
+    const files = entries.filter(({ type, path }) => type === "file" && wanted.includes(path));
+    const missing = files.flatMap(({ path: name, oid, lfs, size }) => {
+      const link = inside(cache.snapshot(commit), name);
+      if (statSync(link, { throwIfNoEntry: false })?.size === size) return [];
+      const hash = lfs?.oid ?? oid;
+      if (!HASH.test(hash)) throw new Error(`the Hub gives no hash for ${name}; if it is gated, set HF_TOKEN`);
+      return { name, link, url: remote.fileAddress(commit, name), expected: { size, hash }, ...cache.blob(hash) };
     });
+    const blobs = new Map(missing.map((transfer) => [transfer.path, transfer]));
+    await transferAll(this.repository.id, [...blobs.values()], remote, watcher);
+    await mkdir(cache.snapshot(commit), { recursive: true });
+    for (const { link, path } of missing)
+      await replaceFile(link, (draft) => symlink(relative(dirname(link), path), draft));
+  }
+
+  /** The ref is how any program finds the snapshot offline, so a part of the new one may hide no file of the old. */
+  private async moveRef(commit: string, fetched: FileSet): Promise<void> {
+    const { revision } = this.repository;
+    const [older, newer] = [this.cache.find(revision), this.cache.snapshot(commit)];
+    if (revision === commit || older === newer) return;
+    const present = new Set(filesIn(newer));
+    if (fetched === this.whole || filesIn(older).every((path) => present.has(path)))
+      await replaceFile(this.cache.ref(revision), (draft) => writeFile(draft, commit));
   }
 }

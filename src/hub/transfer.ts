@@ -3,12 +3,14 @@ import { mkdir, readFile, rename, rm } from "node:fs/promises";
 import { dirname } from "node:path";
 import { pipeline } from "node:stream/promises";
 import pLimit from "p-limit";
-import { causeOf, GelatoError } from "../support/errors.js";
+import { systemCode } from "../support/errors.js";
 import { hashFile } from "../support/files.js";
-import { type Call, HttpError, send, TransientError, withRetries } from "../support/http.js";
+import { type Call, type RetryPolicy, send, TransientError, withRetries } from "../support/http.js";
 import { withLock } from "../support/lock.js";
 import { counted, formatBytes, sum } from "../support/units.js";
 import type { Watcher } from "../support/watcher.js";
+import { failureOf, waitNotices } from "./failures.js";
+import { adoptPart, findParts, newPart } from "./parts.js";
 
 export interface Transfer {
   name: string;
@@ -19,17 +21,19 @@ export interface Transfer {
   expected?: { size: number; hash: string };
 }
 
+/** Where the files come from. */
+export interface Host {
+  credentials?: Call["credentials"];
+  /** Follows what is said of its rate limit. */
+  limitAdvice: string;
+}
+
 export const RETRIES = 5;
 export const SILENCE_MS = 60_000;
 const AT_ONCE = 8;
 
 function sizeOf(path: string): number | undefined {
   return statSync(path, { throwIfNoEntry: false })?.size;
-}
-
-/** Where huggingface_hub leaves a part too, so that either can finish the other's. */
-function partOf({ path }: Transfer): string {
-  return `${path}.incomplete`;
 }
 
 function isDone({ path, expected }: Transfer): boolean {
@@ -41,7 +45,7 @@ function isDone({ path, expected }: Transfer): boolean {
 export async function transferAll(
   name: string,
   transfers: readonly Transfer[],
-  bearer: Call["bearer"],
+  { credentials, limitAdvice }: Host,
   watcher: Watcher,
 ): Promise<void> {
   const missing = transfers.filter((transfer) => !isDone(transfer));
@@ -52,6 +56,9 @@ export async function transferAll(
   );
   const failed = new AbortController();
   const signal = AbortSignal.any([failed.signal, ...(watcher.signal ? [watcher.signal] : [])]);
+  const call = { credentials, signal, timeoutMs: SILENCE_MS };
+  const onRetry = waitNotices(watcher.notify, limitAdvice);
+  const parts = findParts(missing.map(({ path }) => path));
   let doneBytes = 0;
   const fetchOne = async (transfer: Transfer): Promise<void> => {
     let counted = 0;
@@ -61,8 +68,8 @@ export async function transferAll(
       watcher.onDownload?.({ name, doneBytes, totalBytes });
     };
     if (signal.aborted) return;
-    await fetchFile(transfer, { bearer, signal, timeoutMs: SILENCE_MS }, reached).catch((error) =>
-      failed.abort(failureOf(`${transfer.name} of ${name}`, error)),
+    await fetchFile(transfer, parts.get(transfer.path) ?? [], call, { reached, onRetry }).catch((error) =>
+      failed.abort(failureOf(`${transfer.name} of ${name}`, error, limitAdvice)),
     );
   };
   const limit = pLimit(AT_ONCE);
@@ -70,46 +77,49 @@ export async function transferAll(
   signal.throwIfAborted();
 }
 
-export function failureOf(what: string, error: unknown): GelatoError {
-  const denied = error instanceof HttpError && [401, 403].includes(error.status);
-  const remedy = denied
-    ? "Check the name. If it is private or gated, set HF_TOKEN to a token that may read it."
-    : error instanceof HttpError && error.status === 404
-      ? "Check the name and the revision."
-      : "Run the command again to go on from there.";
-  return new GelatoError("DOWNLOAD_FAILED", `Cannot download ${what}: ${causeOf(error)}. ${remedy}`);
-}
-
-async function fetchFile(transfer: Transfer, call: Call, reached: (bytes: number) => void): Promise<void> {
+async function fetchFile(
+  transfer: Transfer,
+  earlierParts: readonly string[],
+  call: Call,
+  { reached, onRetry }: { reached(bytes: number): void; onRetry: RetryPolicy["onRetry"] },
+): Promise<void> {
   const { path, lockPath } = transfer;
+  const { signal } = call;
   for (const file of [path, lockPath]) await mkdir(dirname(file), { recursive: true });
+  const part = newPart(path);
   let furthest = 0;
   const advanced = (): boolean => {
     const before = furthest;
-    furthest = Math.max(furthest, sizeOf(partOf(transfer)) ?? 0);
+    furthest = Math.max(furthest, sizeOf(part) ?? 0);
     return furthest > before;
   };
   const attempt = async (): Promise<void> => {
     if (isDone(transfer)) return reached(sizeOf(path) ?? 0); // another process was quicker
-    await receive(transfer, call, reached);
-    await verify(transfer);
-    await rename(partOf(transfer), path);
+    try {
+      await receive(transfer, part, call, reached);
+      await verify(transfer, part);
+      await rename(part, path);
+    } catch (error) {
+      throw systemCode(error) === "ENOENT" ? new TransientError("another process took over its download") : error;
+    }
   };
-  await withLock(
-    lockPath,
-    () => withRetries(attempt, { retries: RETRIES, signal: call.signal, advanced }),
-    call.signal,
-  );
+  const work = async (): Promise<void> => {
+    await adoptPart(earlierParts, part, signal);
+    await withRetries(attempt, { retries: RETRIES, signal, advanced, onRetry });
+    await rm(part, { force: true });
+  };
+  await withLock(lockPath, work, signal);
 }
 
 /** Completes the part. Without a hash to catch a bad join, it starts afresh. */
-async function receive(transfer: Transfer, call: Call, reached: (bytes: number) => void): Promise<void> {
+async function receive(transfer: Transfer, part: string, call: Call, reached: (bytes: number) => void): Promise<void> {
   const { url, expected } = transfer;
-  const had = (expected && sizeOf(partOf(transfer))) || 0;
+  const had = (expected && sizeOf(part)) || 0;
   if (had > 0 && expected && had >= expected.size) return reached(expected.size);
   const reply = await send(url, { ...call, headers: had > 0 ? { range: `bytes=${had}-` } : {} });
   let length = reply.statusCode === 206 ? had : 0;
-  const file = createWriteStream(partOf(transfer), { flags: length > 0 ? "a" : "w" });
+  // Not appended: if the part's first writer was only stalled, we both put the same bytes in the same places.
+  const file = createWriteStream(part, { flags: length > 0 ? "r+" : "w", start: length });
   let cut: unknown;
   // The cut is kept out of the pipeline, which would drop what it has not yet written.
   async function* chunks(): AsyncGenerator<Uint8Array> {
@@ -128,9 +138,7 @@ async function receive(transfer: Transfer, call: Call, reached: (bytes: number) 
   if (cut) throw cut;
 }
 
-async function verify(transfer: Transfer): Promise<void> {
-  const { expected } = transfer;
-  const part = partOf(transfer);
+async function verify({ expected }: Transfer, part: string): Promise<void> {
   if (!expected) {
     if (/^\s*(<|$)/.test((await readFile(part)).toString("latin1", 0, 100)))
       throw new Error("a web page came in its place");

@@ -120,7 +120,7 @@ const endpointOptions = z.strictObject(
       .optional()
       .meta(about("Ask this OpenAI-compatible server instead of the engine. Key: OPENAI_API_KEY")),
     concurrency: count.max(4096, "must be 4096 or less").default(16).meta(about("Requests to the endpoint at a time")),
-    requestTimeout: seconds.default(300).meta(about("Seconds that the endpoint may be silent")),
+    requestTimeout: seconds.default(300).meta(about("Seconds that the endpoint may take over one reply")),
     retries: whole.default(5).meta(about("Further tries of a request that fails in passing")),
   }),
 );

@@ -140,7 +140,14 @@ export function systemCode(error: unknown): string | undefined {
   return (error as NodeJS.ErrnoException | undefined)?.code;
 }
 
+/** V8 reserves 10 GB of addresses for each WebAssembly module, such as the parsers of HTTP and of Parquet. */
+export function lacksAddressSpace(error: unknown): boolean {
+  return /^WebAssembly.*Out of memory/.test(String((error as Error | undefined)?.message));
+}
+
 /** What was thrown, in a few words. */
 export function causeOf(error: unknown): string {
+  if (lacksAddressSpace(error))
+    return "ulimit -v leaves too little address space; raise it, or set NODE_OPTIONS=--disable-wasm-trap-handler";
   return SYSTEM_CAUSES[systemCode(error) ?? ""] ?? String((error as Error | undefined)?.message ?? error).trim();
 }

@@ -1,6 +1,7 @@
+import { createRequire } from "node:module";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Dispatcher } from "undici";
-import { causeOf, systemCode } from "./errors.js";
+import { systemCode } from "./errors.js";
 import { collectBytes } from "./files.js";
 import { LIMITS } from "./limits.js";
 import { VERSION } from "./package.js";
@@ -8,13 +9,20 @@ import { printable } from "./text.js";
 
 export type Reply = Dispatcher.ResponseData;
 
+export interface Credentials {
+  /** The headers go here only, wherever a redirect leads. */
+  origin: string;
+  headers: Record<string, string>;
+  /** Kept out of messages, since some servers quote the key that they refuse. */
+  secrets: readonly string[];
+}
+
 export interface Call {
   headers?: Record<string, string>;
   /** Makes it a POST. */
   json?: unknown;
-  /** Sent to its own origin only, wherever a redirect or a link leads. */
-  bearer?: { token: string; origin: string };
-  /** The longest silence. */
+  credentials?: Credentials;
+  /** The longest silence, or for `fetchJson` the longest time in all. */
   timeoutMs: number;
   signal?: AbortSignal;
 }
@@ -34,26 +42,38 @@ export class TransientError extends Error {}
 
 const MOST_REDIRECTS = 10;
 const FIRST_PAUSE_MS = 250;
-const LONGEST_PAUSE_MS = 300_000;
+/** The Hub's rate limits last five minutes. */
+const LONGEST_PAUSE_MS = 310_000;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const NO_SERVER = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|UND_ERR_CONNECT_TIMEOUT)$/;
 const BROKEN_OFF =
   /^(ECONNRESET|EPIPE|ETIMEDOUT|UND_ERR_(SOCKET|HEADERS_TIMEOUT|BODY_TIMEOUT|RES_CONTENT_LENGTH_MISMATCH))$/;
 
-let dispatcher: Dispatcher | undefined;
+let request: ((options: Dispatcher.RequestOptions) => Promise<Reply>) | undefined;
+
+/**
+ * Node's own fetch ignores HTTPS_PROXY, which clusters depend on. undici's main file would load that fetch as well,
+ * whose WebAssembly takes another 10 GB of addresses and crashes under `ulimit -v`. So we take two inner files, and
+ * package.json pins the version.
+ */
+function loadUndici(): NonNullable<typeof request> {
+  const require = createRequire(import.meta.url);
+  const EnvHttpProxyAgent = require("undici/lib/dispatcher/env-http-proxy-agent.js");
+  return require("undici/lib/api/api-request.js").bind(new EnvHttpProxyAgent());
+}
 
 /**
  * Follows redirects, and throws an `HttpError` for a status of 400 or more. undici's interceptor would turn a POST into
  * a GET at a 301 or 302, which is how a proxy sends an endpoint's clients on to HTTPS.
  */
 export async function send(address: string | URL, call: Call): Promise<Reply> {
-  // Node's own fetch ignores HTTPS_PROXY, which clusters depend on.
-  const { EnvHttpProxyAgent, request } = await import("undici");
-  dispatcher ??= new EnvHttpProxyAgent();
-  const { bearer, json, signal, timeoutMs } = call;
+  request ??= loadUndici();
+  const { credentials, json, signal, timeoutMs } = call;
   let url = new URL(address);
   for (let hop = 0; hop <= MOST_REDIRECTS; hop += 1) {
-    const reply = await request(url, {
-      dispatcher,
+    const reply = await request({
+      origin: url.origin,
+      path: url.pathname + url.search,
       signal,
       method: json === undefined ? "GET" : "POST",
       body: JSON.stringify(json),
@@ -62,37 +82,69 @@ export async function send(address: string | URL, call: Call): Promise<Reply> {
       headers: {
         "user-agent": `gelato-eval/${VERSION}`,
         ...(json !== undefined && { "content-type": "application/json" }),
-        ...(bearer?.origin === url.origin && { authorization: `Bearer ${bearer.token}` }),
+        ...(credentials?.origin === url.origin && credentials.headers),
         ...call.headers,
       },
     });
     if (reply.statusCode < 300) return reply;
     const { location } = reply.headers;
-    if (reply.statusCode >= 400 || typeof location !== "string") throw await refusalOf(reply, bearer?.token);
+    if (reply.statusCode >= 400 || typeof location !== "string") throw await refusalOf(reply, credentials);
     await reply.body.dump();
     url = new URL(location, url);
   }
   throw new Error("too many redirects");
 }
 
-/** The start of a server's words, for a message. Some quote the key that they refuse. */
-export function excerpt(text: string, token: string | undefined): string {
-  return printable((token ? text.replaceAll(token, "***") : text).slice(0, 300));
+/** The start of a server's words, for a message. */
+export function excerpt(text: string, credentials: Credentials | undefined): string {
+  const spellings = (credentials?.secrets ?? [])
+    .flatMap((secret) => [secret, encodeURIComponent(secret), secret.replaceAll("/", "\\/")])
+    .sort((a, b) => b.length - a.length);
+  return printable(spellings.reduce((rest, secret) => rest.replaceAll(secret, "***"), text).slice(0, 300));
 }
 
-async function refusalOf({ statusCode, headers, body }: Reply, token: string | undefined): Promise<HttpError> {
-  const text = String(await collectBytes(body, LIMITS.replyBytes).catch(() => "")).trim();
+async function refusalOf(reply: Reply, credentials: Credentials | undefined): Promise<HttpError> {
+  const text = String(await collectBytes(reply.body, LIMITS.replyBytes).catch(() => "")).trim();
+  const waitMs = askedWaitMs(reply);
+  const detail = text.startsWith("<") ? "" : excerpt(text, credentials);
+  return new HttpError(reply.statusCode, detail, waitMs > 0 ? waitMs : undefined);
+}
+
+function askedWaitMs({ statusCode, headers }: Reply): number {
+  // As in `RateLimit: "resolvers";r=0;t=55`. The Hub sends it with every reply, and r is how many requests remain.
+  const resets = String(headers.ratelimit)
+    .split(",")
+    .filter((limit) => statusCode === 429 && /;\s*r=0\b/.test(limit))
+    .flatMap((limit) => /;\s*t=(\d+)/.exec(limit)?.[1] ?? []);
+  if (resets.length > 0) return (Math.max(...resets.map(Number)) + 1) * 1000; // t is rounded
   const wait = String(headers["retry-after"] ?? "");
-  const waitMs = /^[\d.]+$/.test(wait) ? Number(wait) * 1000 : Date.parse(wait) - Date.now();
-  const detail = text.startsWith("<") ? "" : excerpt(text, token);
-  return new HttpError(statusCode, detail, waitMs > 0 ? waitMs : undefined);
+  return /^[\d.]+$/.test(wait) ? Number(wait) * 1000 : Date.parse(wait) - Date.now();
 }
 
-export async function jsonOf({ body }: Reply): Promise<unknown> {
-  const text = String(await collectBytes(body, LIMITS.replyBytes));
+/** A whole reply within `timeoutMs`, so that a server that drips blanks cannot hold it for ever. */
+export async function fetchJson(address: URL, call: Call): Promise<{ value: unknown; headers: Reply["headers"] }> {
+  const { signal, timeoutMs } = call;
+  signal?.throwIfAborted();
+  const stop = new AbortController();
+  const passOn = (): void => stop.abort(signal?.reason);
+  signal?.addEventListener("abort", passOn);
+  const late = (): void => stop.abort(new TransientError(`no whole reply came in ${timeoutMs / 1000} s`));
+  const timer = setTimeout(late, Math.min(timeoutMs, LONGEST_TIMER_MS));
+  try {
+    const { body, headers } = await send(address, { ...call, signal: stop.signal, timeoutMs: 0 });
+    return { value: parseReply(String(await collectBytes(body, LIMITS.replyBytes)).trim()), headers };
+  } finally {
+    clearTimeout(timer);
+    signal?.removeEventListener("abort", passOn);
+  }
+}
+
+function parseReply(text: string): unknown {
   try {
     return JSON.parse(text);
   } catch {
+    // A proxy that loses its server may still end the reply in good order.
+    if (/^([[{]|$)/.test(text)) throw new TransientError(`the reply is ${text ? "cut short" : "empty"}`);
     throw new Error("the reply is not JSON");
   }
 }
@@ -109,7 +161,9 @@ function isTransient(error: unknown): boolean {
 export interface RetryPolicy {
   retries: number;
   signal?: AbortSignal;
-  onRetry?(cause: string, pauseMs: number): void;
+  /** It gives up rather than wait longer for a server that asks it to. */
+  longestPauseMs?: number;
+  onRetry?(error: unknown, pauseMs: number): void;
   /** Whether the failed try got further than any before, in which case the count starts again. */
   advanced?(): boolean;
 }
@@ -119,7 +173,7 @@ export interface RetryPolicy {
  * undici's interceptor, it repeats the whole of `work`, which may read and check a body.
  */
 export async function withRetries<T>(work: () => Promise<T>, policy: RetryPolicy): Promise<T> {
-  const { retries, signal, onRetry, advanced } = policy;
+  const { retries, signal, longestPauseMs = LONGEST_PAUSE_MS, onRetry, advanced } = policy;
   for (let failures = 0; ; failures += 1) {
     try {
       return await work();
@@ -128,9 +182,9 @@ export async function withRetries<T>(work: () => Promise<T>, policy: RetryPolicy
       if (advanced?.()) failures = 0;
       if (failures >= retries || !isTransient(error)) throw error;
       const asked = error instanceof HttpError ? error.retryAfterMs : undefined;
-      if (asked && asked > LONGEST_PAUSE_MS) throw error;
+      if (asked && asked > longestPauseMs) throw error;
       const pauseMs = asked ?? Math.min(FIRST_PAUSE_MS * 2 ** failures, 30_000) * (1 + Math.random() / 4);
-      onRetry?.(causeOf(error), pauseMs);
+      onRetry?.(error, pauseMs);
       await sleep(pauseMs, undefined, { signal });
     }
   }

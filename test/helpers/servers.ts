@@ -24,6 +24,12 @@ export async function serve(handle) {
   return { url: `http://127.0.0.1:${server.address().port}`, requests, server };
 }
 
+/** Sets aside whatever this machine has configured. */
+export const HUB_VARIABLES = {
+  ...{ HF_HUB_CACHE: "", HUGGINGFACE_HUB_CACHE: "", HF_HUB_OFFLINE: "", TRANSFORMERS_OFFLINE: "" },
+  ...{ HF_TOKEN: "", HUGGING_FACE_HUB_TOKEN: "", HF_TOKEN_PATH: "" },
+};
+
 export const filesOf = (folder) =>
   Object.fromEntries(
     readdirSync(folder, { recursive: true })
@@ -40,8 +46,9 @@ const gitHash = (bytes) => hash("sha1", `blob ${bytes.length}\0`, bytes);
 /**
  * The Hub's API over `repositories`, which maps "id" or "id@branch" to files. Listings come in pages of four, and large
  * files by a redirect to a second host. `disturb` sees each request first, and returns true if it has answered.
+ * A mirror has the `mainHost` in its links.
  */
-export async function serveHub(repositories, disturb = (_request, _response, _bytes) => false) {
+export async function serveHub(repositories, disturb = (_request, _response, _bytes) => false, mainHost = undefined) {
   const find = (id, revision) => {
     const name = Object.keys(repositories).find(
       (key) => key.split("@")[0] === id && [key.split("@")[1] ?? "main", commitOf(key)].includes(revision),
@@ -85,7 +92,7 @@ export async function serveHub(repositories, disturb = (_request, _response, _by
       ...(isLarge(name) && { lfs: { oid: hash("sha256", content), size: content.length, pointerSize: 130 } }),
     }));
     const first = Number(searchParams.get("cursor"));
-    const link = `<${hub.url}${pathname}?recursive=true&cursor=${first + 4}>; rel="next"`;
+    const link = `<${mainHost ?? hub.url}${pathname}?recursive=true&cursor=${first + 4}>; rel="next"`;
     response.json(entries.slice(first, first + 4), 200, first + 4 < entries.length ? { link } : {});
   });
   return { ...hub, storage };

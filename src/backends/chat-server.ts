@@ -1,0 +1,164 @@
+/** The requests to an OpenAI-compatible server: its key, its dialect, and which failures end a run. */
+import type { RunSettings } from "../options/settings.js";
+import { causeOf, GelatoError, lacksAddressSpace } from "../support/errors.js";
+import {
+  type Credentials,
+  excerpt,
+  fetchJson,
+  HttpError,
+  isUnreachable,
+  TransientError,
+  withRetries,
+} from "../support/http.js";
+import { failedCall } from "./calls.js";
+import { type Completion, completionSchema } from "./completion.js";
+
+/** How many refusals in a row make us ask whether the server takes any request at all. */
+const SUSPICIOUS_REFUSALS = 4;
+
+export class ChatServer {
+  private readonly credentials: Credentials;
+  private tokenLimitName: "max_tokens" | "max_completion_tokens" = "max_tokens";
+  private takesTemperature = true;
+  private answers = 0;
+  private refusalsInRow = 0;
+
+  /** `plainest` makes a request with the run's settings and nothing of a sample. */
+  constructor(
+    private readonly url: URL,
+    private readonly settings: RunSettings,
+    private readonly plainest: () => Promise<object>,
+    private readonly sayOnce: (subject: string, message: string) => void,
+  ) {
+    this.credentials = credentialsFor(url);
+  }
+
+  async complete(chat: object, signal: AbortSignal): Promise<Completion> {
+    try {
+      const completion = await this.post(chat, signal);
+      this.answers += 1;
+      this.refusalsInRow = 0;
+      return completion;
+    } catch (error) {
+      const fault = `The request to ${this.url.origin}${this.url.pathname} failed: ${causeOf(error)}.`;
+      const remedy = (await this.refusesAll(error, signal))
+        ? "It refuses a small blank image in the same words, so no sample can succeed. Check --model, " +
+          "--max-new-tokens and the prompt, and that the server takes images."
+        : remedyForAll(error);
+      throw remedy ? new GelatoError("ENDPOINT_UNUSABLE", `${fault} ${remedy}`) : failedCall(fault);
+    }
+  }
+
+  /** Refusals alone do not show it: the largest images are asked first, and may be the only ones at fault. */
+  private async refusesAll(error: unknown, signal: AbortSignal): Promise<boolean> {
+    if (!isBadRequest(error) || ++this.refusalsInRow % SUSPICIOUS_REFUSALS !== 0) return false;
+    const answersBefore = this.answers;
+    try {
+      await this.post(await this.plainest(), signal);
+      this.sayOnce("refusals", `The server answers a small image, but refuses some samples: ${causeOf(error)}`);
+      return false;
+    } catch (second) {
+      return this.answers === answersBefore && isBadRequest(second) && gistOf(second) === gistOf(error);
+    }
+  }
+
+  private async post(chat: object, signal: AbortSignal): Promise<Completion> {
+    const { model, maxNewTokens, retries } = this.settings;
+    const { tokenLimitName, takesTemperature } = this;
+    const json = {
+      model,
+      ...chat,
+      ...(takesTemperature && { temperature: 0 }),
+      [tokenLimitName]: maxNewTokens,
+      stream: false,
+    };
+    try {
+      return await withRetries(() => this.attempt(json, signal), {
+        retries,
+        signal,
+        onRetry: (error) =>
+          this.sayOnce("retry", `Retrying a request, and any others that fail, after: ${causeOf(error)}`),
+      });
+    } catch (error) {
+      if (isBadRequest(error)) this.learnFrom(error.message);
+      if (this.tokenLimitName === tokenLimitName && this.takesTemperature === takesTemperature) throw error;
+      return this.post(chat, signal);
+    }
+  }
+
+  /** OpenAI's reasoning models refuse two fields. We start with both, since a server may ignore one that is new to it. */
+  private learnFrom(refusal: string): void {
+    // vLLM names both limits when a prompt leaves too little room.
+    if (/max_completion_tokens/.test(refusal) && !/too large|context/i.test(refusal))
+      this.tokenLimitName = "max_completion_tokens";
+    if (/Unsupported (value|parameter): 'temperature'/.test(refusal)) {
+      this.takesTemperature = false;
+      this.sayOnce(
+        "temperature",
+        "Warning: the server refuses a temperature of 0, so its answers are sampled, and another run may score differently.",
+      );
+    }
+  }
+
+  private async attempt(json: object, signal: AbortSignal): Promise<Completion> {
+    const { credentials } = this;
+    const timeoutMs = this.settings.requestTimeout * 1000;
+    const { value } = await fetchJson(this.url, { json, signal, timeoutMs, credentials });
+    const { data } = completionSchema.safeParse(value);
+    if (!data) {
+      const fault = `the reply is not a chat completion (${excerpt(JSON.stringify(value), credentials)})`;
+      // A gateway that has sent its 200 early can only report a failure by leaving out the choices.
+      const isEmpty = !(value as { choices?: unknown[] } | null)?.choices?.length;
+      throw isEmpty ? new TransientError(fault) : new Error(fault);
+    }
+    const reason = data.choices[0].finish_reason ?? "";
+    if (/^(abort|error|content_filter)/.test(reason))
+      throw new Error(`the server ended the answer with "${excerpt(reason, credentials)}"`);
+    return data;
+  }
+}
+
+function credentialsFor(url: URL): Credentials {
+  const isAzure = /\.azure\.(com|us|cn)$|\.azure-api\.net$/.test(url.hostname) || url.searchParams.has("api-version");
+  const key = (isAzure && process.env.AZURE_OPENAI_API_KEY?.trim()) || process.env.OPENAI_API_KEY?.trim();
+  const headers: Record<string, string> = key ? { authorization: `Bearer ${key}` } : {};
+  // Azure, which a gateway may hide, takes a key in a header of its own, and only an Entra token (a JWT) as a bearer.
+  if (key && !key.startsWith("eyJ")) headers["api-key"] = key;
+  return { origin: url.origin, headers, secrets: [...(key ? [key] : []), ...secretsIn(url)] };
+}
+
+/** Whatever in the query could be a key, as it was written and as a server may decode it. */
+function secretsIn({ search }: URL): string[] {
+  return search
+    .slice(1)
+    .split("&")
+    .flatMap((pair) => {
+      const written = pair.slice(pair.indexOf("=") + 1);
+      const couldBeKey = written.length >= 8 || /^[^=]*(key|token|secret|sig|code|auth|pass)[^=]*=./i.test(pair);
+      if (!couldBeKey || pair.startsWith("api-version=")) return [];
+      return [written, new URLSearchParams(`key=${written}`).get("key") ?? written];
+    });
+}
+
+function isBadRequest(error: unknown): error is HttpError {
+  return error instanceof HttpError && [400, 422].includes(error.status);
+}
+
+/** Without the counts and ids that differ from one request to the next. */
+function gistOf({ message }: HttpError): string {
+  // The excerpt's end moves with the length of those.
+  return message
+    .split(/[^\p{L}\d-]+/u)
+    .filter((word) => !/\d/.test(word))
+    .slice(0, 25)
+    .join(" ");
+}
+
+/** For a failure that every other request would meet too. */
+function remedyForAll(error: unknown): string | undefined {
+  const status = error instanceof HttpError ? error.status : 0;
+  if (status === 401 || status === 403) return "Set OPENAI_API_KEY to a key that it accepts.";
+  if (status === 404 || status === 405) return "Check --endpoint, and that --model is the name that it serves.";
+  if (lacksAddressSpace(error)) return "No request can be sent until then.";
+  return isUnreachable(error) ? "Check --endpoint, and that the server is up." : undefined;
+}

@@ -1,0 +1,80 @@
+/** Reads a chat completion, in the shapes that OpenAI-compatible servers give it. */
+import { z } from "zod";
+import type { FinishReason } from "../grounding/pass.js";
+
+const words = z.union([
+  z.string(),
+  z.array(z.object({ text: z.string().nullish() })).transform((parts) => parts.map(({ text }) => text ?? "").join("")),
+]);
+
+const part = z.object({
+  type: z.string().nullish(),
+  text: z.string().nullish(),
+  refusal: z.string().nullish(),
+  thinking: words.nullish(),
+  reasoning: words.nullish(),
+  summary: words.nullish(),
+});
+
+const toolCall = z.object({
+  function: z.object({
+    name: z.string().nullish(),
+    arguments: z.union([z.string(), z.looseObject({}).transform((value) => JSON.stringify(value))]).nullish(),
+  }),
+});
+
+const choice = z.object({
+  finish_reason: z.string().nullish(),
+  message: z.object({
+    content: z.union([z.string(), z.array(z.union([z.string(), part]))]).nullish(),
+    refusal: z.string().nullish(),
+    reasoning_content: words.nullish(),
+    reasoning: words.nullish().catch(undefined),
+    tool_calls: z.array(toolCall).nullish(),
+  }),
+});
+
+export const completionSchema = z.object({
+  choices: z.tuple([choice], z.unknown()),
+  usage: z.object({ prompt_tokens: z.number().nullish() }).nullish(),
+});
+export type Completion = z.infer<typeof completionSchema>;
+
+/** Besides OpenAI's own words, those of servers that pass on their engine's. */
+const FINISH_REASONS = new Map<string, FinishReason>([
+  ...["stop", "tool_calls", "function_call", "eos", "eos_token", "stop_sequence", "end_turn"].map(
+    (word) => [word, "stop"] as const,
+  ),
+  ...["length", "model_length", "max_tokens"].map((word) => [word, "length"] as const),
+]);
+
+export function answerOf(
+  { choices: [{ message, finish_reason }] }: Completion,
+  prefill: string,
+): { text: string; reasoning?: string; finishReason?: FinishReason } {
+  const parts = [message.content ?? []].flat().map((one) => (typeof one === "string" ? { text: one } : one));
+  const isThought = ({ type }: z.infer<typeof part>): boolean => /think|reason/.test(type ?? "");
+  const said = parts
+    .map((one: z.infer<typeof part>) => (isThought(one) ? "" : (one.text ?? one.refusal ?? "")))
+    .join("");
+  const thoughts = parts
+    .filter(isThought)
+    .map((one: z.infer<typeof part>) => one.thinking ?? one.reasoning ?? one.text ?? one.summary);
+  // vLLM has sent the same words under both names.
+  const reasoning = [...new Set([message.reasoning_content, message.reasoning, ...thoughts])]
+    .filter(Boolean)
+    .join("\n");
+  // An empty answer stays empty, so that it is counted as one.
+  const continued = said.trim() === "" || said.startsWith(prefill) ? said : prefill + said;
+  const finishReason = FINISH_REASONS.get(finish_reason ?? "");
+  return {
+    text: [continued || message.refusal, ...(message.tool_calls ?? []).map(toolCallText)].filter(Boolean).join("\n"),
+    ...(reasoning && { reasoning }),
+    ...(finishReason && { finishReason }),
+  };
+}
+
+/** As the Qwen models write it, before a server parses it out of their text. */
+function toolCallText({ function: call }: z.infer<typeof toolCall>): string {
+  return `<tool_call>\n{"name": ${JSON.stringify(call.name ?? "")}, "arguments": ${call.arguments || "{}"}}\n</tool_call>`;
+}
