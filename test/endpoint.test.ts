@@ -1,4 +1,6 @@
+import { connect } from "node:net";
 import { join } from "node:path";
+import { pipeline } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import sharp from "sharp";
 import { evaluate, prepareImage } from "../src/index.js";
@@ -72,6 +74,20 @@ test("it needs no libtorch, bounds its requests, and shows the key to that serve
   expect(server.requests.every(({ headers }) => headers.authorization === `Bearer ${KEY}`)).toBe(true);
   expect(other.requests.some(({ headers }) => headers.authorization)).toBe(false);
   expect(stdout + stderr + JSON.stringify(logsIn(cwd))).not.toContain(KEY);
+});
+
+test("requests go through HTTP_PROXY", async () => {
+  const server = await serve((_, response) => reply(response));
+  const proxy = await serve(() => {});
+  const tunnels = new Set();
+  proxy.server.on("connect", ({ url }, client) => {
+    tunnels.add(`http://${url}`);
+    client.write("HTTP/1.1 200 OK\r\n\r\n");
+    pipeline(client, connect(server.server.address().port, "127.0.0.1"), client, () => {});
+  });
+  const variables = { ...env, http_proxy: proxy.url, no_proxy: "", NO_PROXY: "" };
+  expect((await cli([...flagsFor(server), "-n", "1"], { env: variables })).status).toBe(0);
+  expect([...tunnels]).toEqual([server.url]);
 });
 
 test.each([

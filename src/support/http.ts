@@ -49,17 +49,18 @@ const NO_SERVER = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|UND_ERR
 const BROKEN_OFF =
   /^(ECONNRESET|EPIPE|ETIMEDOUT|UND_ERR_(SOCKET|HEADERS_TIMEOUT|BODY_TIMEOUT|RES_CONTENT_LENGTH_MISMATCH))$/;
 
-let request: ((options: Dispatcher.RequestOptions) => Promise<Reply>) | undefined;
+let dispatcher: Dispatcher | undefined;
 
 /**
  * Node's own fetch ignores HTTPS_PROXY, which clusters depend on. undici's main file would load that fetch as well,
- * whose WebAssembly takes another 10 GB of addresses and crashes under `ulimit -v`. So we take two inner files, and
- * package.json pins the version.
+ * whose WebAssembly takes another 10 GB of addresses and crashes under `ulimit -v`. So we put its client together
+ * as that file does, and package.json pins the version.
  */
-function loadUndici(): NonNullable<typeof request> {
+function proxyAwareDispatcher(): Dispatcher {
   const require = createRequire(import.meta.url);
+  Object.assign(require("undici/lib/dispatcher/dispatcher.js").prototype, require("undici/lib/api/index.js"));
   const EnvHttpProxyAgent = require("undici/lib/dispatcher/env-http-proxy-agent.js");
-  return require("undici/lib/api/api-request.js").bind(new EnvHttpProxyAgent());
+  return new EnvHttpProxyAgent();
 }
 
 /**
@@ -67,11 +68,11 @@ function loadUndici(): NonNullable<typeof request> {
  * a GET at a 301 or 302, which is how a proxy sends an endpoint's clients on to HTTPS.
  */
 export async function send(address: string | URL, call: Call): Promise<Reply> {
-  request ??= loadUndici();
+  dispatcher ??= proxyAwareDispatcher();
   const { credentials, json, signal, timeoutMs } = call;
   let url = new URL(address);
   for (let hop = 0; hop <= MOST_REDIRECTS; hop += 1) {
-    const reply = await request({
+    const reply = await dispatcher.request({
       origin: url.origin,
       path: url.pathname + url.search,
       signal,
