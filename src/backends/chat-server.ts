@@ -86,7 +86,7 @@ export class ChatServer {
     }
   }
 
-  /** OpenAI's reasoning models refuse two fields. We start with both, since a server may ignore one that is new to it. */
+  /** OpenAI's reasoning models refuse two fields. We start with both, since other servers may ignore a new one. */
   private learnFrom(refusal: string): void {
     // vLLM names both limits when a prompt leaves too little room.
     if (/max_completion_tokens/.test(refusal) && !/too large|context/i.test(refusal))
@@ -95,7 +95,7 @@ export class ChatServer {
       this.takesTemperature = false;
       this.sayOnce(
         "temperature",
-        "Warning: the server refuses a temperature of 0, so its answers are sampled, and another run may score differently.",
+        "Warning: the server refuses a temperature of 0, so its answers are sampled, and scores will vary.",
       );
     }
   }

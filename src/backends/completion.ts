@@ -76,5 +76,6 @@ export function answerOf(
 
 /** As the Qwen models write it, before a server parses it out of their text. */
 function toolCallText({ function: call }: z.infer<typeof toolCall>): string {
-  return `<tool_call>\n{"name": ${JSON.stringify(call.name ?? "")}, "arguments": ${call.arguments || "{}"}}\n</tool_call>`;
+  const json = `{"name": ${JSON.stringify(call.name ?? "")}, "arguments": ${call.arguments || "{}"}}`;
+  return `<tool_call>\n${json}\n</tool_call>`;
 }

@@ -43,8 +43,8 @@ export function presentModelFolder(name: string, revision?: string): string | un
 }
 
 /**
- * The folder that `model` means: itself, or the snapshot of a Hub id with that `part` downloaded. A `local` one is never
- * an id. Calls with the same `source` object get the same commit, even if its branch moves between them.
+ * The folder that `model` means: itself, or the snapshot of a Hub id with that `part` downloaded. A `local` one is
+ * never an id. Calls with the same `source` object get the same commit, even if its branch moves between them.
  */
 export async function fetchModel(
   source: Readonly<{ model: string; revision?: string; local?: boolean }>,
