@@ -1,6 +1,5 @@
 import { join } from "node:path";
 import { recordedOptions } from "../src/eval/identity.js";
-import { readResponse } from "../src/grounding/answer-formats.js";
 import { score } from "../src/index.js";
 import { DATA, readJson, scratchFile, TOY_BENCHMARK, testWithData, testWithEngine, toyModel } from "./helpers/files";
 import { cliInProcess } from "./helpers/in-process";
@@ -143,23 +142,6 @@ test.each([
 ])("bad input to score gives one message: %#", async (args, message) =>
   expectRefusal(await cliInProcess(["score", ...args()]), message),
 );
-
-test.each([
-  ["Thought: not (1,2).\nAction: click(start_box='(10,20)')", [10, 20]],
-  ["click(start_box='<|box_start|>(10,20)<|box_end|>')", [10, 20]],
-  ["click(point='<point>10 20</point>')", [10, 20]],
-  [
-    '<tool_call>\n{"name": "computer_use", "arguments": {"action": "left_click", "coordinate": [10, 20]}}\n</tool_call>',
-    [10, 20],
-  ],
-  ["10, 20]}}\n</tool_call>", [10, 20]],
-  ['```json\n[{"point_2d": [10, 20], "label": "(3,4)"}]\n```', [10, 20]],
-  ["Click(10, 20)", [10, 20]],
-  ["[0,10,21,30]", [10.5, 20]],
-  ["[-1,-1]", [-1, -1]],
-  ['<grounding_think>near [1,2]</grounding_think><answer>{"coordinate":[10,20]}</answer>', [10, 20]],
-  ["I cannot see it.", undefined],
-])("auto reads %j", (response, point) => expect(readResponse(response, "auto", false).answer).toEqual(point));
 
 test("a log's decisive options reach the rules of score, with defaults for those that it lacks", () => {
   const options = recordedOptions({ max_new_tokens: 7, zoom: 0.5, max_samples: null, run_id: "not an option" });

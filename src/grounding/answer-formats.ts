@@ -1,4 +1,7 @@
 import type { Point } from "../geometry/shapes.js";
+import { offersOf } from "./reading/offers.js";
+import { parse } from "./reading/syntax.js";
+import { withoutThoughts } from "./thoughts.js";
 
 export const ANSWER_FORMATS = ["gelato", "auto"] as const;
 export type AnswerFormat = (typeof ANSWER_FORMATS)[number];
@@ -15,18 +18,31 @@ export interface Reading {
 
 /** The word "refusal" is an answer only with `includeRefusal`. */
 export function readResponse(response: string, format: AnswerFormat, includeRefusal: boolean): Reading {
-  if (includeRefusal && /refusal/i.test(response)) return { answer: "refusal", candidates: 1 };
-  const answer = format === "auto" ? anyModelsPoint(response) : gelatoPoint(response);
-  return { answer, candidates: answer ? 1 : 0 };
+  return format === "auto" ? readAnyModel(response, includeRefusal) : readGelato(response, includeRefusal);
+}
+
+/** Sets thoughts aside, parses the rest, and takes what it puts forward most firmly. */
+function readAnyModel(response: string, includeRefusal: boolean): Reading {
+  const text = withoutThoughts(response).normalize("NFKC"); // for the full-width brackets of Chinese
+  const offers = offersOf(parse(text), includeRefusal);
+  const answers = offers.flatMap(({ answer }) => (answer ? [answer] : []));
+  if (includeRefusal && answers.length === 0 && /refusal(?!["']: *(?:null|none|false))/i.test(text))
+    return { answer: "refusal", candidates: 1 };
+  const { answer, unit } = offers[0] ?? {};
+  return { answer, unit, candidates: answer ? countDifferent(answers) : 0 };
 }
 
 // Python's \d, which takes the digits of every script.
-const GELATO = /\((\p{Nd}+),\s*(\p{Nd}+)\)/u;
+const GELATO = /\((\p{Nd}+),\s*(\p{Nd}+)\)/gu;
 
-function gelatoPoint(response: string): Point | undefined {
-  const [, x, y] = GELATO.exec(response) ?? [];
-  return x === undefined || y === undefined ? undefined : [toInteger(x), toInteger(y)];
+/** The Python script's rule: the word "refusal" anywhere, or else the first pair. It knows nothing of thoughts. */
+function readGelato(response: string, includeRefusal: boolean): Reading {
+  const answers: (Point | "refusal")[] = includeRefusal && /refusal/i.test(response) ? ["refusal"] : [];
+  for (const [, x = "", y = ""] of response.matchAll(GELATO)) answers.push([toInteger(x), toInteger(y)]);
+  return { answer: answers[0], candidates: countDifferent(answers) };
 }
+
+const countDifferent = (answers: readonly unknown[]): number => new Set(answers.map(String)).size;
 
 /** Unicode lays out every script's digits in runs of ten, from zero. */
 function toInteger(digits: string): number {
@@ -39,27 +55,4 @@ function toInteger(digits: string): number {
     return (code - zero) % 10;
   });
   return Number(values.join(""));
-}
-
-const NUMBER = String.raw`(-?\d+(?:\.\d+)?)`;
-const PAIR = String.raw`${NUMBER}\s*,\s*${NUMBER}`;
-const POINT_OR_BOX = String.raw`\s*${PAIR}(?:\s*,\s*${PAIR})?\s*`;
-
-// The most telling first, since reasoning may mention other numbers.
-const PATTERNS = [
-  String.raw`["'](?:coordinate|point_2d|bbox_2d)["']\s*:\s*\[${POINT_OR_BOX}\]`, // Qwen, Jedi, MAI-UI
-  String.raw`<point>\s*${NUMBER}[\s,]+${NUMBER}\s*</point>`, // UI-TARS
-  String.raw`start_box=["'](?:<\|box_start\|>)?[([]${POINT_OR_BOX}[)\]]`, // UI-TARS
-  String.raw`click\(${POINT_OR_BOX}\)`, // Holo
-  String.raw`[([]${POINT_OR_BOX}[)\]]`, // UI-Venus, Gelato, GTA1
-  String.raw`^${POINT_OR_BOX}\]`, // the rest of a tool call whose start was prefilled
-].map((source) => new RegExp(source, "i"));
-
-function anyModelsPoint(response: string): Point | undefined {
-  const answer = response.split(/<answer>|<\/\w*think>|\bAction:/).at(-1) ?? "";
-  for (const pattern of PATTERNS) {
-    const [, left, top, right = left, bottom = top] = pattern.exec(answer) ?? [];
-    if (left !== undefined) return [(Number(left) + Number(right)) / 2, (Number(top) + Number(bottom)) / 2];
-  }
-  return undefined;
 }
