@@ -1,4 +1,5 @@
 import { readResponse } from "../src/grounding/answer-formats.js";
+import { openedThought, withoutThoughts } from "../src/grounding/thoughts.js";
 import { readLines } from "./helpers/files";
 
 /** What a response means on a screenshot of 1000 by 1000, in the terms of the fixtures' `right`. */
@@ -10,9 +11,10 @@ function meaning(response) {
   return answer.map((value) => Number((value * scale).toFixed(6)));
 }
 
-test.each(readLines("test/fixtures/answers/cases.jsonl"))("auto reads the case $id", ({ response, right }) =>
-  expect(meaning(response)).toEqual(right),
-);
+// Model-labelled. Each row of formats.jsonl names the repository whose format it follows.
+const ROWS = ["cases", "formats"].flatMap((name) => readLines(`test/fixtures/answers/${name}.jsonl`));
+
+test.each(ROWS)("auto reads $id", ({ response, right }) => expect(meaning(response)).toEqual(right));
 
 test.each([
   ["Thought: not (1,2).\nAction: click(start_box='(10,20)')", [10, 20]],
@@ -30,3 +32,131 @@ test.each([
   ['<grounding_think>near [1,2]</grounding_think><answer>{"coordinate":[10,20]}</answer>', [10, 20]],
   ["I cannot see it.", undefined],
 ])("auto reads %j", (response, point) => expect(readResponse(response, "auto", false).answer).toEqual(point));
+
+const AT = [400, 200];
+const auto = (response, includeRefusal = true) => readResponse(response, "auto", includeRefusal);
+
+test.each([
+  ["(400,200)\nIt lies right of the menu, which is at (50, 30).", AT],
+  ["Click at (400, 200), not the one at (100, 900).", AT],
+  ["The Save button is at (400, 200), just left of Open at (480, 200).", AT],
+  ["Save is at (400, 200). The screen's size is (1000, 1000).", AT],
+  ["Save is at (400, 200), within the toolbar [0, 0, 1000, 300].", AT],
+  ["Past the menu at (50, 30), the button's box is [360, 160, 440, 240].", AT],
+  ["It spans (360, 160) to (440, 240).", AT],
+  ["Its top-left corner is (360, 160) and its bottom-right corner is (440, 240).", AT],
+  ["(400, 200), (500, 300), (600, 400)", AT],
+  ["The coordinates are 400, 200.", AT],
+  ["CLICK 400 200", AT],
+  ["400, 200\n", AT],
+  ["x: 400\ny: 200", AT],
+  ["It's at **(400px, 200px)**, isn't it? :(", AT],
+  ["The toolbar starts at x=12, y=40, and Save is at (x=400, y=200).", AT],
+  ["坐标是（400，200）。", AT],
+  ["(40%, 20%)", AT],
+  ["$\\boxed{\\left(400,\\ 200\\right)}$", AT],
+  ['{"point": [100, 900]}\nNo.\n**Final answer:**\n```json\n[400, 200]\n```\nMenu: {"point": [50, 30]}', AT],
+  ["Action: Click the icon that is right of (12, 40).\n<point>400 200</point>", AT],
+  ["Reasoning: It is the disk, not (1, 2).\nThe button is at (400, 200).", AT],
+  ["**Thought**\nNot (1, 2).\n\n**Coordinates**: (400, 200)", AT],
+  ["<think>Not (1, 2).\n<answer>(400, 200)</answer>", AT],
+  ["open PowerPoint(360,160),(440,240)", AT],
+  ["zoom(360,160),(440,240)", AT],
+  ["Font size: (400, 200)", AT],
+  ['{"name": "zoom", "image_size": [1000, 1000], "target": ["400", "200"]}', AT],
+  ['{"bbox": {"x": 360, "y": 160, "width": 80, "height": 80}}', AT],
+  ['{"xmin": 360, "xmax": 440, "ymin": 160, "ymax": 240}', AT],
+  ['{"top_left": [360, 160], "bottom_right": [440, 240]}', AT],
+  ['{"content": "(400, 200)", "refusal": null}', AT],
+  ['{"label": "refusal", "point": [400, 200]}', AT],
+  ['<invoke name="computer"><parameter name="coordinate">[400, 200]</parameter></invoke>', AT],
+  ["<tool_call>click<arg_key>coordinate</arg_key><arg_value>[400, 200]</arg_value></tool_call>", AT],
+  ["<point>400 200</point><action>click</action>", AT],
+  ["click(100, 900)\nclick(400, 200)\nscroll(x=500, y=500)", AT],
+  ['400, "y": 200}', AT],
+  ["(400,200)\n(400,200)\n(400,2", AT],
+  ["No refusal is needed: it is at (400, 200).", AT],
+  ["I looked near (10, 10), and so: Refusal.", "refusal"],
+  ["A refusal is all that I can give.", "refusal"],
+  ['{"content": "I see no such button.", "refusal": null}', null],
+  ['Tried (10, 10).\n<tool_call>{"name": "use", "arguments": {"action": "terminate", "status": "success"}}', null],
+  ["Perhaps (100, 900). No, it is at (400, 2", null],
+  ["Thought: There are two:\n(100, 900) is the first, and", null],
+])("auto takes %j for %j", (response, right) => expect(meaning(response)).toEqual(right));
+
+test.each([
+  ['<point x="40.0" y="20.0" alt="Save">Save</point>', [40, 20], "percent"],
+  ['<points x1="40" y1="20" alt="Save">Save</points>', [40, 20], undefined],
+  ['<points coords="1 1 040 020">Save</points>', [40, 20], "thousandths"],
+  ['{"box_2d": [10, 30, 30, 50]}', [40, 20], "thousandths"],
+  ["click(x=40.0, y=20.0)", [40, 20], undefined],
+])("the unit of %j is fixed only by its syntax", (response, answer, unit) =>
+  expect(auto(response)).toEqual({ answer, unit, candidates: 1 }),
+);
+
+test.each([
+  '<tool_call>\n{"name": "computer_use", "arguments": {"action": "left_click", "coordinate": [400, 200]}}\n</tool_call>',
+  "400, 200]}}\n</tool_call>",
+  "<think>Not (1, 2).</think>pyautogui.click(x=400.0, y=200.0)",
+  "Thought: Not (1, 2), I think.\nAction: click(point='<point>400 200</point>')",
+  '{"thought": "Not (1, 2).", "x": 400, "y": 200}',
+  '{"arguments": "{\\"x\\": 400, \\"y\\": 200}"}',
+  '{"x1": 360, "y1": 160, "x2": 440, "y2": 240}',
+  '{"bbox": {"x": 360, "y": 160, "w": 80, "h": 80}}',
+  '<points x1="400" y1="200">Save</points>',
+  "<box>360 160 440 240</box>",
+  "[[360,160,440,240]]",
+])("wherever %j is cut, it gives its own click or none", (response) => {
+  const readings = [...response].map((_, index) => String(auto(response.slice(0, index + 1)).answer));
+  expect([...new Set(readings)]).toEqual(["undefined", "400,200"]);
+});
+
+test.each(["<|box_start|>(360,160),", "<|box_start|>(360,160),(44", "[[360, 160], [440, 24", "(360,160),(440,"])(
+  "%j is half a box, and no click",
+  (response) => expect(auto(response)).toEqual({ candidates: 0 }),
+);
+
+test("the word refusal is an answer only when asked for, but giving up always is", () => {
+  expect(auto("refusal", false)).toEqual({ candidates: 0 });
+  expect(auto("terminate(status='failure')", false).answer).toBe("refusal");
+});
+
+test.each([
+  ["I cannot see it.", 0, 0],
+  ["(400,200), that is, click(400, 200)", 1, 1],
+  ["(360,160),(440,240)", 1, 2],
+  ["<think>(1,2) or (3,4)</think>(400,200)", 1, 3],
+  ["The menu is at (50,30), and Save at (400,200).", 2, 2],
+  ['[{"point_2d": [1, 2]}, {"point_2d": [3, 4]}, {"point_2d": [5, 6]}]', 3, 0],
+  ["(400,200)\nrefusal", 2, 2],
+])("%j has %i candidates, and %i for the Python script", (response, ...counts) =>
+  expect(["auto", "gelato"].map((format) => readResponse(response, format, true).candidates)).toEqual(counts),
+);
+
+test("gelato keeps the Python script's rule, even in a thought", () => {
+  const response = "<think>No refusal: (1,2)?</think>(400,200)";
+  expect([true, false].map((flag) => readResponse(response, "gelato", flag).answer)).toEqual(["refusal", [1, 2]]);
+});
+
+// Each would overflow the stack or outlast the test's limit, were the parser recursive without end or quadratic.
+test.each([..."[({'\"<\\ \n1a", "(1,", "1,", "x=1 ", "<a>", "<a ", "a='b=\"", "</a>", "\nThought:", "(1,2),"])(
+  "an answer survives 200 KB of %j",
+  (piece) => expect(auto(`<answer>(400,200)</answer>${piece.repeat(200_000 / piece.length)}`).answer).toEqual(AT),
+);
+
+test.each([
+  ["<think>a</think>b<THINKING>c</THINKING>d<think>e", "bd"],
+  ["a</think>b", "b"],
+  ["[THINK]a[/THINK]b", "b"],
+  ["<think>a<reason>b</reason>c", ""],
+  ["Observation: a\nThought: b\nAction: c", "Action: c"],
+  ["Thought: a", ""],
+  ["I thought so.", "I thought so."],
+])("%j without thoughts is %j", (response, rest) => expect(withoutThoughts(response)).toBe(rest));
+
+test.each([
+  ["<|im_start|>assistant\n<think>\n", "<think>\n"],
+  ["model\n<|channel>thought\n", "<|channel>thought\n"],
+  ["<|im_start|>assistant\n<think>\n\n</think>\n\n", ""],
+  ["Reason in <think> tags.<|im_end|>\n<|im_start|>assistant\n", ""],
+])("the prompt %j opens %j", (prompt, tag) => expect(openedThought(prompt)).toBe(tag));

@@ -5,7 +5,7 @@ import { readResponse } from "../src/grounding/answer-formats.js";
 import { readAnswer } from "../src/grounding/answers.js";
 import { fittedSize } from "../src/grounding/image-size.js";
 import { Journal } from "../src/runs/journal.js";
-import { scratch } from "./helpers/files";
+import { readLines, scratch } from "./helpers/files";
 
 const SEEDED = { seed: Number(process.env.GELATO_SEED ?? 6), numRuns: 2000 };
 const holds = (...parts) => fc.assert(fc.property(...parts), SEEDED);
@@ -60,6 +60,40 @@ test("every model's way of writing a point gives it back, after any words", () =
   holds(points, fc.constantFrom(...ways), fc.lorem(), (point, write, words) => {
     expect(readResponse(`${words} ${write(point)}`, "auto", false).answer).toEqual(point);
     expect(readResponse(`${words} ${ways[0](point)} (0,0)`, "gelato", false).answer).toEqual(point);
+  });
+});
+
+test("no thought, whatever it holds, changes what a response says, and an unfinished one says nothing", () => {
+  const responses = ["cases", "formats"]
+    .flatMap((name) => readLines(`test/fixtures/answers/${name}.jsonl`))
+    .map(({ response }) => response);
+  const unmarked = responses.filter((response) => !/think|thought|reason|reflection|channel/i.test(response));
+  const pieces = fc.oneof(
+    points.map(([x, y]) => `(${x}, ${y})`),
+    fc.constantFrom(...unmarked),
+    fc.constantFrom("refusal", "Final answer: ", "<tool_call>", ..."()[]{}\"'\\\n"),
+    fc.string(),
+  );
+  const thoughts = fc.array(pieces).map((all) => `${all.join(" ")} but`);
+  const tags = fc.constantFrom(
+    ["<think>", "</think>"],
+    ["<grounding_think>", "</grounding_think>"],
+    ["<seed:think>", "</seed:think>"],
+    ["<reasoning>", "</reasoning>"],
+    ["◁think▷", "◁/think▷"],
+    ["<|channel>thought\n", "<channel|>"],
+  );
+  const read = (response) => readResponse(response, "auto", true);
+  holds(thoughts, tags, fc.constantFrom(...responses), (thought, [open, close], response) => {
+    const reading = read(response);
+    expect(read(open + thought + close + response)).toEqual(reading);
+    expect(read(thought + close + response)).toEqual(reading); // as when the chat template has opened it
+    expect(read(open + thought)).toEqual({ candidates: 0 });
+  });
+  holds(thoughts, points, (thought, point) => {
+    const reading = { answer: point, candidates: 1 };
+    expect(read(JSON.stringify({ thought, point }))).toEqual(reading);
+    expect(read(`Thought: ${thought.replaceAll("\n", " ")}\nAction: click(${point})`)).toEqual(reading);
   });
 });
 

@@ -1,4 +1,5 @@
 import type { Point } from "../geometry/shapes.js";
+import { REFUSAL } from "./reading/names.js";
 import { offersOf } from "./reading/offers.js";
 import { parse } from "./reading/syntax.js";
 import { withoutThoughts } from "./thoughts.js";
@@ -21,12 +22,14 @@ export function readResponse(response: string, format: AnswerFormat, includeRefu
   return format === "auto" ? readAnyModel(response, includeRefusal) : readGelato(response, includeRefusal);
 }
 
+const MENTIONS_REFUSAL = new RegExp(`(?:${REFUSAL.source})(?!["']: *(?:null|none|false))`, "i");
+
 /** Sets thoughts aside, parses the rest, and takes what it puts forward most firmly. */
 function readAnyModel(response: string, includeRefusal: boolean): Reading {
   const text = withoutThoughts(response).normalize("NFKC"); // for the full-width brackets of Chinese
   const offers = offersOf(parse(text), includeRefusal);
   const answers = offers.flatMap(({ answer }) => (answer ? [answer] : []));
-  if (includeRefusal && answers.length === 0 && /refusal(?!["']: *(?:null|none|false))/i.test(text))
+  if (includeRefusal && answers.length === 0 && MENTIONS_REFUSAL.test(text))
     return { answer: "refusal", candidates: 1 };
   const { answer, unit } = offers[0] ?? {};
   return { answer, unit, candidates: answer ? countDifferent(answers) : 0 };

@@ -1,60 +1,66 @@
+// Models mark a thought in three ways: with tags, as a field of their answer, or with a heading.
 const THOUGHT = "think|thought|reason|analysis|observation|reflection|scratchpad";
 
-// As in <think>, </grounding_think>, <seed:think>, ◁think▷, [THINK] and <|begin_of_thought|>.
 const TAG = new RegExp(
-  String.raw`[<◁]\|?(/|end_(?:of_)?)?(?!no_)(?:[a-z_]{1,20}[_:])?(${THOUGHT})\w{0,60}\|?[>▷]|\[(/)?(THINK)\]`,
+  [
+    // As in <think>, </grounding_think>, <seed:think>, ◁think▷ and <|begin_of_thought|>.
+    String.raw`[<◁]\|?(?!no_)/?(?:[a-z_]{1,20}[_:])?(${THOUGHT})\w{0,60} ?\|?[>▷]`,
+    String.raw`\[/?THINK\]`,
+    String.raw`<\|channel\|?>(?:thought|analysis|final|commentary)|<channel\|>`, // Gemma and gpt-oss
+  ].join("|"),
   "gi",
 );
-const HEADING = new RegExp(String.raw`^[ \t#*]*(?:${THOUGHT}|思考)(?:s|ing)?(?: process)?[ *]*(?:[:：]|$)`, "im");
+const CLOSING = /\/|\|end_|<channel|final$|commentary$/i;
+
 const FIELD = new RegExp(
   String.raw`((?:${THOUGHT})\w{0,10}(?:["']\s*:|=)\s*)(?:"[^"\\]*(?:\\.?[^"\\]*)*"?|'[^'\\]*(?:\\.?[^'\\]*)*'?)`,
   "gis",
 );
 
-const ANSWER = "(?:final )?(?:actions?|answer|code|output|result)";
-/** What ends a thought that has a heading in place of tags, the surest first. */
-const ENDINGS = [
-  new RegExp(String.raw`^[ \t#*]*${ANSWER}[ *]*(?:[:：]|$)`, "im"),
+const HEADING = new RegExp(String.raw`^[ \t#*]*(?:${THOUGHT}|思考)(?:s|ing)?(?: process)?[ *]*(?:[:：]|$)`, "im");
+/** What ends the thought under a heading, the surest first. */
+const ANSWER_MARKS = [
+  /(?<=\n)[ \t#*]*(?:final )?(?:actions?|answer|code|output|result)[ *]*(?:[:：]|$)/im,
   /\b(?:Action|Answer|Final answer):|<(?:answer|action|tool_call)>/,
-  /(?<=\n)[ \t]*(?:[<([{`]|[\w.]+\(|[\w *]{1,30}[:=][ *]*[<([{\d])/, // a line of data or code
-  /(?<=\n\n).*[.)\]]\n*$/, // a last paragraph that is whole
 ];
+/** Failing those, in a response that was not cut off: a line of data or code, or else the last of several lines. */
+const ANSWER_LINES = [/(?<=\n)[ \t]*(?:[<([{`]|[\w.]+\(|[\w *]{1,30}[:=][ *]*[<([{\d])/, /(?<=[^\s*]\s{0,4}\n).+$/];
 
 /** The response without its reasoning. A thought that never ends takes all that follows. */
 export function withoutThoughts(response: string): string {
   const [start, ...sections] = outsideTags(response).replace(FIELD, '$1""').split(HEADING);
-  const rests = sections.map((section, index) => {
-    const endings = index === sections.length - 1 ? ENDINGS : ENDINGS.slice(0, 2);
-    const end = endings.map((ending) => section.search(ending)).find((at) => at >= 0);
+  const answers = sections.map((section, index) => {
+    const text = section.trimEnd();
+    const endsWhole = index === sections.length - 1 && /[.)\]}>`*\d]/.test(text.slice(-1));
+    const marks = endsWhole ? [...ANSWER_MARKS, ...ANSWER_LINES] : ANSWER_MARKS;
+    const end = marks.map((mark) => text.search(mark)).find((at) => at >= 0);
     return end === undefined ? "" : section.slice(end);
   });
-  return start + rests.join("");
+  return start + answers.join("");
 }
 
 /** The tag with which a chat template has begun a thought for the model, and its white space. Otherwise empty. */
 export function openedThought(prompt: string): string {
-  const last = [...tagsOf(prompt)].at(-1);
-  return last && !last.closes && !prompt.slice(last.end).trim() ? prompt.slice(last.start) : "";
-}
-
-function* tagsOf(text: string) {
-  for (const { 0: tag, 1: slash, 2: word, 3: squareSlash, 4: squareWord, index } of text.matchAll(TAG)) {
-    const closes = Boolean(slash ?? squareSlash);
-    yield { word: (word ?? squareWord)?.toLowerCase(), closes, start: index, end: index + tag.length };
-  }
+  const last = [...prompt.matchAll(TAG)].at(-1);
+  if (!last || CLOSING.test(last[0])) return "";
+  const rest = prompt.slice(last.index);
+  return rest.trimEnd() === last[0] ? rest : "";
 }
 
 function outsideTags(response: string): string {
   let [kept, from] = ["", 0];
   let open: string | undefined;
-  for (const { word, closes, start, end } of tagsOf(response)) {
-    if (open && !(closes && word === open)) continue;
-    // A thought that ends without having begun was opened by the chat template.
-    if (!open) kept = closes ? "" : kept + response.slice(from, start);
-    [open, from] = [closes ? undefined : word, end];
+  for (const { 0: tag, 1: name = "think", index } of response.matchAll(TAG)) {
+    const [word, closes] = [name.toLowerCase(), CLOSING.test(tag)];
+    // A thought may have parts with tags of their own.
+    if (open && !(closes && (word === open || word === "think"))) continue;
+    // One that ends without having begun was opened by the chat template.
+    if (!open) kept = closes ? "" : kept + response.slice(from, index);
+    [open, from] = [closes ? undefined : word, index + tag.length];
   }
   const rest = response.slice(from);
   if (!open) return kept + rest;
   // A model that ends on a whole <answer> has only forgotten to close its thought.
-  return kept + (rest.trimEnd().endsWith("</answer>") ? (/<answer>(?!.*?<answer>).*/s.exec(rest)?.[0] ?? "") : "");
+  const answer = rest.trimEnd().endsWith("</answer>") ? rest.lastIndexOf("<answer>") : -1;
+  return answer < 0 ? kept : kept + rest.slice(answer);
 }

@@ -1,22 +1,10 @@
-// What the names of keys, tags and functions mean. The other files of this folder know only syntax.
+// What the names of keys, tags and functions mean. A model with a new word for one of these needs only that word here.
 
 export const POINT = /point|coord|position|location|cent(?:er|re)|^(?:pos|loc|xy)$/;
 export const BOX = /box(?!ed)|rect$|rectangle|bounds|^det$/;
-/** Gemini's, which is in thousandths. */
-export const BOX_WITH_Y_FIRST = "box_2d";
-/** Its numbers are no place to click: a look at part of the screen, or a measure. */
-export const NO_TARGET = /zoom|crop|size|resolution|dimension|shape|range|offset|delta|colou?r|^rgba?$/;
-
-/** Marks what it holds as the model's answer. */
-export const ANSWER = /answer|^(?:actions?|boxed|tool_call|function_call)$/;
-/** A key whose value says what an action does. */
-export const VERB = /^(?:action|action_?type|action_name|type|name|function|tool|tool_name)$/;
-export const CLICK = /click|^(?:tap|double_?tap|long_?press|touch)$/;
-/** An action that ends the task, and the status with which it gives up. */
-export const STOP = /^(?:terminate|stop|finish(?:ed)?|status)$/;
-export const FAILURE = /\b(?:fail(?:ure|ed)?|infeasible|impossible)\b/i;
-
-/** The names of a point's or a box's numbers, when each has its own. */
+/** A pair of numbers that is no place. */
+export const MEASURE = /(?:size|resolution|dimensions|shape|offset|delta|colou?r|rgba?)$/;
+/** The names of a box's or a point's numbers, when each has its own. */
 export const AXES = [
   ["x1", "y1", "x2", "y2"],
   ["x0", "y0", "x1", "y1"],
@@ -25,3 +13,23 @@ export const AXES = [
   ["x", "y"],
   ["x1", "y1"],
 ];
+/** What may stand beside an axis's name, as in `start_x`. */
+export const AXIS_AFFIX = /_|start|from|click|target|point|position|cent(?:er|re)|coord(?:inate)?/g;
+
+/** Marks what it holds as the model's answer. */
+export const ANSWER = /answer|^(?:actions?|boxed)$|(?:tool|function)_?calls?$/;
+/** A key whose value says what an action does. So does `name`, beside arguments. */
+export const VERB = /^(?:action(?:_?type|_name)?|type|function|tool(?:_name)?)$/;
+export const ARGUMENTS = /^(?:arguments|args|input|parameters)$/;
+
+export const CLICK = /click|^(?:tap|double_?tap|long_?press|touch)$/;
+/** A closer look, on the way to an answer. */
+export const LOOK = /zoom|crop/;
+export const TYPE = /^(?:type|write|typewrite|input_text|key|hotkey)$/;
+/** It completes a gesture whose target came before. */
+export const RELEASE = /^drag_?to$/;
+/** An action or a field that ends the task, and the words with which it gives up. */
+export const STOP = /^(?:terminate|stop|finish(?:ed)?)$|status$/;
+export const FAILURE = /^(?:fail(?:ure|ed)?|infeasible|impossible)$/;
+/** What Gelato's and ScreenSpot-Pro's prompts ask for where the target is absent. */
+export const REFUSAL = /refusal|target not existent/;

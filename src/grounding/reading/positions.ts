@@ -1,26 +1,34 @@
-import { ANSWER, AXES, BOX, POINT } from "./names.js";
+import { ANSWER, AXES, AXIS_AFFIX, BOX, POINT } from "./names.js";
 import { endOf, type Node } from "./syntax.js";
 
-/** A point or a box as it is written, with the name and the gaps of the nodes that make it. */
+export type Unit = "percent" | "thousandths";
+
+/** A point or a box, with the name and the gaps of the nodes that write it. */
 export interface Position extends Pick<Node, "name" | "before" | "after" | "cut"> {
-  /** Bare numbers in order, numbers that name their axes, or a pair of brackets with nothing else in them. */
-  kind: "run" | "axes" | "tuple";
-  /** Two or four, unless it is cut. */
+  /** Numbers in brackets of their own, numbers that name their axes, or bare ones in a row. */
+  kind: "tuple" | "axes" | "run";
+  /** As written, with x first. Two or four, unless it is cut. */
   numbers: string[];
+  unit?: Unit;
   /** It continues a list of positions. */
   listed?: boolean;
 }
+export type Part = Node | Position;
 
 const SEPARATOR = /^[\s,;*`\\]*$/;
-const isAxis = new Set(AXES.flat());
-const axisOf = ({ kind, name }: Node): string => (kind === "number" ? name.replace(/_|coord\w*/g, "") : "");
+const INTRODUCTION = /\b(?:at|click|tap|point|position|coordinates?|answer)(?: is| are)? $/i;
+const AXIS_NAMES = new Set(AXES.flat());
+
+const axisOf = ({ kind, name }: Node): string => (kind === "number" ? name.replace(AXIS_AFFIX, "") : "");
+const continuesRun = ({ kind, name, before }: Node): boolean => kind === "number" && !name && SEPARATOR.test(before);
+const isPosition = ({ numbers, cut }: Position): boolean => cut || numbers.length === 2 || numbers.length === 4;
 
 /** A node's children, with positions in place of those that write one. `shape` is the nearest name of a point or box. */
-export function positionsIn(parent: Node, shape: string): (Node | Position)[] {
-  const parts = groupsOf(parent.children).flatMap((nodes): (Node | Position)[] => {
+export function partsOf(parent: Node, shape: string): Part[] {
+  const parts = groupsOf(parent.children).flatMap((nodes): Part[] => {
     const [first] = nodes as [Node];
-    if (first.kind !== "number") return [tuple(first) ?? first];
-    return isAxis.has(axisOf(first)) ? byAxes(nodes, parent, shape) : run(nodes, parent);
+    if (first.kind !== "number") return [fromTuple(first) ?? first];
+    return AXIS_NAMES.has(axisOf(first)) ? fromAxes(nodes, parent, shape) : fromRun(nodes, parent);
   });
   return joinCorners(parts, parent, shape);
 }
@@ -31,101 +39,109 @@ function groupsOf(nodes: readonly Node[]): Node[][] {
   let axes: Node[] = [];
   for (const node of nodes) {
     const [axis, last] = [axisOf(node), groups.at(-1)];
-    if (isAxis.has(axis)) {
+    if (AXIS_NAMES.has(axis)) {
       if (axes.length === 0 || axes.some((other) => axisOf(other) === axis)) {
         axes = [];
         groups.push(axes);
       }
       axes.push(node);
-    } else if (last !== axes && last?.[0]?.kind === "number" && follows(node)) last.push(node);
+    } else if (last !== axes && last?.[0]?.kind === "number" && continuesRun(node)) last.push(node);
     else groups.push([node]);
   }
   return groups;
 }
 
-const follows = ({ kind, name, before }: Node): boolean => kind === "number" && !name && SEPARATOR.test(before);
-
-function position(kind: Position["kind"], nodes: readonly Node[], cut: boolean): Position {
-  const [{ name, before }, { after }] = [nodes[0], nodes.at(-1)] as [Node, Node];
+function spanning(kind: Position["kind"], nodes: readonly Node[]): Position {
+  const [{ name, before, cut }, { after }] = [nodes[0], nodes.at(-1)] as [Node, Node];
   return { kind, name, before, after, cut, numbers: nodes.map(({ text }) => text) };
 }
 
-const isWhole = ({ numbers, cut }: Position): boolean => cut || numbers.length === 2 || numbers.length === 4;
-
-function tuple(node: Node): Position | undefined {
-  const { kind, name, before, after, cut, children, text } = node;
-  if (kind !== "(" && kind !== "[") return undefined;
-  if (!children.every(follows) || !/^(?:[\s,;*`\\.-]|right)*$/.test(children.at(-1)?.after ?? text)) return undefined;
-  const found: Position = { kind: "tuple", name, before, after, cut, numbers: children.map(({ text }) => text) };
-  return isWhole(found) ? found : undefined;
+function fromTuple(node: Node): Position | undefined {
+  const { kind, name, children, text } = node;
+  const hasOnlyNumbers =
+    children.every(continuesRun) && /^(?:[\s,*`\\.-]|right)*$/.test(children.at(-1)?.after ?? text);
+  const found = { ...spanning("tuple", [node]), numbers: children.map(({ text }) => text) };
+  if ((kind !== "(" && kind !== "[") || !hasOnlyNumbers || !isPosition(found)) return undefined;
+  if (name !== "box_2d" || found.cut) return found;
+  // Gemini's box has y first. GLM's has the same key and x first, but comes in a second pair of brackets.
+  return { ...found, numbers: found.numbers.map((_, index) => found.numbers[index ^ 1] ?? ""), unit: "thousandths" };
 }
 
-/** Without brackets, numbers are a position only under a name, as all of their parent, or as a call's first arguments. */
-function run(nodes: readonly Node[], parent: Node): Position[] {
-  const found = position("run", nodes, false);
-  const ends = nodes.at(-1) === parent.children.at(-1) && /^[\s,.]*$/.test(found.after);
-  const starts = nodes[0] === parent.children[0] && SEPARATOR.test(found.before);
-  const isNamed = [POINT, BOX, ANSWER].some((names) => names.test(found.name));
-  // Bare numbers that end a response may be the rest of a prefilled call, so they are as doubtful as an open bracket.
-  found.cut = ends && parent.cut && !(parent.kind === "response" && isNamed);
-  return isWhole(found) && (isNamed || (starts && (ends || (parent.kind === "(" && parent.name)))) ? [found] : [];
+/** Bare numbers are a position only under a name, as all of their parent, or as a call's first arguments. */
+function fromRun(nodes: readonly Node[], parent: Node): Position[] {
+  const found = spanning("run", nodes);
+  const { name, before, after, numbers } = found;
+  const starts = nodes[0] === parent.children[0] && SEPARATOR.test(before);
+  const ends = nodes.at(-1) === parent.children.at(-1) && /^[\s,.]*$/.test(after);
+  const isNamed = [POINT, BOX, ANSWER].some((names) => names.test(name)) || INTRODUCTION.test(endOf(before));
+  if (!isNamed && !(starts && (ends || (parent.kind === "(" && parent.name)))) return [];
+  // Bare numbers at the very end of a response may be the rest of a prefilled call, which is as open as a bracket.
+  found.cut = ends && (parent.kind === "response" ? !isNamed && !/[.\n]/.test(after) : parent.cut);
+  // Molmo 2 numbers its image, and then each point.
+  if (parent.name === "coords" && !found.cut && /^\d(?: \d\d? \d+ \d+)+$/.test(parent.text) && numbers[1] === "1") {
+    const points = numbers.flatMap((_, index) => (index % 3 === 2 ? [numbers.slice(index, index + 2)] : []));
+    return points.map((point, index) => ({ ...found, numbers: point, unit: "thousandths", listed: index > 0 }));
+  }
+  return isPosition(found) ? [found] : [];
 }
 
-function byAxes(nodes: readonly Node[], parent: Node, shape: string): Position[] {
-  const last = parent.children.at(-1) as Node;
-  const isOpen = parent.cut && parent.kind !== "response" && nodes.includes(last);
+function fromAxes(nodes: readonly Node[], parent: Node, shape: string): Position[] {
+  const found = { ...spanning("axes", nodes), name: "" };
   const values = new Map(nodes.map((node) => [axisOf(node), node.text]));
   const axes = AXES.find((names) => names.every((name) => values.has(name)));
-  const found = { ...position("axes", nodes, false), name: "" };
-  if (!axes) return isOpen ? [{ ...found, cut: true }] : [];
-  const numbers = axes.map((name) => values.get(name) as string);
-  const isCorner = axes[0] === "x1" && axes.length === 2 && !POINT.test(shape);
-  const cut = isOpen && (isCorner || /^\.?$/.test(last.after));
-  if (!POINT.test(shape) || numbers.length === 2) return [{ ...found, numbers, cut }];
-  return [
-    { ...found, numbers: numbers.slice(0, 2) },
-    { ...found, numbers: numbers.slice(2), cut, listed: true },
-  ];
+  const isLast = parent.cut && nodes.at(-1) === parent.children.at(-1);
+  if (!axes) return isLast ? [{ ...found, cut: true }] : [];
+  found.numbers = axes.map((name) => values.get(name) as string);
+  const lacksCorner = axes.join() === "x1,y1" && !POINT.test(shape);
+  found.cut = (parent.cut && lacksCorner) || (isLast && /^\.?$/.test(found.after));
+  // Molmo writes percentages to one decimal, where Qwen writes whole pixels in the same attributes.
+  if (parent.kind === "tag" && found.numbers.every((text) => /^(?:\d\d?|100)\.\d$/.test(text))) found.unit = "percent";
+  if (axes.length === 2) return [axes[0] === "x" && BOX.test(shape) ? withSize(found, parent) : found];
+  if (!POINT.test(shape)) return [found];
+  return [0, 2].map((start) => ({ ...found, numbers: found.numbers.slice(start, start + 2), listed: start > 0 }));
 }
 
-const isTuple = (part?: Node | Position): part is Position => part?.kind === "tuple";
+/** A box given as its first corner, its width and its height. */
+function withSize(corner: Position, { children, cut }: Node): Position {
+  // They stand near the start, if the node is a box at all.
+  const sides = [/^w(?:idth)?$/, /^h(?:eight)?$/].map((side) =>
+    children.slice(0, 8).find(({ name }) => side.test(name)),
+  );
+  const far = sides.map((side, axis) => Number(side?.text) + Number(corner.numbers[axis]));
+  const numbers = far.some(Number.isNaN) ? corner.numbers : [...corner.numbers, ...far.map(String)];
+  return { ...corner, numbers, cut };
+}
 
-/** Exactly two pairs in a row are a box's corners, if they are in that order. More are a list. */
-function joinCorners(parts: (Node | Position)[], parent: Node, shape: string): (Node | Position)[] {
-  const linked = (first?: Node | Position, second?: Node | Position): boolean => {
-    if (!isTuple(first) || !isTuple(second)) return false;
-    if (BOX.test(shape) && SEPARATOR.test(second.before)) return true;
-    const gaps = `${endOf(first.before)}\0${endOf(second.before)}`;
-    return /\0(?:\s*(?:,|-|–|to)\s*)?$|between *\0 *and *$|(?:top|upper).left.*\0.*(?:bottom|lower).right/is.test(gaps);
-  };
-  const joined: (Node | Position)[] = [];
-  for (const [index, part] of parts.entries()) {
+const isTuple = (part?: Part): part is Position => part?.kind === "tuple";
+/** The gaps before two pairs, with a bar between, when the second pair goes with the first. */
+const LINK = /\|(?:\s*(?:,|-|–|to)\s*)?$|between *\| *and *$|(?:top|upper).left.*\|.*(?:bottom|lower).right/is;
+
+/** Exactly two pairs in a row are a box's corners, if they are in that order. Otherwise they are a list. */
+function joinCorners(parts: readonly Part[], parent: Node, shape: string): Part[] {
+  const links = parts.map((part, index) => {
     const previous = parts[index - 1];
+    if (!isTuple(previous) || !isTuple(part)) return false;
+    const gaps = [previous, part].map(({ before }) => endOf(before).replaceAll("|", "/"));
+    return LINK.test(gaps.join("|")) || (BOX.test(shape) && SEPARATOR.test(part.before));
+  });
+  const joined: Part[] = [];
+  for (const [index, part] of parts.entries()) {
+    const first = parts[index - 1] as Position;
     if (!isTuple(part)) joined.push(part);
-    else if (!isTuple(previous) || !linked(previous, part)) {
-      const lacksCorner = parent.cut && parent.kind !== "response" && part.numbers.length === 2 && !parts[index + 1];
-      const cut = lacksCorner && part.after.trim() === "," && !POINT.test(part.name || shape);
-      joined.push(cut ? { ...part, cut } : part);
-    } else if (
-      linked(parts[index - 2], previous) ||
-      linked(part, parts[index + 1]) ||
-      !areCorners(previous, part, shape)
-    )
-      joined.push({ ...part, listed: true });
-    else
-      joined.splice(-1, 1, {
-        ...previous,
-        numbers: [...previous.numbers, ...part.numbers],
-        after: part.after,
-        cut: part.cut,
-      });
+    else if (!links[index]) {
+      const isLast = parent.cut && index === parts.length - 1;
+      const lacksCorner = isLast && part.numbers.length === 2 && !POINT.test(part.name || shape);
+      joined.push(lacksCorner && part.after.trim() === "," ? { ...part, cut: true } : part);
+    } else if (!links[index - 1] && !links[index + 1] && areCorners(first, part, shape)) {
+      const { numbers, after, cut } = part;
+      joined.splice(-1, 1, { ...first, numbers: [...first.numbers, ...numbers], after, cut });
+    } else joined.push({ ...part, listed: true });
   }
   return joined;
 }
 
-function areCorners(first: Position, second: Position, shape: string): boolean {
-  if (first.numbers.length !== 2 || /point/.test(first.name || shape)) return false;
-  if (second.cut || second.numbers.length !== 2) return second.cut;
-  const inOrder = first.numbers.every((number, axis) => parseFloat(number) <= parseFloat(second.numbers[axis] ?? ""));
-  return inOrder || BOX.test(shape);
+function areCorners({ numbers: first }: Position, { numbers: second, cut }: Position, shape: string): boolean {
+  if (first.length !== 2 || /point/.test(shape)) return false;
+  const inOrder = first.every((number, axis) => parseFloat(number) <= parseFloat(second[axis] ?? ""));
+  return cut || (second.length === 2 && (inOrder || BOX.test(shape)));
 }

@@ -1,3 +1,5 @@
+import { REFUSAL } from "./names.js";
+
 /**
  * JSON, Python, calls and tags all nest named values, so one forgiving reader makes a tree of any of them, wherever in
  * a text they stand and wherever they break off. Words are not nodes: they stay in the gaps between them.
@@ -18,9 +20,9 @@ export interface Node {
 
 const TOKEN = new RegExp(
   [
-    String.raw`(?<number>(?<![\w.])-?(?:\d+(?:\.\d+)?|\.\d+)(?:%|px)?)`,
-    String.raw`<\|?(?<slash>/)?(?<tag>[a-z][\w:.-]*)(?<attributes>[\s=|/][^<>]*)?>`,
-    String.raw`(?<refusal>refusal(?=[ .!*"'\x60]*(?:[\n<}]|$)))`, // as the last word of a statement
+    String.raw`((?<![\w.])-?(?:\d+(?:\.\d+)?|\.\d+)(?:%|px)?)`,
+    String.raw`<\|?(/)?([a-z][\w:.-]*)([\s=|/][^<>]*)?>`,
+    String.raw`(${REFUSAL.source})(?=[ .!*"'\x60]*(?:[\n<}]|$))`, // as the last words of a statement
     String.raw`[()[\]{}"']`,
   ].join("|"),
   "gi",
@@ -28,97 +30,134 @@ const TOKEN = new RegExp(
 const STRINGS = { '"': /([^"\\]*(?:\\.?[^"\\]*)*)("?)(\s*:)?/sy, "'": /([^'\\]*(?:\\.?[^'\\]*)*)('?)(\s*:)?/sy };
 const KEY = /\b([a-z_]\w*)["'*\s]*[:=][\s*`]*$/i;
 const CALLEE = /\b([a-z_]\w*)$/i;
-// No answer nests deeper. The limit keeps the time linear on a model that repeats a bracket.
-const MAX_DEPTH = 24;
+// No answer nests deeper. The limits keep the time linear on a model that repeats a bracket or a quote.
+const MAX_DEPTH = 32;
+const MAX_STRING_DEPTH = 4;
 
-const isBracket = ({ kind }: Node): boolean => kind.length === 1;
+const isBracket = ({ kind }: Pick<Node, "kind">): boolean => kind.length === 1;
 
 /** Enough of a gap to hold the words that introduce what follows it. */
 export const endOf = (gap: string): string => gap.slice(-80);
 
-export function parse(text: string, depth = 0): Node {
-  const root: Node = { kind: "response", name: "", text, before: "", after: "", children: [], cut: true };
-  const open = [{ node: root, start: 0, tag: "" }];
-  const innermost = (): Node => open.at(-1)?.node ?? root;
-  let [from, at, end] = [0, 0, 0]; // where the gap starts, and where the token after it starts and ends
+export function parse(text: string): Node {
+  return { ...new Parser(text, 0).parse(), kind: "response" };
+}
 
-  const endGap = (): string => {
-    const [gap, previous] = [text.slice(from, at), innermost().children.at(-1)];
+class Parser {
+  private readonly root: Node;
+  /** The brackets and tags that have not closed, and where the text of each starts. */
+  private readonly open: { node: Node; start: number; tag?: string }[] = [];
+  /** Where the present gap starts, and where the token after it starts and ends. */
+  private gapStart = 0;
+  private start = 0;
+  private end = 0;
+
+  constructor(
+    private readonly text: string,
+    private readonly depth: number,
+  ) {
+    this.root = { kind: "string", name: "", text, before: "", after: "", children: [], cut: false };
+  }
+
+  parse(): Node {
+    for (let match = this.next(); match; match = this.next()) {
+      const [token, number, slash, tag, attributes = "", refusal] = match;
+      if (number) this.add("number", { text: number });
+      else if (refusal) this.add("refusal");
+      else if (tag) this.readTag(tag.toLowerCase(), attributes, Boolean(slash));
+      else if (token === '"' || token === "'") this.readString(STRINGS[token]);
+      else if (token === "(" || token === "[" || token === "{") this.enter(this.add(token));
+      else this.close(this.open.findLastIndex(({ node }) => isBracket(node)));
+    }
+    this.start = this.text.length;
+    this.leave(0, true);
+    return this.root;
+  }
+
+  private next(): RegExpExecArray | null {
+    TOKEN.lastIndex = this.end;
+    const match = TOKEN.exec(this.text);
+    if (match) [this.start, this.end] = [match.index, TOKEN.lastIndex];
+    return match;
+  }
+
+  private get parent(): Node {
+    return this.open.at(-1)?.node ?? this.root;
+  }
+
+  private endGap(): string {
+    const [gap, previous] = [this.text.slice(this.gapStart, this.start), this.parent.children.at(-1)];
     if (previous) previous.after = gap;
-    from = end;
+    this.gapStart = this.end;
     return gap;
-  };
-  const add = (kind: Node["kind"], fields: Partial<Node>): Node => {
-    const before = endGap();
-    const callee = kind.length === 1 ? CALLEE.exec(endOf(before)) : null;
+  }
+
+  private add(kind: Node["kind"], fields?: Partial<Node>): Node {
+    if (this.open.length === MAX_DEPTH) this.open.length = 0;
+    const before = this.endGap();
+    const callee = isBracket({ kind }) ? CALLEE.exec(endOf(before)) : null;
     const name = (callee ?? KEY.exec(endOf(before)))?.[1]?.toLowerCase() ?? "";
     const node = { kind, name, text: "", before, after: "", children: [], cut: false, ...fields };
-    innermost().children.push(node);
+    this.parent.children.push(node);
     return node;
-  };
-  const closeDownTo = (level: number, cut = false): void => {
-    endGap();
-    for (const { node, start } of open.splice(level)) settle(Object.assign(node, { text: text.slice(start, at), cut }));
-  };
-  const enter = (node: Node, tag = ""): void => {
-    if (depth + open.length >= MAX_DEPTH) open.length = 1;
-    open.push({ node, start: end, tag });
-  };
-  const close = (level: number): void => {
-    if (level > 0) closeDownTo(level);
-    else if (depth === 0 && open.length === 1 && beginsInsideCall(root)) {
+  }
+
+  private enter(node: Node, tag?: string): void {
+    this.open.push({ node, start: this.end, tag });
+  }
+
+  private leave(level: number, cut: boolean): void {
+    this.endGap();
+    for (const { node, start } of this.open.splice(level))
+      settle(Object.assign(node, { text: this.text.slice(start, this.start), cut }));
+  }
+
+  private close(level: number): void {
+    const { root } = this;
+    if (level >= 0) this.leave(level, false);
+    else if (this.depth === 0 && this.open.length === 0 && areArguments(root.children)) {
       // The prompt has opened this call, and perhaps named its x.
-      endGap();
+      this.endGap();
       const [x, y] = root.children as [Node, Node];
       if (y.name === "y") x.name = "x";
-      root.children = [{ ...root, kind: "(", name: "click", cut: false }];
-    }
-  };
-
-  for (;;) {
-    TOKEN.lastIndex = end;
-    const match = TOKEN.exec(text);
-    if (!match) break;
-    const [token, { number, refusal, slash, tag, attributes = "" } = {}] = [match[0], match.groups];
-    [at, end] = [match.index, TOKEN.lastIndex];
-    if (number) add("number", { text: number });
-    else if (refusal) add("refusal", {});
-    else if (tag) {
-      const id = tag.toLowerCase().replace(/^(begin|end)_of_|_(start|begin|end)$/, "");
-      if (slash || /^end_of_|_end$/i.test(tag)) close(open.findLastIndex((frame) => frame.tag === id));
-      else {
-        // <parameter=coordinate> and <parameter name="coordinate"> are called by their argument.
-        const name = /^(?:\s+name)?=["']?([\w.]+)/.exec(attributes)?.[1]?.toLowerCase() ?? id;
-        const node = add("tag", {
-          name,
-          children: attributes.includes("=") ? parse(attributes, depth + 1).children : [],
-        });
-        if (!attributes.endsWith("/")) enter(node, id);
-      }
-    } else if (token === "(" || token === "[" || token === "{") enter(add(token, {}));
-    else if (token !== '"' && token !== "'") close(open.findLastIndex(({ node }) => isBracket(node)));
-    else if (
-      depth < MAX_DEPTH / 4 &&
-      startsValue(text.slice(Math.max(from, at - 80), at), from > at - 80, innermost())
-    ) {
-      STRINGS[token].lastIndex = end;
-      const [whole = "", content = "", quote, colon] = STRINGS[token].exec(text) ?? [];
-      end += whole.length;
-      if (colon) continue; // a key, which stays in the gap
-      const inner = content.replace(/\\(.)/gs, (_, letter) => ("nt".includes(letter) ? "\n" : letter));
-      settle(add("string", { text: inner, children: parse(inner, depth + 1).children, cut: !quote }));
+      root.children = [{ ...root, kind: "(", name: "click" }];
     }
   }
-  at = text.length;
-  closeDownTo(1, true);
-  return root;
+
+  private readTag(tag: string, attributes: string, closes: boolean): void {
+    // Special tokens pair up as <|box_start|> and <|box_end|>, or <|begin_of_box|> and <|end_of_box|>.
+    const id = tag.replace(/^(?:begin|end)_of_|_(?:start|begin|end)$/, "");
+    if (closes || /^end_of_|_end$/.test(tag)) {
+      this.close(this.open.findLastIndex((frame) => frame.tag === id));
+      return;
+    }
+    // <parameter=coordinate> and <parameter name="coordinate"> are called by their argument.
+    const name = /^(?:\s+name)?=["']?([\w.]+)/.exec(attributes)?.[1]?.toLowerCase() ?? id;
+    const node = this.add("tag", { name, children: this.childrenOf(attributes) });
+    if (!attributes.endsWith("/")) this.enter(node, id);
+  }
+
+  private readString(pattern: RegExp): void {
+    if (!startsValue(endOf(this.text.slice(this.gapStart, this.start)), this.parent)) return;
+    pattern.lastIndex = this.end;
+    const [whole = "", content = "", quote, colon] = pattern.exec(this.text) ?? [];
+    this.end += whole.length;
+    if (colon) return; // a key, which stays in the gap
+    const text = content.replace(/\\(.)/gs, (_, letter) => ("nt".includes(letter) ? "\n" : letter));
+    settle(this.add("string", { text, children: this.childrenOf(text), cut: !quote }));
+  }
+
+  /** Strings and attributes may hold more syntax. */
+  private childrenOf(text: string): Node[] {
+    return this.depth < MAX_STRING_DEPTH ? new Parser(text, this.depth + 1).parse().children : [];
+  }
 }
 
 /** Elsewhere a quote is an apostrophe, or belongs to prose. */
-function startsValue(gap: string, isWholeGap: boolean, parent: Node): boolean {
+function startsValue(gap: string, parent: Node): boolean {
   const last = gap.trimEnd().at(-1);
   if (last === ":" || last === "=") return true;
-  return isBracket(parent) && (last === "," || (!last && isWholeGap && parent.children.length === 0));
+  return isBracket(parent) && (last === "," || (!last && parent.children.length === 0));
 }
 
 /** "400" and <x>400</x> are numbers. */
@@ -128,7 +167,7 @@ function settle(node: Node): void {
   Object.assign(node, { kind: "number", text: only.text, children: [] });
 }
 
-function beginsInsideCall({ children }: Node): boolean {
-  const isPair = children.length === 2 || children.length === 4;
-  return isPair && children.every(({ kind, name, before }) => kind === "number" && (name || /^[\s,]*$/.test(before)));
+function areArguments(nodes: readonly Node[]): boolean {
+  const isNumber = ({ kind, name, before }: Node) => kind === "number" && (name || !/[^\s,]/.test(endOf(before)));
+  return (nodes.length === 2 || nodes.length === 4) && nodes.every(isNumber);
 }
