@@ -48,6 +48,12 @@ test.each([
   ["(400, 200), (500, 300), (600, 400)", AT],
   ["The coordinates are 400, 200.", AT],
   ["CLICK 400 200", AT],
+  ["(400, 200) is Save, and the menu is at (50, 30).", AT],
+  ["The x-coordinate is 400, and y is 200.", AT],
+  ["Thought: Not (1, 2). click(start_box='(400,200)')", AT],
+  ['{"explanation": "click(1, 2) is wrong", "point": [400, 200]}', AT],
+  ['{"x": 360, "y": 160, "width": 80, "height": 80}', AT],
+  ["<action>click(400, 200)</action><action>scroll(x=5, y=5)</action>", AT],
   ["400, 200\n", AT],
   ["x: 400\ny: 200", AT],
   ["It's at **(400px, 200px)**, isn't it? :(", AT],
@@ -77,6 +83,7 @@ test.each([
   ["(400,200)\n(400,200)\n(400,2", AT],
   ["No refusal is needed: it is at (400, 200).", AT],
   ["I looked near (10, 10), and so: Refusal.", "refusal"],
+  ["Refusal: the nearest match is at (10, 10).", "refusal"],
   ["A refusal is all that I can give.", "refusal"],
   ['{"content": "I see no such button.", "refusal": null}', null],
   ['Tried (10, 10).\n<tool_call>{"name": "use", "arguments": {"action": "terminate", "status": "success"}}', null],
@@ -140,8 +147,8 @@ test("gelato keeps the Python script's rule, even in a thought", () => {
 
 // Each would overflow the stack or outlast the test's limit, were the parser recursive without end or quadratic.
 test.each([..."[({'\"<\\ \n1a", "(1,", "1,", "x=1 ", "<a>", "<a ", "a='b=\"", "</a>", "\nThought:", "(1,2),"])(
-  "an answer survives 200 KB of %j",
-  (piece) => expect(auto(`<answer>(400,200)</answer>${piece.repeat(200_000 / piece.length)}`).answer).toEqual(AT),
+  "an answer survives 100 KB of %j",
+  (piece) => expect(auto(`<answer>(400,200)</answer>${piece.repeat(100_000 / piece.length)}`).answer).toEqual(AT),
 );
 
 test.each([

@@ -84,17 +84,18 @@ test("no thought, whatever it holds, changes what a response says, and an unfini
     ["<|channel>thought\n", "<channel|>"],
   );
   const read = (response) => readResponse(response, "auto", true);
-  holds(thoughts, tags, fc.constantFrom(...responses), (thought, [open, close], response) => {
+  const tagged = fc.property(thoughts, tags, fc.constantFrom(...responses), (thought, [open, close], response) => {
     const reading = read(response);
     expect(read(open + thought + close + response)).toEqual(reading);
     expect(read(thought + close + response)).toEqual(reading); // as when the chat template has opened it
     expect(read(open + thought)).toEqual({ candidates: 0 });
   });
-  holds(thoughts, points, (thought, point) => {
+  const named = fc.property(thoughts, points, (thought, point) => {
     const reading = { answer: point, candidates: 1 };
     expect(read(JSON.stringify({ thought, point }))).toEqual(reading);
     expect(read(`Thought: ${thought.replaceAll("\n", " ")}\nAction: click(${point})`)).toEqual(reading);
   });
+  for (const property of [tagged, named]) fc.assert(property, { ...SEEDED, numRuns: 500 });
 });
 
 test("no response makes the parser throw, and a click in pixels is on the screen", () => {

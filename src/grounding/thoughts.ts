@@ -23,8 +23,12 @@ const ANSWER_MARKS = [
   /(?<=\n)[ \t#*]*(?:final )?(?:actions?|answer|code|output|result)[ *]*(?:[:：]|$)/im,
   /\b(?:Action|Answer|Final answer):|<(?:answer|action|tool_call)>/,
 ];
-/** Failing those, in a response that was not cut off: a line of data or code, or else the last of several lines. */
-const ANSWER_LINES = [/(?<=\n)[ \t]*(?:[<([{`]|[\w.]+\(|[\w *]{1,30}[:=][ *]*[<([{\d])/, /(?<=[^\s*]\s{0,4}\n).+$/];
+/** Failing those, in a response that was not cut off: a line of data or code, a last call, or a last line. */
+const ANSWER_LINES = [
+  /(?<=\n)[ \t]*(?:[<([{`]|[\w.]+\(|[\w *]{1,30}[:=][ *]*[<([{\d])/,
+  /\b\w+\(\w+=.{0,200}\)$/,
+  /(?<=[^\s*]\s{0,4}\n).+$/,
+];
 
 /** The response without its reasoning. A thought that never ends takes all that follows. */
 export function withoutThoughts(response: string): string {

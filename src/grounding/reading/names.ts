@@ -4,6 +4,8 @@ export const POINT = /point|coord|position|location|cent(?:er|re)|^(?:pos|loc|xy
 export const BOX = /box(?!ed)|rect$|rectangle|bounds|^det$/;
 /** A pair of numbers that is no place. */
 export const MEASURE = /(?:size|resolution|dimensions|shape|offset|delta|colou?r|rgba?)$/;
+/** Words about an answer, in which any position is an aside. */
+export const CAPTION = /^(?:label|alt|ref|description|explanation|summary|conclusion|element_info)$/;
 /** The names of a box's or a point's numbers, when each has its own. */
 export const AXES = [
   ["x1", "y1", "x2", "y2"],
@@ -26,8 +28,8 @@ export const CLICK = /click|^(?:tap|double_?tap|long_?press|touch)$/;
 /** A closer look, on the way to an answer. */
 export const LOOK = /zoom|crop/;
 export const TYPE = /^(?:type|write|typewrite|input_text|key|hotkey)$/;
-/** It completes a gesture whose target came before. */
-export const RELEASE = /^drag_?to$/;
+/** Its position is not the target, if an action before it has one. */
+export const FOLLOW_UP = /^(?:drag_?to|scroll)$/;
 /** An action or a field that ends the task, and the words with which it gives up. */
 export const STOP = /^(?:terminate|stop|finish(?:ed)?)$|status$/;
 export const FAILURE = /^(?:fail(?:ure|ed)?|infeasible|impossible)$/;

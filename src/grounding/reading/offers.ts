@@ -14,6 +14,8 @@ export interface Offer {
   rank: number;
   box?: Box;
   position?: Position;
+  /** It does not take the place of an equal before it. */
+  yields?: boolean;
 }
 
 const isShape = (name: string): boolean => names.POINT.test(name) || names.BOX.test(name);
@@ -38,7 +40,7 @@ export function offersOf(node: Node, includeRefusal: boolean, outerShape = ""): 
     const [offer] = offers;
     if (!offer) continue;
     if (!isEmpty(offer)) offer.rank = rankAmongWords(offer.rank, part, node, index === 0);
-    if (names.RELEASE.test(part.name)) offer.rank = ASIDE;
+    if (names.CAPTION.test(part.name)) offer.rank = ASIDE;
     if (!best || beats(offer, best, isData)) best = offer;
   }
 
@@ -46,6 +48,7 @@ export function offersOf(node: Node, includeRefusal: boolean, outerShape = ""): 
   if (!clicks && does(names.TYPE) && (best?.rank ?? PROSE) < DATA) return [{ rank: PROSE }];
   if (!best) return actsWithoutClicking(node, clicks) ? [{ rank: PROSE }] : [];
   if (!isEmpty(best)) best.rank = Math.max(best.rank, clicks ? ACTION : rankOfName(node.name));
+  if (does(names.FOLLOW_UP)) best.yields = true;
   return [best, ...all.filter((offer) => offer !== best)];
 }
 
@@ -81,11 +84,12 @@ function offerAt(position: Position, parent: Node): Offer[] {
   if (isMeasure && parent.kind !== "response") return [];
   const isField = kind === "axes" && (parent.kind === "{" || parent.name !== "");
   const rank = isMeasure ? ASIDE : isField ? DATA : rankOfName(name);
-  if (cut) return [{ rank, position }];
+  const yields = position.listed || names.FOLLOW_UP.test(name);
+  if (cut) return [{ rank, position, yields }];
   const [left = 0, top = 0, right = left, bottom = top] = numbers.map(parseFloat);
   const unit = numbers.every((text) => text.endsWith("%")) ? "percent" : position.unit;
   const box: Box | undefined = numbers.length === 4 ? [left, top, right, bottom] : undefined;
-  return [{ answer: [(left + right) / 2, (top + bottom) / 2], unit, rank, box, position }];
+  return [{ answer: [(left + right) / 2, (top + bottom) / 2], unit, rank, box, position, yields }];
 }
 
 /** "Answer:" and the like, with any words between it and the position. */
@@ -102,8 +106,9 @@ function rankAmongWords(rank: number, { before, after }: Part, parent: Node, isF
   if (between !== undefined) return /\w\W+\w/.test(between) ? Math.max(rank, DATA) : ACTION;
   if (rank !== PROSE) return rank;
   if (MEASURED.test(words) || (!isFirst && words === before && LANDMARK.test(words))) return ASIDE;
-  const startsLine = /\n[ *`"]*$/.test(words) || (isFirst && /^[ *`"]*$/.test(before));
-  return parent.kind === "response" && startsLine && /^[ *`".]*(?:\r?\n|$)/.test(after) ? DATA : PROSE;
+  const opens = isFirst && /^[\s*`"]*$/.test(before);
+  const hasOwnLine = /\n[ *`"]*$/.test(words) && /^[ *`".]*(?:\r?\n|$)/.test(after);
+  return parent.kind === "response" && (opens || hasOwnLine) ? DATA : PROSE;
 }
 
 /** Whether a later offer takes the place of an earlier one. */
@@ -115,7 +120,7 @@ function beats(later: Offer, earlier: Offer, inData: boolean): boolean {
     Array.isArray(answer) && !box && !!other.box && (inData || contains({ kind: "box", box: other.box }, answer));
   if (refines(later, earlier) || (later.rank < ACTION && refines(earlier, later))) return !later.box;
   // Steps come in order, but alternatives come with the best first.
-  if (later.position?.listed || (inData && later.rank < ACTION)) return false;
+  if (later.yields || (inData && later.rank < ACTION)) return false;
   // A model that repeats itself until it is cut off has answered.
   return !(later.position?.cut && String(earlier.position?.numbers).startsWith(String(later.position.numbers)));
 }

@@ -1,4 +1,4 @@
-import { ANSWER, AXES, AXIS_AFFIX, BOX, POINT } from "./names.js";
+import { ANSWER, AXES, AXIS_AFFIX, BOX, POINT, VERB } from "./names.js";
 import { endOf, type Node } from "./syntax.js";
 
 export type Unit = "percent" | "thousandths";
@@ -96,20 +96,19 @@ function fromAxes(nodes: readonly Node[], parent: Node, shape: string): Position
   found.cut = (parent.cut && lacksCorner) || (isLast && /^\.?$/.test(found.after));
   // Molmo writes percentages to one decimal, where Qwen writes whole pixels in the same attributes.
   if (parent.kind === "tag" && found.numbers.every((text) => /^(?:\d\d?|100)\.\d$/.test(text))) found.unit = "percent";
-  if (axes.length === 2) return [axes[0] === "x" && BOX.test(shape) ? withSize(found, parent) : found];
+  if (axes.length === 2) return [withSize(found, parent, shape)];
   if (!POINT.test(shape)) return [found];
   return [0, 2].map((start) => ({ ...found, numbers: found.numbers.slice(start, start + 2), listed: start > 0 }));
 }
 
-/** A box given as its first corner, its width and its height. */
-function withSize(corner: Position, { children, cut }: Node): Position {
-  // They stand near the start, if the node is a box at all.
-  const sides = [/^w(?:idth)?$/, /^h(?:eight)?$/].map((side) =>
-    children.slice(0, 8).find(({ name }) => side.test(name)),
-  );
+/** With a width and a height, x and y are a box's first corner, unless they are a point by name or an action's. */
+function withSize(corner: Position, { kind, children, cut }: Node, shape: string): Position {
+  const isRecord = kind === "{" && !POINT.test(shape) && children.length <= 8;
+  if (!isRecord || children.some(({ name }) => VERB.test(name))) return corner;
+  const sides = [/^w(?:idth)?$/, /^h(?:eight)?$/].map((side) => children.find(({ name }) => side.test(name)));
   const far = sides.map((side, axis) => Number(side?.text) + Number(corner.numbers[axis]));
   const numbers = far.some(Number.isNaN) ? corner.numbers : [...corner.numbers, ...far.map(String)];
-  return { ...corner, numbers, cut };
+  return { ...corner, numbers, cut: corner.cut || (cut && (BOX.test(shape) || sides.some(Boolean))) };
 }
 
 const isTuple = (part?: Part): part is Position => part?.kind === "tuple";

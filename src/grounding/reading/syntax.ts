@@ -22,13 +22,15 @@ const TOKEN = new RegExp(
   [
     String.raw`((?<![\w.])-?(?:\d+(?:\.\d+)?|\.\d+)(?:%|px)?)`,
     String.raw`<\|?(/)?([a-z][\w:.-]*)([\s=|/][^<>]*)?>`,
-    String.raw`(${REFUSAL.source})(?=[ .!*"'\x60]*(?:[\n<}]|$))`, // as the last words of a statement
+    // A refusal opens a response or ends a sentence. Elsewhere the word is only mentioned.
+    String.raw`(^(?:${REFUSAL.source})(?! ?\w)|(?:${REFUSAL.source})(?=[ *"'\x60]*(?:[.!\n<}]|$)))`,
     String.raw`[()[\]{}"']`,
   ].join("|"),
   "gi",
 );
 const STRINGS = { '"': /([^"\\]*(?:\\.?[^"\\]*)*)("?)(\s*:)?/sy, "'": /([^'\\]*(?:\\.?[^'\\]*)*)('?)(\s*:)?/sy };
 const KEY = /\b([a-z_]\w*)["'*\s]*[:=][\s*`]*$/i;
+const AXIS_IN_WORDS = /\b([xy])(?:[ -]coord\w*)?\**(?: is|:)[ *]*$/i;
 const CALLEE = /\b([a-z_]\w*)$/i;
 // No answer nests deeper. The limits keep the time linear on a model that repeats a bracket or a quote.
 const MAX_DEPTH = 32;
@@ -95,8 +97,9 @@ class Parser {
   private add(kind: Node["kind"], fields?: Partial<Node>): Node {
     if (this.open.length === MAX_DEPTH) this.open.length = 0;
     const before = this.endGap();
-    const callee = isBracket({ kind }) ? CALLEE.exec(endOf(before)) : null;
-    const name = (callee ?? KEY.exec(endOf(before)))?.[1]?.toLowerCase() ?? "";
+    const words = endOf(before);
+    const named = (isBracket({ kind }) ? CALLEE : AXIS_IN_WORDS).exec(words) ?? KEY.exec(words);
+    const name = named?.[1]?.toLowerCase() ?? "";
     const node = { kind, name, text: "", before, after: "", children: [], cut: false, ...fields };
     this.parent.children.push(node);
     return node;
