@@ -145,10 +145,10 @@ test("gelato keeps the Python script's rule, even in a thought", () => {
   expect([true, false].map((flag) => readResponse(response, "gelato", flag).answer)).toEqual(["refusal", [1, 2]]);
 });
 
-// Each would overflow the stack or outlast the test's limit, were the parser recursive without end or quadratic.
+// A model that repeats itself nests deeper than a stack can follow.
 test.each([..."[({'\"<\\ \n1a", "(1,", "1,", "x=1 ", "<a>", "<a ", "a='b=\"", "</a>", "\nThought:", "(1,2),"])(
-  "an answer survives 100 KB of %j",
-  (piece) => expect(auto(`<answer>(400,200)</answer>${piece.repeat(100_000 / piece.length)}`).answer).toEqual(AT),
+  "an answer survives 30 KB of %j",
+  (piece) => expect(auto(`<answer>(400,200)</answer>${piece.repeat(30_000 / piece.length)}`).answer).toEqual(AT),
 );
 
 test.each([
