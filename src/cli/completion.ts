@@ -1,19 +1,4 @@
-import type { Argv } from "yargs";
-import type { Command, Flag } from "./flags.js";
-
-function flagsOf({ define }: Command): Map<string, Flag> {
-  const flags = new Map<string, Flag>([
-    ["help", {}],
-    ["config", {}],
-  ]);
-  const recorder = {
-    option: (name: string, flag: Flag) => flags.set(name, flag) && recorder,
-    positional: () => recorder,
-    check: () => recorder,
-  };
-  define?.(recorder as unknown as Argv);
-  return flags;
-}
+import { type Command, flagsOf } from "./flags.js";
 
 /** A fixed script, unlike yargs' own, which starts Node at each Tab and knows nothing of a default command's flags. */
 function scriptFor(commands: readonly Command[]): string {

@@ -9,7 +9,15 @@ import { decodeText } from "../support/text.js";
 /** For each flag that a file gives: its spelling there with the file's name, and its value. */
 const origins = new Map<string, { place: string; value: unknown }>();
 
+/** In the file's order, with a flag that it spells in two ways twice. */
+const entries: { flag: string; value: unknown }[] = [];
+
+export function configEntries(): readonly { flag: string; value: unknown }[] {
+  return entries;
+}
+
 export function forgetConfig(): void {
+  entries.length = 0;
   origins.clear();
 }
 
@@ -24,6 +32,7 @@ export function readConfig(path: string): object {
       given.map(([name, value]) => {
         const flag = flagName(name.replace(/^-+/, "")).replaceAll("_", "-");
         origins.set(flag, { place: `${JSON.stringify(name)} in ${path}`, value });
+        entries.push({ flag, value });
         return [flag, value];
       }),
     );

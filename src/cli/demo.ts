@@ -11,14 +11,11 @@ export const demo: Command = {
   usage: "demo",
   summary: "Evaluate the built-in toy checkpoint on the toy benchmark",
   run: () =>
-    runAndShow(
-      {
-        model: toy("checkpoints/qwen3-moe"),
-        jsonFile: toy("benchmark/toy-eval.json"),
-        imagesDir: toy("benchmark/images"),
-        promptMode: "gelato",
-        outputDir: "results",
-      },
-      false,
-    ),
+    runAndShow({
+      model: toy("checkpoints/qwen3-moe"),
+      jsonFile: toy("benchmark/toy-eval.json"),
+      imagesDir: toy("benchmark/images"),
+      promptMode: "gelato",
+      outputDir: "results",
+    }),
 };

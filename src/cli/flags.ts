@@ -8,12 +8,14 @@ export interface Command {
   summary: string;
   /** For --help: what follows the program's name, and what that does. */
   examples?: [words: string, what: string][];
+  /** What to add to the notice that a flag was repeated, by its name. */
+  ifRepeated?: Record<string, string>;
   define?(parser: Argv): Argv;
   run(argv: Record<string, unknown>): Promise<number>;
 }
 
 /** `offered` is for completion only: the schema does the checking. */
-export type Flag = Options & { offered?: readonly string[] };
+export type Flag = Options & { offered?: readonly string[]; takesList?: boolean };
 
 interface Property {
   type?: string;
@@ -27,6 +29,8 @@ interface Property {
 }
 
 const TYPE_NAMES: Record<string, string> = { boolean: "switch", integer: "whole number", string: "text" };
+
+const takesList = ({ anyOf }: Property): boolean => anyOf?.some(({ type }) => type === "array") ?? false;
 
 function propertiesOf(schema: z.ZodObject): [string, Property, boolean][] {
   const { properties = {}, required = [] } = z.toJSONSchema(schema, { io: "input" });
@@ -43,6 +47,7 @@ export function withFlags(parser: Argv, schema: z.ZodObject): Argv {
     const fallback = !isSwitch && String(property.default ?? "") !== "" && `Default: ${property.default}`;
     const flag: Flag = {
       offered: choices,
+      takesList: takesList(property),
       alias: property.alias ?? [],
       group: property.group && `${property.group}:`,
       describe: [property.description, ...notes, fallback].filter(Boolean).join(". ") + kind,
@@ -54,16 +59,32 @@ export function withFlags(parser: Argv, schema: z.ZodObject): Argv {
   return parser;
 }
 
+/** The flags that a command declares, by name. */
+export function flagsOf({ define }: Command): Map<string, Flag> {
+  const flags = new Map<string, Flag>([
+    ["help", {}],
+    ["config", {}],
+  ]);
+  const recorder = {
+    option: (name: string, flag: Flag) => flags.set(name, flag) && recorder,
+    positional: () => recorder,
+    check: () => recorder,
+  };
+  define?.(recorder as unknown as Argv);
+  return flags;
+}
+
 /** The schema's options among the parsed flags. Of a repeated flag the last counts, unless it takes a list. */
 export function optionsFrom<Schema extends z.ZodObject>(
   argv: Record<string, unknown>,
   schema: Schema,
 ): z.input<Schema> {
-  const given = propertiesOf(schema).flatMap(([name, { type, anyOf }]) => {
+  const given = propertiesOf(schema).flatMap(([name, property]) => {
+    const { type } = property;
     const values = [argv[flagName(name)]].flat();
     const last = values.at(-1);
     if (last === undefined) return [];
-    if (anyOf?.some((choice) => choice.type === "array")) return [[name, values]];
+    if (takesList(property)) return [[name, values]];
     // Text only: a `true` from --config must not become 1.
     const isNumeral = typeof last === "string" && last.trim() !== "" && !Number.isNaN(Number(last));
     return [[name, isNumeral && (type === "integer" || type === "number") ? Number(last) : last]];
@@ -87,20 +108,4 @@ export function show<T>(argv: Record<string, unknown>, result: T, asText: (resul
 /** Of a flag that may have been repeated. */
 export function lastOf(value: unknown): string | undefined {
   return [value].flat().at(-1)?.toString();
-}
-
-function quoted(word: string): string {
-  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
-}
-
-/** The shell command that has these options, spelt as this one was started. */
-export function commandLine(options: object): string {
-  const words = Object.entries(options).flatMap(([name, value]) => {
-    const flag = `--${flagName(name)}`;
-    if (typeof value === "boolean") return value ? flag : [];
-    return [value].flat().flatMap((item) => (String(item).startsWith("-") ? `${flag}=${item}` : [flag, String(item)]));
-  });
-  const { npm_lifecycle_event: script, npm_package_name: owner } = process.env;
-  const program = script === "start" && owner === "gelato-eval" ? "npm start --" : "gelato-eval";
-  return [program, ...words.map(quoted)].join(" ");
 }

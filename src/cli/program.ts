@@ -10,6 +10,7 @@ import { demo } from "./demo.js";
 import { doctor } from "./doctor.js";
 import { withExamples } from "./flags.js";
 import { plan } from "./plan.js";
+import { repeatNotices, withLastConfig } from "./repeats.js";
 import { report } from "./report.js";
 import { run } from "./run.js";
 import { score } from "./score.js";
@@ -17,13 +18,19 @@ import { setup } from "./setup.js";
 import { sweep } from "./sweep.js";
 import { refuseUnclearSwitches } from "./switches.js";
 import { table } from "./table.js";
+import { errorText, withGuardedConsole } from "./terminal.js";
 
 /** yargs has this, but its published types do not. */
 type Parser = Argv & { usageConfiguration(configuration: { "hide-types": boolean }): Argv };
 
 /** Runs the command line `words`, and resolves to its exit status. */
-export async function main(words: string[]): Promise<number> {
+export function main(words: string[]): Promise<number> {
+  return withGuardedConsole(words, () => runCommand(words));
+}
+
+async function runCommand(typed: string[]): Promise<number> {
   forgetConfig();
+  const { words, notices } = withLastConfig(typed);
   let status = 0;
   const parser = (yargs(words) as Parser)
     .usageConfiguration({ "hide-types": true }) // to yargs most are text; flags.ts gives the real ones
@@ -52,6 +59,7 @@ export async function main(words: string[]): Promise<number> {
       (yargs) => withExamples(command.define?.(yargs) ?? yargs, command),
       async (argv) => {
         refuseUnclearSwitches(words, argv);
+        for (const notice of [...notices, ...repeatNotices(command, words, argv)]) console.error(notice);
         try {
           status = await command.run(argv);
         } catch (error) {
@@ -66,7 +74,7 @@ export async function main(words: string[]): Promise<number> {
     return status;
   } catch (error) {
     if (!(error instanceof GelatoError)) throw error;
-    console.error(`gelato-eval: ${error.message}`);
+    console.error(`gelato-eval: ${errorText(error)}`);
     return error.code === "INVALID_OPTION" ? 2 : 1;
   }
 }

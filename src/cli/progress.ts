@@ -3,6 +3,7 @@ import { type RunEvent, type RunWatcher, watcherOf } from "../eval/events.js";
 import { responsesOf } from "../runs/log.js";
 import { printable } from "../support/text.js";
 import { formatBytes, percent } from "../support/units.js";
+import { printableMessage } from "./terminal.js";
 
 const PLAIN_LINE_MS = 10_000;
 
@@ -109,7 +110,7 @@ export class Progress {
   }
 
   private print(line: string): void {
-    process.stderr.write(`${this.bar ? "\r\x1b[2K" : ""}${line}\n`);
+    process.stderr.write(`${this.bar ? "\r\x1b[2K" : ""}${printableMessage(line)}\n`);
   }
 }
 

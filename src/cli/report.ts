@@ -1,4 +1,5 @@
 import { report as writeReport } from "../report/page/report.js";
+import { printable } from "../support/text.js";
 import { type Command, lastOf, show, withJson } from "./flags.js";
 
 export const report: Command = {
@@ -20,7 +21,7 @@ export const report: Command = {
       output: lastOf(argv.output),
       imagesDir: lastOf(argv["images-dir"]),
     });
-    show(argv, written, ({ path }) => `Report: ${path}`);
+    show(argv, written, ({ path }) => `Report: ${printable(path)}`);
     return 0;
   },
 };

@@ -4,9 +4,12 @@ import type { RunEvent } from "../eval/events.js";
 import { runOptions } from "../options/schemas.js";
 import { failureList, summaryText } from "../report/summary.js";
 import { GelatoError } from "../support/errors.js";
-import { type Command, commandLine, optionsFrom, withFlags } from "./flags.js";
+import { printable } from "../support/text.js";
+import { type Command, optionsFrom, withFlags } from "./flags.js";
 import { Progress } from "./progress.js";
+import { resumeAdvice } from "./resume-command.js";
 import { interruptible } from "./signals.js";
+import { AdvisedError } from "./terminal.js";
 
 export const run: Command = {
   usage: ["run", "$0"],
@@ -15,6 +18,7 @@ export const run: Command = {
     ["-m mlfoundations/Gelato-30B-A3B --benchmark screenspot-pro", "A published model and benchmark"],
     ["-m my-checkpoint --preset gelato-30b -j my.csv --resume", "Your own, going on if it stopped"],
   ],
+  ifRepeated: { model: "For several, use: gelato-eval sweep" },
   define: (parser) =>
     withFlags(parser, runOptions)
       .option("verbose", { alias: "v", type: "boolean", describe: "A line per sample" })
@@ -23,18 +27,21 @@ export const run: Command = {
         describe: "Ignore the variables of srun and torchrun, and use this node only",
       }),
   run(argv) {
-    if (Array.isArray(argv.model)) console.error("Only the last --model is run. For several, use: gelato-eval sweep");
     return runAndShow(
       optionsFrom(argv, runOptions),
-      argv.verbose === true,
+      { verbose: argv.verbose === true, alone: argv.alone === true },
       argv.alone ? undefined : placeFromEnvironment(),
     );
   },
 };
 
-export function runAndShow(options: RunOptions, verbose: boolean, place?: NodePlace): Promise<number> {
+export function runAndShow(
+  options: RunOptions,
+  { verbose = false, alone = false } = {},
+  place?: NodePlace,
+): Promise<number> {
   const progress = new Progress(verbose);
-  const howToResume = `Finished samples are kept. To go on, run:\n  ${commandLine({ ...options, resume: true })}`;
+  const howToResume = resumeAdvice({ ...options, ...(verbose && { verbose }), ...(alone && { alone }) });
   const sayStopped = (): void => {
     progress.stop();
     console.error(`Stopped. ${howToResume}`);
@@ -47,9 +54,10 @@ export function runAndShow(options: RunOptions, verbose: boolean, place?: NodePl
       .finally(() => progress.stop())
       .catch((error) => {
         const resumable = error instanceof GelatoError && progress.started;
-        throw resumable ? new GelatoError(error.code, `${error.message}\n${howToResume}`) : error;
+        throw resumable ? new AdvisedError(error, howToResume) : error;
       });
-    if (logs.length > 0) console.log([summaryText(logs), "", ...paths.map((path) => `Log: ${path}`)].join("\n"));
+    if (logs.length > 0)
+      console.log([summaryText(logs), "", ...paths.map((path) => `Log: ${printable(path)}`)].join("\n"));
     const failures = failureList(logs);
     if (failures) console.error(`${failures}\n${howToResume}`);
     return failures ? 1 : 0;

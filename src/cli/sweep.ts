@@ -4,7 +4,7 @@ import { tableMarkdown } from "../report/table-text.js";
 import { type Command, optionsFrom, withFlags } from "./flags.js";
 import { Progress } from "./progress.js";
 import { interruptible } from "./signals.js";
-import { showTable, withTableFlags } from "./table.js";
+import { checkPlotPath, showTable, withTableFlags } from "./table.js";
 
 export const sweep: Command = {
   usage: "sweep [checkpoints..]",
@@ -14,7 +14,8 @@ export const sweep: Command = {
     withTableFlags(withFlags(parser, sweepOptions))
       .positional("checkpoints", { type: "string", describe: "More checkpoints, like --model" })
       .option("verbose", { alias: "v", type: "boolean", describe: "A line per sample" }),
-  run(argv) {
+  async run(argv) {
+    await checkPlotPath(argv);
     const progress = new Progress(argv.verbose === true);
     const sayStopped = (): void =>
       console.error("Stopped. Finished samples are kept, and the same command goes on from there.");

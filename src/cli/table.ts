@@ -2,7 +2,7 @@ import type { Argv } from "yargs";
 import { sweepPlot } from "../report/plots.js";
 import { tableCsv, tableMarkdown } from "../report/table-text.js";
 import { table as makeTable, type Table } from "../runs/table.js";
-import { writeOutput } from "../support/output.js";
+import { checkOutput, writeOutput } from "../support/output.js";
 import { type Command, lastOf, withJson } from "./flags.js";
 
 export function withTableFlags(parser: Argv): Argv {
@@ -19,12 +19,17 @@ export function withTableFlags(parser: Argv): Argv {
     .check(({ plot }) => /\.svg$/i.test(lastOf(plot) ?? ".svg") || "--plot writes SVG, so its name must end in .svg");
 }
 
+export async function checkPlotPath(argv: Record<string, unknown>): Promise<void> {
+  const plot = lastOf(argv.plot);
+  if (plot) await checkOutput(plot, [argv.logs ?? []].flat().map(String));
+}
+
 /** As JSON, it prints `whole`. */
 export async function showTable(argv: Record<string, unknown>, made: Table, whole: object = made): Promise<void> {
   const [format, plot] = [argv.json ? "json" : lastOf(argv.format), lastOf(argv.plot)];
-  if (plot) await writeOutput(plot, await sweepPlot(made), [argv.logs ?? []].flat().map(String));
   if (format === "json") console.log(JSON.stringify(whole, null, 2));
   else if (made.rows.length > 0) console.log(format === "csv" ? tableCsv(made) : tableMarkdown(made));
+  if (plot) await writeOutput(plot, await sweepPlot(made));
 }
 
 export const table: Command = {
@@ -33,6 +38,7 @@ export const table: Command = {
   examples: [["table logs/*.json --format csv", "For a spreadsheet"]],
   define: (parser) => withTableFlags(parser).positional("logs", { type: "string" }),
   async run(argv) {
+    await checkPlotPath(argv);
     await showTable(argv, await makeTable(argv.logs as string[]));
     return 0;
   },

@@ -9,6 +9,7 @@ import type { Selection } from "../inputs/selection.js";
 import { checkOptions } from "../options/schemas.js";
 import { parseOptions } from "../options/settings.js";
 import { writeOutput } from "../support/output.js";
+import { fileNamePart } from "../support/text.js";
 import type { Watcher } from "../support/watcher.js";
 
 export interface CheckedBenchmark {
@@ -21,6 +22,9 @@ export interface CheckedBenchmark {
   why_not_official: string | null;
   drawings: { id: string; instruction: string; path: string }[];
 }
+
+/** Leaves room for the numbers within the 255 bytes of a file's name. */
+const NAME_BYTES = 200;
 
 /** Refuses only the shapes that every model would. */
 const ANY_FIT = { factor: 1, maxPixels: Number.POSITIVE_INFINITY };
@@ -38,7 +42,10 @@ export async function check(
     const { benchmark, samples, coverage } = selection;
     const own = screens.filter(({ tasks }) => tasks.some((task) => task.selection === index));
     const countOf = (kind: string): number => samples.filter(({ target }) => target.kind === kind).length;
-    const prefix = join(settings.outputDir, `${selections.length > 1 ? `${index + 1}-` : ""}${benchmark.name}`);
+    const prefix = join(
+      settings.outputDir,
+      `${selections.length > 1 ? `${index + 1}-` : ""}${fileNamePart(benchmark.name, NAME_BYTES)}`,
+    );
     benchmarks.push({
       path: benchmark.path,
       format: benchmark.format,

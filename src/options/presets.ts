@@ -78,5 +78,6 @@ export function doubtAboutName(model: string): string | undefined {
   const remedy = "its own prompt with --prompt-file, --answer-format auto and its coordinates";
   if (LATER_GTA1.test(model)) return `Warning: ${model} is a later model than the preset gta1 is for. Give ${remedy}.`;
   if (!/^GTA1-(7|32)B$/i.test(nameOf(model)) || /hellokkme/i.test(model)) return undefined;
-  return `Warning: ${model} is taken for GTA1's first release. If it is Salesforce's later one, give --preset none, ${remedy}.`;
+  const guess = `Warning: ${model} is taken for GTA1's first release`;
+  return `${guess}. If it is Salesforce's later one, give --preset none, ${remedy}.`;
 }

@@ -1,6 +1,7 @@
 import type { PlotOptions } from "@observablehq/plot";
 import type { Table } from "../runs/table.js";
 import type { Interval } from "../scoring/statistics.js";
+import { printable } from "../support/text.js";
 
 /** A point of a series, with its interval where it has one. */
 export interface Mark {
@@ -15,12 +16,17 @@ const COLOURS = ["#0089d6", "#e08a00", "#009e73", "#cc79a7", "#d55e00", "#8a8a8a
 
 /** Accuracy by `xLabel`, a line per series, as SVG. Text values of x keep the order of `xDomain`. */
 export async function accuracyPlot(
-  marks: readonly Mark[],
+  given: readonly Mark[],
   xLabel: string,
   xDomain?: readonly string[],
 ): Promise<string> {
   // Loaded here, because they take longer than all the rest of a command that draws nothing.
   const [Plot, { parseHTML }] = await Promise.all([import("@observablehq/plot"), import("linkedom")]);
+  const marks = given.map(({ series, x, ...rest }) => ({
+    ...rest,
+    series: printable(series),
+    x: typeof x === "string" ? printable(x) : x,
+  }));
   const series = [...new Set(marks.map((mark) => mark.series))];
   const line = { x: "x", y: "share", z: "series", stroke: "series" };
   const end = (side: 0 | 1) => (mark: Mark) => mark.interval?.[side];
@@ -34,7 +40,7 @@ export async function accuracyPlot(
     style: { fontSize: "12px", background: "transparent" },
     ariaLabel: `Accuracy by ${xLabel}`,
     x: xDomain
-      ? { type: "point", domain: xDomain, label: xLabel, padding: 0.3 }
+      ? { type: "point", domain: xDomain.map(printable), label: xLabel, padding: 0.3 }
       : { label: xLabel, inset: 12, tickFormat: "d" },
     y: { label: "Accuracy (%)", percent: true, grid: true, nice: true, domain: isFlat ? [0, 100] : undefined },
     color: { domain: series, range: COLOURS },

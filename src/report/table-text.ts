@@ -1,5 +1,6 @@
 import { stringify } from "csv-stringify/sync";
 import type { Cell, Row, Table } from "../runs/table.js";
+import { printable } from "../support/text.js";
 import { percent } from "../support/units.js";
 
 const TIED_NOTE = "≈ Not significantly worse than the best row (paired, 95%, clustered by screenshot).";
@@ -62,7 +63,7 @@ export function tableMarkdown(table: Table): string {
 
 /** A spreadsheet would run a cell that starts like a formula, unless an apostrophe comes first. */
 function asCsvText(text: string): string {
-  return /^\s*[=+\-@]|^[\t\r]/.test(text) ? `'${text}` : text;
+  return `${/^\s*[=+\-@]/.test(text) ? "'" : ""}${printable(text)}`;
 }
 
 export function tableCsv(table: Table): string {
@@ -76,5 +77,5 @@ export function tableCsv(table: Table): string {
   ]);
   const head = [...headings(table), "Best", "Tied with best", "Official"].map(asCsvText);
   // Some spreadsheets split at semicolons.
-  return stringify([head, ...body], { quoted_match: /[;\r]/, eof: false });
+  return stringify([head, ...body], { quoted_match: /;/, eof: false });
 }

@@ -1,4 +1,4 @@
-/** Salesforce's GTA1-7B and GTA1-32B share their names with HelloKKMe's first release, whose 7B it calls GTA1-7B-2507. */
+/** Salesforce's GTA1-7B and 32B share their names with HelloKKMe's first release, whose 7B it calls GTA1-7B-2507. */
 export const LATER_GTA1 = /salesforce[/_-]+GTA1-\d+B(?!-2507)/i;
 
 /** What decides which figure a run may be set beside. */

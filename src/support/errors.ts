@@ -128,6 +128,7 @@ const SYSTEM_CAUSES: Record<string, string> = {
   EISDIR: "it is a folder",
   ENOTDIR: "a part of the path is not a folder",
   EEXIST: "a file of that name is in the way",
+  ENAMETOOLONG: "the name is too long",
   ENOSPC: "the disk is full",
   EDQUOT: "the disk quota is used up",
   EFBIG: "the file size limit is reached",

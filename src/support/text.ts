@@ -1,8 +1,20 @@
 import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
 
-/** Users' text on one line, unable to steer a terminal. */
+/** Controls, line separators, marks that reorder a line, and what XML forbids. */
+const UNPRINTABLE = /[\p{Cc}\p{Cs}\u2028-\u202e\u2066-\u2069\ufffe\uffff]/gu;
+
+/** Users' text on one line, unable to steer a terminal or break XML. What JSON leaves raw is escaped as JSON would. */
 export function printable(text: string): string {
-  return text.replace(/\p{Cc}/gu, (control) => `\\x${control.charCodeAt(0).toString(16).padStart(2, "0")}`);
+  return text.replace(UNPRINTABLE, (letter) => {
+    const code = letter.charCodeAt(0).toString(16);
+    return letter < " " ? `\\x${code.padStart(2, "0")}` : `\\u${code.padStart(4, "0")}`;
+  });
+}
+
+/** Users' text as a part of a file's name, of at most `bytes` bytes. */
+export function fileNamePart(text: string, bytes: number): string {
+  const plain = text.replace(UNPRINTABLE, "_").replaceAll("/", "_");
+  return plain.slice(0, new TextEncoder().encodeInto(plain, new Uint8Array(bytes)).read);
 }
 
 /** The first few of `names`, for a message. */

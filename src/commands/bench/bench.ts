@@ -14,7 +14,7 @@ import { counted } from "../../support/units.js";
 import { UNWATCHED, type Watcher } from "../../support/watcher.js";
 import { type BenchInput, type BenchSettings, benchCheckpoint, benchInputs } from "./inputs.js";
 import { levelOf, type Measured, sampleOf } from "./level.js";
-import { Trace } from "./trace.js";
+import { checkTracePath, Trace } from "./trace.js";
 
 /** Random weights never end an answer, so they get the length of a typical real one. */
 const TYPICAL_ANSWER_TOKENS = 11;
@@ -23,6 +23,7 @@ const TYPICAL_ANSWER_TOKENS = 11;
 export async function bench(options: z.input<typeof benchOptions>, watcher: Watcher = UNWATCHED): Promise<BenchResult> {
   const settings = await resolveSettings(benchOptions, options, watcher.notify);
   if (settings.randomWeights) settings.maxNewTokens = options.maxNewTokens ?? TYPICAL_ANSWER_TOKENS;
+  if (settings.trace) await checkTracePath(settings.trace);
   const folder = await mkdtemp(join(tmpdir(), "gelato-bench-"));
   try {
     return await measure(settings, folder, watcher);
@@ -36,7 +37,6 @@ async function measure(settings: BenchSettings, folder: string, watcher: Watcher
   const checkpoint = await benchCheckpoint(settings, watcher);
   const inputs = await benchInputs(settings, checkpoint, folder, watcher);
   const trace = new Trace();
-  if (settings.trace) await trace.write(settings.trace); // a bad path should show before the wait
   const host = await openHost(settings, watcher);
   const inputLimits = inputLimitsOf(
     inputs.map(({ resized }) => resized),

@@ -1,6 +1,19 @@
-import { writeFile } from "node:fs/promises";
+import { access, writeFile } from "node:fs/promises";
+import { dirname } from "node:path";
 import type { Span } from "../../engine/replica.js";
 import { writeError } from "../../support/errors.js";
+import { tryWriting } from "../../support/output.js";
+
+const refusing = (path: string) => (error: unknown) => {
+  throw writeError(`the trace ${path}`, error, "Choose another --trace");
+};
+
+/** A bad path should show before the wait, and an earlier trace outlast a run that fails. */
+export async function checkTracePath(path: string): Promise<void> {
+  await access(dirname(path))
+    .then(() => tryWriting(path))
+    .catch(refusing(path));
+}
 
 /** Collects spans as Chrome's trace events, which Perfetto opens. */
 export class Trace {
@@ -33,9 +46,7 @@ export class Trace {
   }
 
   async write(path: string): Promise<void> {
-    await writeFile(path, JSON.stringify({ traceEvents: this.events })).catch((error) => {
-      throw writeError(`the trace ${path}`, error, "Choose another --trace");
-    });
+    await writeFile(path, JSON.stringify({ traceEvents: this.events })).catch(refusing(path));
   }
 
   private threadOf(name: string): number {

@@ -1,0 +1,56 @@
+import { flagName } from "../options/settings.js";
+import { printable } from "../support/text.js";
+
+/** Any other parameter of an endpoint's query may be a key. */
+const HARMLESS_PARAMETER = /^((api[-_]?)?version|v|model|deployment([-_]?(id|name))?|region|location)=/i;
+const QUERY_VARIABLE = "ENDPOINT_QUERY";
+
+/** One word to bash and zsh. */
+function quoted(word: string): string {
+  if (/^[\w@%+:,./-][\w@%+=:,./-]*$/.test(word)) return word;
+  if (printable(word) === word) return `'${word.replaceAll("'", "'\\''")}'`;
+  // Escaped as bytes, which mean the same in every locale.
+  const spelt = (letter: string): string =>
+    /['\\!]/.test(letter) || printable(letter) !== letter
+      ? Buffer.from(letter).toString("hex").replace(/../g, "\\x$&")
+      : letter;
+  return `$'${[...word].map(spelt).join("")}'`;
+}
+
+/** The address as a shell word. A variable stands for the `hidden` parameters, and stops the command if it is unset. */
+function endpointWord(address: string): { word: string; hidden: string[] } {
+  const [, base = "", query = ""] = /^([^?#]*)\??([^#]*)/.exec(address) ?? [];
+  const parameters = query.split("&").filter(Boolean);
+  const shown = parameters.filter((parameter) => HARMLESS_PARAMETER.test(parameter));
+  const hidden = parameters
+    .filter((one) => !shown.includes(one))
+    .map((one) => `${/^[\w.-]+=(?!=|$)/.exec(one) ?? ""}…`);
+  const start = base.replace(/^([^/]*\/\/)?[^/]*@/, "$1") + (parameters.length > 0 ? "?" : "");
+  if (hidden.length === 0) return { word: quoted(start + shown.join("&")), hidden };
+  return { word: `${quoted(start + [...shown, ""].join("&"))}"\${${QUERY_VARIABLE}:?}"`, hidden };
+}
+
+function wordsOf(name: string, value: unknown): string[] {
+  const flag = flagName(name);
+  if (value === undefined) return [];
+  // A switch that is off may be overriding a preset.
+  if (typeof value === "boolean") return [`--${value ? "" : "no-"}${flag}`];
+  if (name === "endpoint") return [`--${flag}`, endpointWord(String(value)).word];
+  return [value].flat().flatMap((item) => {
+    const text = String(item);
+    return (text.startsWith("-") ? [`--${flag}=${text}`] : [`--${flag}`, text]).map(quoted);
+  });
+}
+
+/** How to go on with the run that has these options, by a command that is spelt as this one was started. */
+export function resumeAdvice({ resume: _, ...options }: Record<string, unknown>): string {
+  const { npm_lifecycle_event: script, npm_package_name: owner } = process.env;
+  const program = script === "start" && owner === "gelato-eval" ? "npm start --" : "gelato-eval";
+  const words = Object.entries(options).flatMap(([name, value]) => wordsOf(name, value));
+  const { hidden } = endpointWord(String(options.endpoint ?? ""));
+  const first =
+    hidden.length > 0
+      ? ` The endpoint's query may hold a key, so first fill in and run:\n  ${QUERY_VARIABLE}='${hidden.join("&")}'\n`
+      : " ";
+  return `Finished samples are kept.${first}To go on, run:\n  ${[program, ...words, "--resume"].join(" ")}`;
+}

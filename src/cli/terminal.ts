@@ -1,0 +1,48 @@
+/** Paths, names and servers' words go into many messages, so all that a command prints is made harmless here. */
+import { format } from "node:util";
+import { GelatoError } from "../support/errors.js";
+import { printable } from "../support/text.js";
+
+/** Words of the command line that hold a line break, which a message's own could not be told from. */
+let brokenWords: readonly string[] = [];
+
+/** `printable`, but for the line breaks. JSON stays valid, and keeps its values. */
+function printableLines(text: string): string {
+  return text.split("\n").map(printable).join("\n");
+}
+
+export function printableMessage(text: string): string {
+  return printableLines(brokenWords.reduce((rest, word) => rest.replaceAll(word, () => printable(word)), text));
+}
+
+/** Runs the command line `words` with a console that nothing can steer the terminal through. */
+export async function withGuardedConsole<T>(words: readonly string[], run: () => Promise<T>): Promise<T> {
+  const { log, error } = console;
+  brokenWords = words
+    .map((word) => word.replace(/^--[\w-]+=/, ""))
+    .filter((word) => word.includes("\n") && word.trim());
+  console.log = (...parts) => log(printableLines(format(...parts)));
+  console.error = (...parts) => error(printableMessage(format(...parts)));
+  try {
+    return await run();
+  } finally {
+    Object.assign(console, { log, error });
+  }
+}
+
+/** A failure with some lines to print below it. */
+export class AdvisedError extends GelatoError {
+  constructor(
+    error: GelatoError,
+    readonly advice: string,
+  ) {
+    super(error.code, error.problems);
+  }
+}
+
+export function errorText(error: GelatoError): string {
+  // Others quote a compiler's or a rank's lines. In these, a line break is part of a name.
+  const isAboutInput = error.code.startsWith("INVALID_");
+  const { message } = isAboutInput ? new GelatoError(error.code, error.problems.map(printable)) : error;
+  return error instanceof AdvisedError ? `${message}\n${error.advice}` : message;
+}
