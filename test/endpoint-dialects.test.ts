@@ -25,7 +25,7 @@ async function connect(handle, { path = "", ...settings } = {}) {
   );
   const backend = await factory.create();
   const ask = () => backend.answer({ image, imageKey: "red", instruction: "Click it.", resized: SIZE });
-  return { ask, notices, requests: server.requests };
+  return { ask, notices, backend, requests: server.requests };
 }
 
 const call = (name, values) => ({ type: "function", function: { name, arguments: values } });
@@ -114,7 +114,7 @@ test("a reply that drips meets the deadline", async () => {
 }, 20_000);
 
 test("OpenAI's reasoning models get max_completion_tokens, and no temperature but a warning", async () => {
-  const { ask, requests, notices } = await connect(({ body }, response) => {
+  const { ask, requests, notices, backend } = await connect(({ body }, response) => {
     const refuse = (message) => response.json({ error: { message, type: "invalid_request_error" } }, 400);
     if (body.includes('"max_tokens"'))
       refuse(
@@ -129,6 +129,15 @@ test("OpenAI's reasoning models get max_completion_tokens, and no temperature bu
   await ask();
   expect(requests.slice(before).map(({ body }) => JSON.parse(body).max_completion_tokens)).toEqual([32]);
   expect(notices.filter((notice) => /^Warning: .*answers are sampled/.test(notice))).toHaveLength(1);
+  expect([...backend.notes]).toEqual([expect.stringContaining("sampled")]);
+});
+
+test("a program's own parser gets a tool call's bare arguments", async () => {
+  const message = { tool_calls: [call("click", '{"x": 1, "y": 2}')] };
+  const { ask } = await connect((_, response) => response.json({ choices: [{ message }] }), {
+    parseAnswer: JSON.parse,
+  });
+  expect((await ask()).text).toBe('{"x": 1, "y": 2}');
 });
 
 test("vLLM's complaint of a long prompt does not change the limit's name", async () => {

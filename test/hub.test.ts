@@ -54,6 +54,16 @@ test("no weight is fetched for plan, nor while anything else is wrong", async ()
   expect(hub.storage.requests).toEqual([]);
 });
 
+test.each([
+  [{ "tokenizer.json": Buffer.from("{}") }, /tokenizer.json/],
+  [{ "adapter_config.json": Buffer.from("{}") }, /holds a LoRA adapter/],
+  [{ "lora_adapter/adapter_config.json": Buffer.from("{}") }, /holds a LoRA adapter/],
+])("no weight is fetched for a model that will be refused: %#", async (files, message) => {
+  const hub = await serveHub({ "acme/model": { ...MODEL, ...files } });
+  expectRefusal(await cli(["-m", "acme/model", "-j", TOY_BENCHMARK.jsonFile], { env: envFor(hub) }), message);
+  expect(hub.storage.requests).toEqual([]);
+});
+
 test("--revision and id@revision choose a branch or a commit", async () => {
   const older = { ...DATASET, "toy.json": Buffer.from(JSON.stringify(rows.slice(0, 2))) };
   const hub = await serveHub({ "acme/toy": DATASET, "acme/toy@refs/pr/1": older });

@@ -71,16 +71,17 @@ async function answersWith(fault, gpus = [], maxBatchTokens = 1024) {
     ),
   );
   await model.close();
-  return { answers, notices: notices.join("\n"), ops: model.placement.ops };
+  return { answers, notices: notices.join("\n"), ...model.placement };
 }
 
 test("running out of memory shrinks the batch and retries", async () => {
   // A real failure of libtorch's allocator.
-  const { answers, notices } = await answersWith(
+  const { answers, notices, ...placement } = await answersWith(
     "if (options.batchTokens > 256) await engine.start({ ...options, cacheTokens: 2 ** 46 })",
   );
   expect(answers).toEqual(expected.map(({ response }) => response));
   expect(notices.match(/batches of \d+/g)).toEqual(["batches of 512", "batches of 256"]);
+  expect(placement).toMatchObject({ max_batch_tokens: 256, fallbacks: ["--max-batch-tokens fell from 1024 to 256"] });
 });
 
 test("a screenshot that crashes the engine fails alone, with the cause", async () => {
@@ -101,13 +102,14 @@ test("a replica that never works is given up, and every sample still ends", asyn
 });
 
 test("an error on a GPU is met with safer ops", async () => {
-  const { answers, notices, ops } = await answersWith(
+  const { answers, notices, ops, op_set, fallbacks } = await answersWith(
     'if (ops !== "plain") throw new Error("an illegal memory access")',
     [card],
   );
   expect(answers).toEqual(expected.map(({ response }) => response));
   expect(notices.match(/--ops \w+/g)).toEqual(["--ops eager", "--ops plain"]);
   expect(new Set(Object.values(ops))).toEqual(new Set(["plain"]));
+  expect([op_set, fallbacks]).toEqual(["plain", ["--ops fell from fast to plain"]]);
 });
 
 test.each([

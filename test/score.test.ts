@@ -148,3 +148,44 @@ test("a log's decisive options reach the rules of score, with defaults for those
   expect(options).toMatchObject({ maxNewTokens: 7, zoom: 0.5, maxSamples: undefined, maxPixels: 4_000_000 });
   expect(Object.keys(options)).not.toContain("runId");
 });
+
+test("every answer that was cut off, empty, only a thought or ambiguous is counted, however few", async () => {
+  const odd = [
+    { response: "(100,1", finish_reason: "length" },
+    { response: " " },
+    { response: "", reasoning: "Where is it?" },
+    { response: "<think>Where is it?</think>" },
+    { response: "(1,2) or (3,4)" },
+  ];
+  const file = jsonl(toyResponses.map((row, index) => ({ ...row, ...odd[index] })));
+  expect((await cliInProcess(["score", file, "-j", jsonFile])).stdout).toMatch(
+    /1 response was cut off .*\n1 response was empty\.\n2 responses came only as reasoning\.\n1 response had several/,
+  );
+  const log = await score(file, { jsonFile });
+  expect(log.responses).toEqual({ cut_off: 1, empty: 1, only_reasoning: 2, several_candidates: 1 });
+  expect((await score(log)).sample_results.slice(0, 5)).toMatchObject(odd);
+});
+
+testWithEngine("a run's summary counts the answers that were cut off, though each holds its click", async () => {
+  const expected = referenceAnswers().filter(({ id }) =>
+    readJson(jsonFile).some((row) => row.id === id && row.box_type !== "refusal"),
+  );
+  const limit = Math.max(...expected.map(({ tokens }) => tokens.length)) - 1;
+  const { stdout } = await cli([...TOY_FLAGS, "--max-new-tokens", String(limit)]);
+  const count = expected.filter(({ tokens }) => tokens.length > limit).length;
+  expect(stdout).toMatch(new RegExp(`100.00% \\(66/66\\).*\n\ntoy-eval: ${count} responses were cut off`));
+});
+
+test("score gives the warnings that check gives", async () => {
+  const row = { image_path: "screen-00.png", instruction: "a", bbox_xyxy: [1, 1, 9, 9] };
+  const rows = [{ ...row, image_size: [50, 50] }, { ...row, bbox_xyxy: [900, 900, 910, 910] }, row];
+  const file = scratchFile(
+    "b.json",
+    rows.map((one, id) => ({ ...one, id })),
+  );
+  const flags = ["-j", file, "-i", TOY_BENCHMARK.imagesDir];
+  const checked = await cliInProcess(["check", ...flags]);
+  expect(checked.stderr).toMatch(/annotation says 50x50[\s\S]*lies outside it/);
+  const responses = jsonl(rows.map((_, id) => ({ id, response: "(1,1)" })));
+  expect((await cliInProcess(["score", responses, ...flags])).stderr).toBe(checked.stderr);
+});

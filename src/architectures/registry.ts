@@ -10,7 +10,7 @@ export const FAMILIES = Object.keys(ARCHITECTURES) as [Family, ...Family[]];
 /** For a model of which nothing is known, as in the Python script. */
 export const DEFAULT_FAMILY: Family = "qwen2.5";
 
-/** A checkpoint's fingerprint hashes this as JSON. A new or reordered key would strand stored journals. */
+/** A checkpoint's fingerprints hash this as JSON. A new or reordered key would strand stored journals. */
 export interface ModelConfig extends Dimensions {
   family: Family;
   imageToken: number;

@@ -26,7 +26,9 @@ export function inputLimitsOf(sizes: readonly Size[], instructions: readonly str
 }
 
 /** What a log records of the engine. */
-export type Placement = Required<Pick<Metadata, "devices" | "threads" | "max_batch_tokens" | "ops">> & {
+export type Placement = Required<Pick<Metadata, "devices" | "threads" | "max_batch_tokens" | "ops" | "op_set">> & {
+  /** How it has come to differ from what was asked. */
+  fallbacks: string[];
   layout: { tensor_parallel: number; data_parallel: number };
   libtorch: string;
 };
@@ -36,6 +38,8 @@ export interface Backend {
   /** Both unset but for the engine. */
   readonly dtype?: string;
   readonly placement?: Placement;
+  /** What the log should say besides the settings. */
+  readonly notes?: Iterable<string>;
   /** Why it will answer nothing more, once that is so. */
   readonly ending: GelatoError | undefined;
   /** Before `load`: takes the dtype of the run that it continues or joins, unless the user has named one. */
@@ -50,6 +54,10 @@ export interface Backend {
 /** A model that has been checked. It can size screenshots, and creates its backend once the inputs are known. */
 export interface BackendFactory {
   facts: Pick<Metadata, "checkpoint_fingerprint" | "model_type" | "image_factor" | "model_commit" | "endpoint">;
+  /** What the first release recorded as `checkpoint_fingerprint`, where that was something else. */
+  sampledFingerprint?: string;
+  /** Its fingerprint may be another model's too. */
+  anonymous?: boolean;
   /** The size at which it sees the image called `name`. */
   resize(size: Size, name: string): Size;
   create(inputLimits: InputLimits): Promise<Backend>;

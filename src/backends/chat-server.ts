@@ -17,6 +17,8 @@ import { type Completion, completionSchema } from "./completion.js";
 const SUSPICIOUS_REFUSALS = 4;
 
 export class ChatServer {
+  /** For the log. */
+  readonly notes = new Set<string>();
   private readonly credentials: Credentials;
   private tokenLimitName: "max_tokens" | "max_completion_tokens" = "max_tokens";
   private takesTemperature = true;
@@ -93,6 +95,7 @@ export class ChatServer {
       this.tokenLimitName = "max_completion_tokens";
     if (/Unsupported (value|parameter): 'temperature'/.test(refusal)) {
       this.takesTemperature = false;
+      this.notes.add("The answers are sampled, since the server refuses a temperature of 0");
       this.sayOnce(
         "temperature",
         "Warning: the server refuses a temperature of 0, so its answers are sampled, and scores will vary.",

@@ -1,7 +1,9 @@
 import { readModelConfig } from "../architectures/read-config.js";
-import { imageFactor } from "../architectures/registry.js";
+import { imageFactor, type ModelConfig } from "../architectures/registry.js";
 import type { ModelFiles } from "../engine/addons.js";
-import { findWeights, fingerprint } from "../engine/checkpoint/weights.js";
+import { adapterWarning, refuseAdapter } from "../engine/checkpoint/adapters.js";
+import { sameWeightsCheck, weightsState } from "../engine/checkpoint/fingerprint.js";
+import { findWeights } from "../engine/checkpoint/weights.js";
 import { checkLayoutRequest } from "../engine/layout.js";
 import type { Size } from "../geometry/shapes.js";
 import { type Fit, fitFor } from "../grounding/image-size.js";
@@ -12,12 +14,19 @@ import { fetchModel } from "../hub/models.js";
 import { PRESETS } from "../options/presets.js";
 import type { ModelSettings } from "../options/settings.js";
 import { checkpointError, optionError, Problems } from "../support/errors.js";
+import { sha256 } from "../support/files.js";
 import type { Watcher } from "../support/watcher.js";
 
 /** A checkpoint that has passed every check that needs no weight loaded. */
 export interface Checkpoint {
   files: ModelFiles;
   fingerprint: string;
+  /** What the first release would have recorded for it. */
+  sampledFingerprint?: string;
+  /** Why it looks as if it were still being written. */
+  unwritten?: string;
+  /** See `sameWeightsCheck`. */
+  checkWeights?(): Promise<string>;
   /** Of one from the Hub. */
   commit?: string;
   fit: Fit;
@@ -25,8 +34,14 @@ export interface Checkpoint {
   decode(tokens: readonly number[]): string;
 }
 
-export async function openCheckpoint(settings: ModelSettings, watcher: Watcher): Promise<Checkpoint> {
-  const config = await readModelConfig(await fetchModel(settings, "config", watcher));
+/** With `local`, the model's name is a path even where it could be a Hub id. */
+export async function openCheckpoint(
+  settings: ModelSettings & { local?: boolean },
+  watcher: Watcher,
+): Promise<Checkpoint> {
+  const described = await fetchModel(settings, "settings", watcher);
+  refuseAdapter(described);
+  const config = await readModelConfig(described);
   const factor = imageFactor(config);
   const problems = new Problems();
   if (settings.modelType && settings.modelType !== config.family) {
@@ -35,37 +50,53 @@ export async function openCheckpoint(settings: ModelSettings, watcher: Watcher):
   }
   if (settings.preset && PRESETS[settings.preset].family !== config.family)
     watcher.notify(`Warning: the preset ${settings.preset} is not meant for a ${config.family} model, as this is.`);
-  const fit = await problems.attempt(() => fitFor(factor, settings.maxPixels));
+  const fit = await problems.attempt(() => fitFor(factor, settings));
   await problems.attempt(() => checkLayoutRequest(config.text, settings));
+  const processor = await problems.attempt(() => openProcessor(described, config, settings, watcher));
   if (repositoryOf("model", settings.model)) problems.throwIfAny(); // before the long download
   const folder = await fetchModel(settings, "all", watcher);
   const tensors = await problems.attempt(() => findWeights(folder, config));
-  const processor = await problems.attempt(async () => {
-    const opened = await Processor.open(
-      settings.processor ? await fetchModel({ model: settings.processor }, "settings", watcher) : folder,
-    );
-    opened.encode(settings.prompt, "", { width: factor, height: factor }, config.imageToken);
-    if (opened.factor === factor) return opened;
-    throw checkpointError(
-      `The preprocessor in ${settings.processor ?? folder} has an image factor of ${opened.factor}, but the model's is ` +
-        `${factor}. Pass --processor with the folder of its own base model.`,
-    );
-  });
   problems.throwIfAny();
   if (!fit || !tensors || !processor) throw new Error("unreachable: a check failed without a problem");
-  // The tokenizer and template shape the answers too.
-  const templateSample = processor.encode(
-    PROMPTS.gelato,
-    "Save 1",
-    { width: factor, height: factor },
-    config.imageToken,
-  );
+
+  const { pixelScale, tokenizer } = processor;
+  const sample = processor.encode(PROMPTS.gelato, "Save 1", { width: factor, height: factor }, config.imageToken);
+  const weights = { folder, tensors, sampledWith: [config, pixelScale, { ...sample, prefill: "" }] };
+  const state = await weightsState(weights, watcher);
+  const endTokens = config.endTokens.length > 0 ? config.endTokens : await processor.endTokens();
+  const files = { config: { ...config, endTokens }, tensors, pixelScale };
+  const unwritten = state.blank && `${state.blank.file} holds only zeros in much of ${state.blank.name}`;
+  const warnings = [
+    adapterWarning(folder),
+    unwritten && `Warning: ${unwritten}, as a file does that is still being written.`,
+    endTokens.length === 0 && `Warning: ${folder} names no end token, so every answer runs to --max-new-tokens.`,
+  ];
+  for (const warning of warnings) if (warning) watcher.notify(warning);
   return {
-    files: { config, tensors, pixelScale: processor.pixelScale },
-    fingerprint: await fingerprint([config, processor.pixelScale, templateSample], tensors),
+    files,
+    fingerprint: sha256(JSON.stringify([files.config, pixelScale, processor.digest, state.digest])),
+    sampledFingerprint: state.sampled,
+    unwritten,
+    checkWeights: sameWeightsCheck(weights, state, { notify: watcher.notify }),
     commit: /\/snapshots\/([0-9a-f]{40})$/.exec(folder)?.[1],
     fit,
     encode: (instruction, resized) => processor.encode(settings.prompt, instruction, resized, config.imageToken),
-    decode: (tokens) => processor.tokenizer.decode(tokens),
+    decode: (tokens) => tokenizer.decode(tokens),
   };
+}
+
+async function openProcessor(
+  folder: string,
+  config: ModelConfig,
+  { processor: named, prompt }: ModelSettings,
+  watcher: Watcher,
+): Promise<Processor> {
+  const factor = imageFactor(config);
+  const processor = await Processor.open(named ? await fetchModel({ model: named }, "settings", watcher) : folder);
+  processor.encode(prompt, "", { width: factor, height: factor }, config.imageToken);
+  if (processor.factor === factor) return processor;
+  throw checkpointError(
+    `The preprocessor in ${named ?? folder} has an image factor of ${processor.factor}, but the model's is ` +
+      `${factor}. Pass --processor with the folder of its own base model.`,
+  );
 }

@@ -48,9 +48,11 @@ const FINISH_REASONS = new Map<string, FinishReason>([
   ...["length", "model_length", "max_tokens"].map((word) => [word, "length"] as const),
 ]);
 
+/** A program's own parser gets a call's `bareArguments`. */
 export function answerOf(
   { choices: [{ message, finish_reason }] }: Completion,
   prefill: string,
+  bareArguments = false,
 ): { text: string; reasoning?: string; finishReason?: FinishReason } {
   const parts = [message.content ?? []].flat().map((one) => (typeof one === "string" ? { text: one } : one));
   const isThought = ({ type }: z.infer<typeof part>): boolean => /think|reason/.test(type ?? "");
@@ -67,8 +69,11 @@ export function answerOf(
   // An empty answer stays empty, so that it is counted as one.
   const continued = said.trim() === "" || said.startsWith(prefill) ? said : prefill + said;
   const finishReason = FINISH_REASONS.get(finish_reason ?? "");
+  const calls = message.tool_calls ?? [];
   return {
-    text: [continued || message.refusal, ...(message.tool_calls ?? []).map(toolCallText)].filter(Boolean).join("\n"),
+    text: bareArguments
+      ? continued + (calls[0]?.function.arguments ?? "")
+      : [continued || message.refusal, ...calls.map(toolCallText)].filter(Boolean).join("\n"),
     ...(reasoning && { reasoning }),
     ...(finishReason && { finishReason }),
   };

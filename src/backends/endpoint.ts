@@ -32,7 +32,7 @@ export async function endpointFactory(
   const { notify } = watcher;
   const url = completionsUrl(address);
   const family = await familyOf(settings, notify);
-  const fit = fitFor(usualImageFactor(family), settings.maxPixels);
+  const fit = fitFor(usualImageFactor(family), settings);
   const endpoint = url.origin + url.pathname; // a query may hold a key
   return {
     facts: {
@@ -48,7 +48,8 @@ export async function endpointFactory(
       await imageAddon(watcher);
       notify(`Asking ${settings.model} at ${endpoint}, ${settings.concurrency} at a time`);
       const client = new Client(url, settings, fit, notify);
-      return new CallBackend((request, stop) => client.answer(request, stop), settings.concurrency);
+      const backend = new CallBackend((request, stop) => client.answer(request, stop), settings.concurrency);
+      return Object.assign(backend, { notes: client.server.notes });
     },
   };
 }
@@ -82,7 +83,7 @@ class Client {
   /** The latest few, since a screenshot's instructions come one after another. */
   private readonly pictures = new Map<string, Promise<Picture>>();
   private readonly said = new Set<string>();
-  private readonly server: ChatServer;
+  readonly server: ChatServer;
 
   constructor(
     url: URL,
@@ -103,7 +104,7 @@ class Client {
     );
     this.checkTokens(reply.usage?.prompt_tokens, request, textBytes);
     return {
-      ...answerOf(reply, splitPrefill(messages).prefill),
+      ...answerOf(reply, splitPrefill(messages).prefill, this.settings.parseAnswer !== undefined),
       tokens: [],
       logprobs: [],
       timing: { ...NO_TIMING, ...times, total: performance.now() - started },

@@ -1,3 +1,4 @@
+import { OP_SETS } from "../engine/addons.js";
 import { storedTypeOf } from "../engine/checkpoint/weights.js";
 import { checkDtype } from "../engine/dtype.js";
 import { KernelRecord } from "../engine/kernel-record.js";
@@ -38,6 +39,7 @@ export function engineFactory(
       model_commit: checkpoint.commit ?? null,
       endpoint: null,
     },
+    sampledFingerprint: checkpoint.sampledFingerprint,
     resize: (size, name) => fittedSize(size, checkpoint.fit, name),
     create: async (inputLimits) =>
       new EngineBackend(checkpoint, settings, host ?? (await openHost(settings, watcher)), inputLimits, watcher.notify),
@@ -91,10 +93,21 @@ export class EngineBackend extends Pool implements Backend {
   get placement(): Placement {
     const { host, layout } = this;
     const devices = layout.replicas.flat().map((device) => gpuOf(host, device)?.name ?? device);
+    const { settings, workload, plans } = this;
+    const batchTokens = Math.min(workload.batchTokens, ...plans.map((plan) => plan.workload.batchTokens));
+    const opSet = OP_SETS.findLast((ops) => plans.some((plan) => plan.ops === ops)) ?? settings.ops;
+    const fallbacks = [
+      ...(batchTokens < workload.batchTokens
+        ? [`--max-batch-tokens fell from ${workload.batchTokens} to ${batchTokens}`]
+        : []),
+      ...(opSet === settings.ops ? [] : [`--ops fell from ${settings.ops} to ${opSet}`]),
+    ];
     return {
       devices,
-      threads: this.settings.threads ?? defaultThreads(devices.length, host.gpus.length > 0),
-      max_batch_tokens: this.workload.batchTokens,
+      threads: settings.threads ?? defaultThreads(devices.length, host.gpus.length > 0),
+      max_batch_tokens: batchTokens,
+      op_set: opSet,
+      fallbacks,
       layout: { tensor_parallel: layout.tensorParallel, data_parallel: layout.replicas.length },
       ops: this.kernels.summary,
       libtorch: host.installation.libtorch.version,
@@ -120,6 +133,7 @@ export class EngineBackend extends Pool implements Backend {
       stepTimeout,
       ops: settings.ops,
       kernels: this.kernels,
+      checkWeights: this.checkpoint.checkWeights,
     };
     return this.open(
       this.layout.replicas.map((replica, index) => ({
@@ -150,6 +164,7 @@ export class EngineBackend extends Pool implements Backend {
     };
     return {
       text: start + this.checkpoint.decode(tokens),
+      finishReason: this.checkpoint.files.config.endTokens.includes(tokens.at(-1) ?? -1) ? "stop" : "length",
       tokens,
       logprobs,
       timing,

@@ -1,6 +1,7 @@
 import sharp from "sharp";
 import type { Size } from "../geometry/shapes.js";
 import { NO_TIMING } from "../grounding/pass.js";
+import type { RunSettings } from "../options/settings.js";
 import { causeOf } from "../support/errors.js";
 import { sha256 } from "../support/files.js";
 import type { BackendFactory } from "./backend.js";
@@ -13,7 +14,10 @@ export type AnswerFunction = (
   context: Size & { signal: AbortSignal },
 ) => string | Promise<string>;
 
-export function functionFactory(answer: AnswerFunction, concurrency: number): BackendFactory {
+export function functionFactory(
+  answer: AnswerFunction,
+  { concurrency, modelName }: Pick<RunSettings, "concurrency" | "modelName">,
+): BackendFactory {
   const call: Call = async ({ image, crop, resized, instruction }, signal) => {
     const started = performance.now();
     try {
@@ -27,12 +31,13 @@ export function functionFactory(answer: AnswerFunction, concurrency: number): Ba
   };
   return {
     facts: {
-      checkpoint_fingerprint: sha256(String(answer)),
+      checkpoint_fingerprint: sha256(modelName === undefined ? String(answer) : JSON.stringify({ modelName })),
       model_type: "function",
       image_factor: 1,
       model_commit: null,
       endpoint: null,
     },
+    anonymous: modelName === undefined, // closures from one factory have one source text
     resize: (size) => size,
     create: async () => new CallBackend(call, concurrency),
   };

@@ -5,6 +5,7 @@ import { scoreText } from "../report/score-text.js";
 import { printable } from "../support/text.js";
 import { type Command, optionsFrom, show, withFlags, withJson } from "./flags.js";
 import { terminalWatcher } from "./progress.js";
+import { printJson } from "./terminal.js";
 
 const MOST_IDS = 10;
 
@@ -15,7 +16,7 @@ function listed(what: string, ids: readonly string[]): string[] {
 
 export const score: Command = {
   usage: "score <file>",
-  summary: "Judge the responses of a log, or of a JSONL of id and response, without a model",
+  summary: "Judge the responses of a log, a journal or a JSONL of id and response, without a model",
   examples: [["score responses.jsonl -j a.json --answer-format auto", "Judge another engine's responses"]],
   define: (parser) => withJson(withFlags(parser, scoreOptions), "Print a log").positional("file", { type: "string" }),
   async run(argv) {
@@ -23,7 +24,8 @@ export const score: Command = {
       ...optionsFrom(argv, scoreOptions),
       onEvent: terminalWatcher().onEvent,
     });
-    show(argv, log, ({ statistics, metadata }) => scoreText(statistics, methodOf(metadata)?.name));
+    if (argv.json) await printJson(log);
+    else show(argv, log, ({ statistics, metadata }) => scoreText(statistics, methodOf(metadata)?.name));
     const unanswered = log.failed.map(({ id }) => id);
     const mismatches = [
       ...listed("Samples with no response, so there is no official figure", unanswered),

@@ -1,6 +1,8 @@
 /** Paths, names and servers' words go into many messages, so all that a command prints is made harmless here. */
+import { pipeline } from "node:stream/promises";
 import { format } from "node:util";
-import { GelatoError } from "../support/errors.js";
+import { GelatoError, systemCode, writeError } from "../support/errors.js";
+import { jsonChunks } from "../support/json-stream.js";
 import { printable } from "../support/text.js";
 
 /** Words of the command line that hold a line break, which a message's own could not be told from. */
@@ -8,11 +10,21 @@ let brokenWords: readonly string[] = [];
 
 /** `printable`, but for the line breaks. JSON stays valid, and keeps its values. */
 function printableLines(text: string): string {
-  return text.split("\n").map(printable).join("\n");
+  return text.replace(/[^\n -~]+/g, printable);
 }
 
 export function printableMessage(text: string): string {
   return printableLines(brokenWords.reduce((rest, word) => rest.replaceAll(word, () => printable(word)), text));
+}
+
+/** In pieces, since a log may be longer than a string can be. */
+export async function printJson(value: object): Promise<void> {
+  function* pieces(): Generator<string> {
+    for (const chunk of jsonChunks(value)) yield printableLines(chunk);
+  }
+  await pipeline(pieces(), process.stdout, { end: false }).catch((error) => {
+    if (systemCode(error) !== "EPIPE") throw writeError("the output", error, "Send it elsewhere");
+  });
 }
 
 /** Runs the command line `words` with a console that nothing can steer the terminal through. */

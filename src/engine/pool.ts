@@ -63,6 +63,11 @@ export class Pool {
     return this.closure ?? (this.supervisors.every(({ ending }) => ending) ? this.supervisors[0]?.ending : undefined);
   }
 
+  /** What each replica runs with now, after any fallback. */
+  protected get plans(): ReplicaPlan[] {
+    return this.supervisors.map(({ plan }) => plan);
+  }
+
   /** For each rank. The replicas must be idle. */
   async measure(): Promise<RankUsage[]> {
     return (await Promise.all(this.replicas().map((replica) => replica.measure()))).flat();

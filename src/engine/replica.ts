@@ -24,6 +24,8 @@ export interface ReplicaPlan {
   stepTimeout: number;
   ops: OpSet;
   kernels: KernelRecord;
+  /** Throws if the files hold other weights than the run's. What it gives changes whenever they are written. */
+  checkWeights?(): Promise<string>;
   onSpan?: (span: Span) => void;
 }
 
@@ -85,12 +87,15 @@ export class Replica {
     const { config, batchTokens, newTokens } = workload;
     this.choices = await this.group.opened;
     for (const choices of this.choices) this.plan.kernels.opened(choices);
+    const stamp = await this.plan.checkWeights?.();
     const reports = await Promise.all(
       this.ranks.map(async (rank, index) => ({
         ops: this.choices[index] ?? [],
         ...(await rank.call("load", model, LOAD_SECONDS)),
       })),
     );
+    if (stamp !== (await this.plan.checkWeights?.()))
+      throw new GelatoError("ENGINE_CRASHED", "The weights were written while they were being loaded");
     const free = Math.min(...reports.map((report) => report.freeGpuBytes ?? freeHostBytes() / localRanks));
     const options = {
       cacheTokens: cacheTokens(workload, devices.length, devices[0] !== "cpu", free),

@@ -27,7 +27,8 @@ export class Supervisor {
   private failures = 0;
 
   constructor(
-    private plan: ReplicaPlan,
+    /** As it is now, after any fallback. */
+    public plan: ReplicaPlan,
     private readonly model: ModelFiles,
     private readonly listener: SupervisorListener,
   ) {}
@@ -80,8 +81,10 @@ export class Supervisor {
   private restart(error: GelatoError): void {
     if (this.ending) return;
     const { name } = this;
-    if (++this.failures > MOST_FAILURES) {
-      this.ending = new GelatoError(error.code, `Gave up on ${name} after ${MOST_FAILURES} restarts. ${error.message}`);
+    const isHopeless = error.code === "INVALID_CHECKPOINT";
+    if (isHopeless || ++this.failures > MOST_FAILURES) {
+      const after = isHopeless ? "" : ` after ${MOST_FAILURES} restarts`;
+      this.ending = new GelatoError(error.code, `Gave up on ${name}${after}. ${error.message}`);
       this.listener.notify(this.ending.message);
       void this.latest?.close();
       this.listener.changed();

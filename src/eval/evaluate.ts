@@ -7,18 +7,20 @@ import type { NodePlace } from "../engine/cluster/launcher.js";
 import { Store } from "../engine/cluster/store.js";
 import { ensureInstallation } from "../engine/setup/installation.js";
 import { repositoryOf } from "../hub/cache.js";
+import { imageChecksums } from "../inputs/checksums.js";
 import { openInputs, planRun, type RunPlan } from "../inputs/preflight.js";
 import { evaluateOptions } from "../options/schemas.js";
 import { type RunSettings, resolveSettings } from "../options/settings.js";
 import type { Log } from "../runs/log.js";
 import { folderName } from "../runs/model-name.js";
+import { OutputFolder } from "../runs/output-folder.js";
 import { optionError, Problems } from "../support/errors.js";
 import { closingOnAbort } from "../support/stopping.js";
 import { type Hooks, type RunWatcher, withHooks } from "./events.js";
 import { identityOf } from "./identity.js";
 import { Follower } from "./nodes/follower.js";
 import { Leader } from "./nodes/leader.js";
-import { storedDtype } from "./resume.js";
+import { History } from "./resume.js";
 import { executeRun } from "./run.js";
 
 export type RunOptions = z.input<typeof evaluateOptions> & Hooks;
@@ -65,7 +67,7 @@ async function preflight(settings: RunSettings, watcher: RunWatcher, given?: Bac
   const plan = factory && (await problems.attempt(() => planRun(inputs, factory, settings)));
   problems.throwIfAny();
   inputs.warnings.forEach(watcher.notify);
-  return plan as RunPlan;
+  return { ...(plan as Omit<RunPlan, "checksums">), checksums: await imageChecksums(inputs.screens, watcher.signal) };
 }
 
 async function runOnThisNode(
@@ -76,8 +78,9 @@ async function runOnThisNode(
 ): Promise<Log[]> {
   const { notify, onEvent, signal } = watcher;
   const backend = await plan.factory.create(plan.inputLimits);
-  if (settings.resume && settings.outputDir)
-    backend.adoptDtype?.(storedDtype(settings.outputDir, identityOf(settings, plan, backend.dtype), "only"));
+  const folder = settings.outputDir === undefined ? undefined : new OutputFolder(settings.outputDir, notify);
+  const history = folder && new History(folder, settings, plan, settings.resume ? "only" : "never", notify);
+  if (settings.resume && backend.adoptDtype) backend.adoptDtype(await history?.storedDtype());
   const identity = identityOf(settings, plan, backend.dtype);
   const store = place && new Store(await ensureInstallation(watcher), place);
   const close = (): Promise<unknown> => Promise.all([backend.close(), store?.close()]);
@@ -89,10 +92,9 @@ async function runOnThisNode(
     }
     const leader = store && new Leader(store, notify);
     const executed = executeRun({
-      ...{ settings, plan, identity, backend, leader, onEvent },
+      ...{ settings, plan, identity, backend, leader, history, onEvent },
       nodes: place?.nodes ?? 1,
-      resumption: settings.resume ? "only" : "never",
-      modelName: folderName(settings.model),
+      modelName: settings.modelName ?? folderName(settings.model),
     });
     await executed.then(
       () => leader?.dismiss(),

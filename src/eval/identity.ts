@@ -1,5 +1,7 @@
 /** What makes two runs the same run. */
 import { isDeepStrictEqual } from "node:util";
+import { recordedCoordinates } from "../grounding/coordinates.js";
+import { imagesFingerprint } from "../inputs/checksums.js";
 import type { RunPlan } from "../inputs/preflight.js";
 import type { Selection } from "../inputs/selection.js";
 import { runOptions } from "../options/schemas.js";
@@ -23,25 +25,31 @@ export function recordedOptions(stored: object): Partial<RunSettings> {
   return Object.fromEntries(DECISIVE_OPTIONS.map(({ name, key, absent }) => [name, recorded(key, absent)]));
 }
 
-export function annotationsOf({ benchmark }: Selection): RunIdentity["annotations"][number] {
-  return { annotations_path: benchmark.path, annotations_sha256: benchmark.sha256 };
+export function annotationsOf(
+  { benchmark, samples }: Selection,
+  { checksums }: RunPlan,
+): RunIdentity["annotations"][number] {
+  return {
+    annotations_path: benchmark.path,
+    annotations_sha256: benchmark.sha256,
+    images_fingerprint: imagesFingerprint(samples, checksums),
+  };
 }
 
-export function identityOf(
-  settings: RunSettings,
-  { factory, selections }: RunPlan,
-  dtype: string | undefined,
-): RunIdentity {
+export function identityOf(settings: RunSettings, plan: RunPlan, dtype: string | undefined): RunIdentity {
+  const { factory, selections } = plan;
   const { parseAnswer } = settings;
   return {
     model_path: settings.model,
     checkpoint_fingerprint: factory.facts.checkpoint_fingerprint,
+    endpoint: factory.facts.endpoint,
     prompt_mode: settings.promptMode,
     prompt: settings.prompt,
     ...Object.fromEntries(DECISIVE_OPTIONS.map(({ name, key }) => [key, settings[name] ?? null])),
+    ...recordedCoordinates(settings),
     ...(parseAnswer && { answer_format: `custom ${sha256(String(parseAnswer)).slice(0, 8)}` }),
     dtype: dtype ?? null, // not "auto", but what that came to
-    annotations: selections.map(annotationsOf),
+    annotations: selections.map((selection) => annotationsOf(selection, plan)),
   };
 }
 
@@ -49,7 +57,29 @@ export function identityOfLog(metadata: Metadata): RunIdentity {
   return { ...metadata, annotations: [metadata] };
 }
 
-/** How `now` differs from `before`, a phrase for each. */
+/** What the first release stored, as it would be stored now. */
+export function upgraded(stored: RunIdentity, { sampledFingerprint, facts }: RunPlan["factory"]): RunIdentity {
+  const { coordinates, pixel_space_output: pixelSpaceOutput, checkpoint_fingerprint: fingerprint } = stored;
+  return {
+    ...stored,
+    ...recordedCoordinates({ coordinates, pixelSpaceOutput }),
+    checkpoint_fingerprint: fingerprint === sampledFingerprint ? facts.checkpoint_fingerprint : fingerprint,
+  };
+}
+
+/** The first release did not record them. */
+export function knowsImages({ annotations }: RunIdentity): boolean {
+  return annotations.every((file) => file.images_fingerprint !== undefined);
+}
+
+export function haveOtherImages(before: RunIdentity, now: RunIdentity): boolean {
+  const differs = before.annotations.some(
+    (file, index) => file.images_fingerprint !== now.annotations[index]?.images_fingerprint,
+  );
+  return differs && knowsImages(before);
+}
+
+/** How `now` differs from `before`, a phrase for each. An image or a server may differ and the run still go on. */
 export function differences(before: RunIdentity, now: RunIdentity): string[] {
   type Of<T> = (run: RunIdentity) => T;
   const change = (what: string, value: Of<unknown>, shown: Of<string>, verbs = ["was", "is"]): string[] =>

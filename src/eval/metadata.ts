@@ -11,17 +11,19 @@ import { annotationsOf, identityOf } from "./identity.js";
 export interface RunFacts extends Pick<Metadata, "run_id" | "seconds"> {
   backend: Backend;
   nodes: number;
+  notes: readonly string[];
 }
 
 /** All that it takes to repeat a run. */
 export function metadataOf(selection: Selection, settings: RunSettings, plan: RunPlan, facts: RunFacts): Metadata {
   const { dtype, placement } = facts.backend;
-  const { libtorch, layout, ...engine } = placement ?? {};
+  const { libtorch, layout, fallbacks = [], ...engine } = placement ?? {};
+  const notes = [...facts.notes, ...(facts.backend.notes ?? []), ...fallbacks];
   const { annotations: _, ...decisive } = identityOf(settings, plan, dtype);
   return {
     ...(decisive as Metadata), // the identity holds more options than its type names
     ...plan.factory.facts,
-    ...annotationsOf(selection),
+    ...annotationsOf(selection, plan),
     dataset: selection.benchmark.name,
     benchmark_family: selection.family ?? null,
     images_dir: selection.benchmark.imagesDir ?? null,
@@ -32,6 +34,7 @@ export function metadataOf(selection: Selection, settings: RunSettings, plan: Ru
     batch_size: settings.batchSize,
     ...engine,
     ...(layout && { layout: { ...layout, nodes: facts.nodes } }),
+    ...(notes.length > 0 && { notes }),
     versions: {
       gelato_eval: VERSION,
       ...(libtorch && { libtorch }),

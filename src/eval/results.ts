@@ -1,10 +1,12 @@
 import type { Sample } from "../datasets/sample.js";
-import type { AnswerRules } from "../grounding/answers.js";
-import type { LoggedPass, Pass } from "../grounding/pass.js";
+import { sizeOf } from "../geometry/shapes.js";
+import { type AnswerRules, readingOf } from "../grounding/answers.js";
+import { type LoggedPass, NO_TIMING, type Pass } from "../grounding/pass.js";
 import type { Selection } from "../inputs/selection.js";
 import { decide, type Passes } from "../methods/passes.js";
-import { METHODS } from "../methods/registry.js";
+import { METHODS, methodOf } from "../methods/registry.js";
 import { buildLog, type FailedSample, type Log, type Metadata, type SampleResult } from "../runs/log.js";
+import type { StoredSample } from "../runs/stored-run.js";
 import { judge } from "../scoring/verdict.js";
 
 /** How a sample ended. */
@@ -14,11 +16,16 @@ function rounded(value: number, scale: number): number {
   return Math.round(value * scale) / scale + 0; // no negative zero, which JSON would not keep
 }
 
-function loggedPass({ resized, response: { text, tokens, logprobs, timing } }: Pass): LoggedPass {
+function loggedPass({ resized, response }: Pass, rules: AnswerRules): LoggedPass {
+  const { text, reasoning, finishReason, tokens, logprobs, timing } = response;
   const timing_ms = { ...timing };
   for (const stage of Object.keys(timing) as (keyof typeof timing)[]) timing_ms[stage] = rounded(timing[stage], 100);
+  const candidates = rules.parseAnswer ? 1 : readingOf(text, rules, finishReason).candidates;
   return {
     response: text,
+    ...(reasoning && { reasoning }),
+    ...(finishReason && { finish_reason: finishReason }),
+    ...(candidates > 1 && { candidates }),
     resized_resolution: [resized.width, resized.height],
     tokens,
     logprobs: logprobs.map((logprob) => rounded(logprob, 1e5)),
@@ -26,17 +33,33 @@ function loggedPass({ resized, response: { text, tokens, logprobs, timing } }: P
   };
 }
 
+export function passOf(stored: Pick<StoredSample, keyof LoggedPass>): Pass {
+  const { response: text, reasoning, finish_reason: finishReason, tokens = [], logprobs = [], timing_ms } = stored;
+  const timing = { ...NO_TIMING, ...timing_ms };
+  return {
+    resized: sizeOf(stored.resized_resolution),
+    response: { text, reasoning, finishReason, tokens, logprobs, timing },
+  };
+}
+
+/** The passes that a logged sample was decided from. */
+export function loggedPasses(logged: StoredSample): Passes {
+  const used = methodOf(logged);
+  const further = used?.method.fromLog(Object(used.value)).map((pass) => ({ ...passOf(pass), crop: pass.crop })) ?? [];
+  return { size: sizeOf(logged.original_resolution), first: passOf(logged), method: used?.name, further };
+}
+
 export function resultOf(sample: Sample, passes: Passes, rules: AnswerRules): SampleResult {
   const { target } = sample;
   const { size, method } = passes;
   const { first, prediction } = decide(passes, rules);
   const { is_correct, predicted_click, error_msg } = judge(prediction, target);
-  const { response, resized_resolution, tokens, logprobs, timing_ms } = loggedPass(passes.first);
+  const { resized_resolution, tokens, logprobs, timing_ms, ...said } = loggedPass(passes.first, rules);
   const result: SampleResult = {
     id: sample.id,
     img_filename: sample.imagePath,
     instruction: sample.instruction,
-    response,
+    ...said,
     is_correct,
     predicted_click,
     error_msg,
@@ -50,7 +73,7 @@ export function resultOf(sample: Sample, passes: Passes, rules: AnswerRules): Sa
     timing_ms,
   };
   if (target.kind === "polygon") result.polygon_xy = target.corners.flat();
-  const further = passes.further.map((pass) => ({ ...loggedPass(pass), crop: pass.crop }));
+  const further = passes.further.map((pass) => ({ ...loggedPass(pass, rules), crop: pass.crop }));
   const logged = method && METHODS[method].toLog(further, judge(first, target));
   return method && logged ? Object.assign(result, { [method]: logged }) : result;
 }

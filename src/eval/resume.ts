@@ -1,21 +1,20 @@
-import { closeSync, existsSync, openSync, readdirSync, readFileSync } from "node:fs";
-import { join, resolve } from "node:path";
-import { JOURNAL_NAME, Journal, type JournalHeader, parseJournal, type RunIdentity } from "../runs/journal.js";
-import { FORMAT_VERSION } from "../runs/log.js";
-import { readOwnLogs, type StoredLog } from "../runs/log-file.js";
+/** Which stored results are a run's own. Each is checked before it is taken for one. */
+import { createReadStream } from "node:fs";
+import { resolve } from "node:path";
+import type { Sample } from "../datasets/sample.js";
+import type { RunPlan } from "../inputs/preflight.js";
+import { methodOf } from "../methods/registry.js";
+import type { RunSettings } from "../options/settings.js";
+import { entriesOf, Journal, type JournalEntry, linesOf, type RunIdentity } from "../runs/journal.js";
+import type { SampleResult } from "../runs/log.js";
+import { readOwnLog, type StoredLog } from "../runs/log-file.js";
+import { isBeingWritten, type ListedJournal, type ListedLog, type OutputFolder } from "../runs/output-folder.js";
+import { Spill } from "../runs/spill.js";
 import { GelatoError } from "../support/errors.js";
-import { tryLock } from "../support/lock.js";
 import { counted } from "../support/units.js";
-import { differences, identityOfLog } from "./identity.js";
-
-interface Unfinished {
-  path: string;
-  header?: JournalHeader;
-  samples: number;
-}
-
-/** A journal to go on with, or the logs of a run that has nothing left to do. */
-export type Beginning = { journal: Journal } | { finished: StoredLog[] };
+import type { Notify } from "../support/watcher.js";
+import { differences, haveOtherImages, identityOf, identityOfLog, knowsImages, upgraded } from "./identity.js";
+import { loggedPasses, resultOf } from "./results.js";
 
 /**
  * "never" starts afresh. "only" resumes, and refuses if the unfinished run is another. "exact" is for a sweep, whose
@@ -23,102 +22,202 @@ export type Beginning = { journal: Journal } | { finished: StoredLog[] };
  */
 export type Resumption = "never" | "only" | "exact";
 
-function isSame(stored: RunIdentity, identity: RunIdentity, resumption: Resumption): boolean {
-  return (
-    differences(stored, identity).length === 0 &&
-    (resumption !== "exact" || resolve(stored.model_path) === resolve(identity.model_path))
-  );
+export interface Resumed {
+  journal: Journal;
+  earlier: JournalEntry[];
+  /** For the log's metadata. */
+  notes: string[];
 }
 
-/** Decides how a run begins, from what the output folder holds. */
-export function beginRun(
-  folder: string,
-  identity: RunIdentity,
-  resumption: Resumption,
-  notify: (message: string) => void,
-): Beginning {
-  const unfinished = findUnfinished(folder);
-  const same = unfinished.find(({ header }) => header && isSame(header.identity, identity, resumption));
-  if (resumption !== "never" && same) {
-    const journal = Journal.reopen(same.path);
-    notify(`Resuming ${same.path}, which has ${counted(journal.earlier.length, "finished sample")}.`);
-    return { journal };
-  }
-  if (resumption === "exact") return { journal: Journal.create(folder, identity) };
-  const finished = resumption === "only" ? finishedLogs(folder, identity, resumption) : [undefined];
-  if (finished.every((log) => log !== undefined)) return { finished };
+const UNCOMPARED = "An earlier release wrote it, so its images were not compared, and any weights only in part.";
 
-  for (const run of unfinished.filter(({ path }) => !isBeingWritten(path))) {
-    if (resumption === "only") throw refusal(run, identity);
-    notify(
-      `${run.path} is an unfinished run with ${counted(run.samples, "sample")}. It is left as it is; --resume continues it.`,
+/** What an output folder holds of one run. */
+export class History {
+  readonly spill: Spill;
+  private readonly samples: Map<string, Sample>[];
+
+  constructor(
+    readonly folder: OutputFolder,
+    private readonly settings: RunSettings,
+    private readonly plan: RunPlan,
+    private readonly resumption: Resumption,
+    private readonly notify: Notify,
+  ) {
+    this.spill = new Spill(folder.path);
+    this.samples = plan.selections.map(({ samples }) => new Map(samples.map((sample) => [sample.id, sample])));
+  }
+
+  /** The dtype of the run that differs in nothing else: its journal's, or else its latest log's. */
+  async storedDtype(): Promise<string | undefined> {
+    const now = identityOf(this.settings, this.plan, undefined);
+    const matches = (stored: RunIdentity, wanted: RunIdentity): boolean =>
+      this.isSame(stored, { ...wanted, dtype: stored.dtype });
+    const journal = (await this.folder.journals()).find(({ header }) => header && matches(header.identity, now));
+    const stored =
+      journal?.header?.identity ??
+      (await this.folder.logs())
+        .map(({ metadata }) => identityOfLog(metadata))
+        .findLast((logged) => byBenchmark(now).some((one) => matches(logged, one)));
+    return stored?.dtype ?? undefined;
+  }
+
+  /** For each benchmark of the run, its log if that is finished. None are while the run's own journal is there. */
+  async finishedLogs(identity: RunIdentity): Promise<(StoredLog | undefined)[]> {
+    const isOver = this.resumption !== "never" && !(await this.ownJournal(identity));
+    const complete = isOver ? (await this.folder.logs()).filter((log) => log.complete).reverse() : [];
+    const finished: (StoredLog | undefined)[] = [];
+    for (const [index, one] of byBenchmark(identity).entries()) {
+      const alike = complete.filter(({ metadata }) => this.isSame(identityOfLog(metadata), one));
+      finished.push(await this.firstThatHolds(alike, one, index));
+    }
+    return finished;
+  }
+
+  /** The journal to go on with, or a new one. */
+  async begin(identity: RunIdentity): Promise<Resumed> {
+    const own = this.resumption === "never" ? undefined : await this.ownJournal(identity);
+    if (own?.header) return this.resume(Journal.reopen(own.path, own.header.run_id), own.header.identity, identity);
+    const others = this.resumption === "exact" ? [] : await this.folder.journals();
+    for (const other of others.filter(({ path }) => !isBeingWritten(path))) {
+      if (this.resumption === "only") throw this.refusal(other, identity);
+      let lines = -1;
+      for await (const _ of linesOf(createReadStream(other.path))) lines += 1;
+      this.notify(
+        `${other.path} is an unfinished run with ${counted(lines, "sample")}. It is left as it is; --resume continues it.`,
+      );
+    }
+    return { journal: Journal.create(this.folder.path, identity), earlier: [], notes: [] };
+  }
+
+  /** Sets aside the runs of this path that had other weights or images, which a table would mix with its own. */
+  async supersede(identity: RunIdentity): Promise<void> {
+    const journals = (await this.folder.journals()).flatMap(({ path, header }) =>
+      header ? { path, stored: header.identity, rivals: [identity], isJournal: true } : [],
+    );
+    const logs = (await this.folder.logs()).map(({ path, metadata }) => {
+      return { path, stored: identityOfLog(metadata), rivals: byBenchmark(identity), isJournal: false };
+    });
+    for (const { path, stored, rivals, isJournal } of [...journals, ...logs]) {
+      const { checkpoint_fingerprint } = identity;
+      const rival = rivals.find((one) => this.isSame({ ...stored, checkpoint_fingerprint, dtype: one.dtype }, one));
+      const hasOtherWeights = upgraded(stored, this.plan.factory).checkpoint_fingerprint !== checkpoint_fingerprint;
+      if (!rival || !(hasOtherWeights || (!isJournal && haveOtherImages(stored, rival)))) continue;
+      if (isJournal && isBeingWritten(path)) continue;
+      const what = hasOtherWeights ? `${identity.model_path} has` : "The images have";
+      this.notify(`${what} changed since an earlier run, which is now in ${await this.folder.setAside(path)}`);
+    }
+  }
+
+  checksumOf(benchmark: number, id: string): string | undefined {
+    const sample = this.samples[benchmark]?.get(id);
+    return sample && this.plan.checksums.get(sample);
+  }
+
+  private isSame(stored: RunIdentity, now: RunIdentity): boolean {
+    if (this.resumption === "exact" && resolve(stored.model_path) !== resolve(now.model_path)) return false;
+    return differences(upgraded(stored, this.plan.factory), now).length === 0;
+  }
+
+  /** Of several, the one with these images and this server. A sweep starts anew rather than refuse other images. */
+  private async ownJournal(now: RunIdentity): Promise<ListedJournal | undefined> {
+    const alike = (await this.folder.journals()).filter(({ header }) => header && this.isSame(header.identity, now));
+    const sound = alike.filter(({ header }) => header && !haveOtherImages(header.identity, now));
+    const mended = this.resumption === "exact" ? undefined : alike[0];
+    return sound.find(({ header }) => header?.identity.endpoint === now.endpoint) ?? sound[0] ?? mended;
+  }
+
+  private async firstThatHolds(logs: ListedLog[], now: RunIdentity, benchmark: number): Promise<StoredLog | undefined> {
+    const reasons: string[] = [];
+    for (const { path, metadata } of logs) {
+      const stored = identityOfLog(metadata);
+      let misread = 0;
+      const doubt = this.doubtOf(stored, now) ?? (haveOtherImages(stored, now) && "its images were others");
+      const log =
+        !doubt &&
+        (await readOwnLog(path, (result) => {
+          if (this.judgedNow(benchmark, result) !== result) misread += 1;
+          return this.spill.keep(result);
+        }));
+      if (log && misread === 0) {
+        if (!knowsImages(stored)) this.notify(`Taking ${path} for this run's log. ${UNCOMPARED}`);
+        return { path, log };
+      }
+      reasons.push(
+        `${path} is finished, but ${doubt || `${counted(misread, "answer")} in it would now be judged otherwise`}.`,
+      );
+    }
+    if (reasons[0]) this.notify(`${reasons[0]} It is not taken for this run.`);
+    return undefined;
+  }
+
+  /** Why a stored run with the same identity may be another model's. */
+  private doubtOf({ endpoint }: RunIdentity, now: RunIdentity): string | undefined {
+    if (this.plan.factory.anonymous) return "a function without a modelName cannot be told from another";
+    if (endpoint === undefined || endpoint === now.endpoint) return undefined;
+    return `its endpoint was ${endpoint} and is now ${now.endpoint}`;
+  }
+
+  /** The stored result itself if its response still comes to the same verdict, as under another parser it may not. */
+  private judgedNow(benchmark: number, result: SampleResult): SampleResult | undefined {
+    const sample = this.samples[benchmark]?.get(result.id);
+    const now = sample && resultOf(sample, loggedPasses(result), this.settings);
+    const verdict = (one?: SampleResult): string =>
+      JSON.stringify([one?.is_correct, one?.predicted_click, one?.error_msg]);
+    if (verdict(now) === verdict(result)) return result;
+    return methodOf(this.settings) ? undefined : now; // its further passes followed from the earlier reading
+  }
+
+  private async resume(journal: Journal, stored: RunIdentity, now: RunIdentity): Promise<Resumed> {
+    const earlier = new Map<string, JournalEntry>();
+    let misread = 0;
+    try {
+      for await (const entry of entriesOf(linesOf(createReadStream(journal.path)))) {
+        const { benchmark } = entry;
+        this.checkImage(entry, journal.path);
+        const result = this.judgedNow(benchmark, entry.result);
+        if (result !== entry.result) misread += 1;
+        if (result) earlier.set(`${benchmark} ${result.id}`, { benchmark, result: this.spill.keep(result) });
+      }
+    } catch (error) {
+      await journal.close(false);
+      throw error;
+    }
+    const doubt = this.doubtOf(stored, now);
+    const kept = counted(earlier.size, "finished sample");
+    const again = methodOf(this.settings) ? "asked again" : "judged anew";
+    const notices = [
+      `Resuming ${journal.path}, which has ${kept}.`,
+      !knowsImages(stored) && UNCOMPARED,
+      doubt && `Warning: ${doubt}. If another model gave those answers, start again without --resume.`,
+      this.settings.parseAnswer && "A parseAnswer cannot be told from another, so their responses were read again.",
+      misread > 0 && `${counted(misread, "stored answer")} came to another verdict, and will be ${again}.`,
+    ];
+    for (const notice of notices) if (notice) this.notify(notice);
+    return { journal, earlier: [...earlier.values()], notes: doubt ? [`Resumed with ${kept}, though ${doubt}`] : [] };
+  }
+
+  /** Only those of finished samples, so that an image that could not be decoded may be mended. */
+  private checkImage({ benchmark, result, image_checksum: checksum }: JournalEntry, journal: string): void {
+    if (checksum === undefined || checksum === this.checksumOf(benchmark, result.id)) return;
+    throw new GelatoError(
+      "CANNOT_RESUME",
+      `Cannot resume ${journal}: the image ${result.img_filename} is not the one that sample ${result.id} was asked ` +
+        "about. Use the same images, or leave out --resume to start another run.",
     );
   }
-  return { journal: Journal.create(folder, identity) };
-}
 
-/** The dtype of the run that differs from `identity` in nothing else: its journal's, or else its latest log's. */
-export function storedDtype(folder: string, identity: RunIdentity, resumption: Resumption): string | undefined {
-  if (!existsSync(folder)) return undefined;
-  const matching = (stored: RunIdentity | undefined, annotations = identity.annotations): boolean =>
-    stored !== undefined && isSame(stored, { ...identity, annotations, dtype: stored.dtype }, resumption);
-  const journal = findUnfinished(folder).find(({ header }) => matching(header?.identity));
-  const stored =
-    journal?.header?.identity ??
-    readOwnLogs(folder)
-      .map(({ log }) => identityOfLog(log.metadata))
-      .findLast((logged) => identity.annotations.some((file) => matching(logged, [file])));
-  return stored?.dtype ?? undefined;
-}
-
-/** The furthest first. A journal that vanishes meanwhile belonged to a run that has just ended. */
-function findUnfinished(folder: string): Unfinished[] {
-  const read = (path: string): Unfinished[] => {
-    try {
-      const { header, entries } = parseJournal(readFileSync(path));
-      return [
-        { path, header: header?.format_version === FORMAT_VERSION ? header : undefined, samples: entries.length },
-      ];
-    } catch {
-      return [];
-    }
-  };
-  return readdirSync(folder)
-    .filter((name) => JOURNAL_NAME.test(name))
-    .flatMap((name) => read(join(folder, name)))
-    .sort((a, b) => b.samples - a.samples);
-}
-
-function isBeingWritten(path: string): boolean {
-  try {
-    const descriptor = openSync(path, "r+");
-    const free = tryLock(descriptor);
-    closeSync(descriptor);
-    return !free;
-  } catch {
-    return true; // gone, or someone else's
+  private refusal({ path, header }: ListedJournal, identity: RunIdentity): GelatoError {
+    const why = header
+      ? differences(upgraded(header.identity, this.plan.factory), identity).join("; ")
+      : "its first line is damaged, or a newer gelato-eval wrote it";
+    return new GelatoError(
+      "CANNOT_RESUME",
+      `Cannot resume ${path}: ${why}. Use the same settings, or leave out --resume to start another run.`,
+    );
   }
 }
 
-/** For each benchmark of the run, its log if that is finished. None are while the run's own journal is there. */
-export function finishedLogs(folder: string, identity: RunIdentity, resumption: Resumption): (StoredLog | undefined)[] {
-  const isUnfinished = (): boolean =>
-    findUnfinished(folder).some(({ header }) => header && isSame(header.identity, identity, resumption));
-  const complete =
-    existsSync(folder) && !isUnfinished() ? readOwnLogs(folder).filter(({ log }) => log.failed.length === 0) : [];
-  return identity.annotations.map((file) =>
-    complete.findLast(({ log }) =>
-      isSame(identityOfLog(log.metadata), { ...identity, annotations: [file] }, resumption),
-    ),
-  );
-}
-
-function refusal({ path, header }: Unfinished, identity: RunIdentity): GelatoError {
-  const why = header
-    ? differences(header.identity, identity).join("; ")
-    : "its first line is damaged, or a newer gelato-eval wrote it";
-  return new GelatoError(
-    "CANNOT_RESUME",
-    `Cannot resume ${path}: ${why}. Use the same settings, or leave out --resume to start another run.`,
-  );
+/** A log has one benchmark of its run. */
+function byBenchmark(identity: RunIdentity): RunIdentity[] {
+  return identity.annotations.map((file) => ({ ...identity, annotations: [file] }));
 }

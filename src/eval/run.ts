@@ -1,10 +1,11 @@
 import { mkdir } from "node:fs/promises";
 import type { Backend } from "../backends/backend.js";
+import { COORDINATE_NAMES, coordinatesOf } from "../grounding/coordinates.js";
 import type { RunPlan } from "../inputs/preflight.js";
 import type { RunSettings } from "../options/settings.js";
-import { type Journal, newRunId, type RunIdentity } from "../runs/journal.js";
+import { newRunId, type RunIdentity } from "../runs/journal.js";
 import type { Log, Metadata } from "../runs/log.js";
-import { type StoredLog, unusableFolder, writeLogs } from "../runs/log-file.js";
+import { checkLogName, logName, type StoredLog, unusableFolder, writeLogs } from "../runs/log-file.js";
 import { sum } from "../support/units.js";
 import type { Notify } from "../support/watcher.js";
 import { answerScreens, inOrder, type Recorder } from "./answering.js";
@@ -14,7 +15,7 @@ import { metadataOf } from "./metadata.js";
 import type { Leader } from "./nodes/leader.js";
 import { OutcomeTracker } from "./outcomes.js";
 import { failureOf, logOf } from "./results.js";
-import { beginRun, type Resumption } from "./resume.js";
+import type { History, Resumed } from "./resume.js";
 
 export interface Run {
   settings: RunSettings;
@@ -25,7 +26,8 @@ export interface Run {
   /** Set when other nodes share the work. */
   leader?: Leader;
   nodes: number;
-  resumption: Resumption;
+  /** Unset without an output folder. */
+  history?: History;
   /** For the logs' file names. */
   modelName: string;
   onEvent(event: RunEvent): void;
@@ -33,49 +35,59 @@ export interface Run {
 
 /** Takes a run from its journal to its logs. Without an output folder, it writes neither. */
 export async function executeRun(run: Run): Promise<{ log: Log; path?: string }[]> {
-  const { outputDir } = run.settings;
   const notify = (message: string): void => run.onEvent({ type: "notice", message });
-  const logs: { log: Log; path?: string }[] = outputDir
-    ? await executeStored(run, outputDir, notify)
+  const logs: { log: Log; path?: string }[] = run.history
+    ? await executeStored(run, run.history, notify)
     : (await makeLogs(run)).map((log) => ({ log }));
-  for (const { path, log } of logs) {
-    for (const warning of diagnose(log.sample_results, run.settings))
+  for (const [index, { path, log }] of logs.entries()) {
+    const boxFormat = run.plan.selections[index]?.benchmark.boxFormat;
+    for (const warning of diagnose(log.sample_results, run.settings, { boxFormat }))
       notify(`Warning, ${log.metadata.dataset}: ${warning}`);
     if (path) run.onEvent({ type: "log", path, log });
   }
   return logs;
 }
 
-async function executeStored(run: Run, folder: string, notify: Notify): Promise<StoredLog[]> {
+async function executeStored(run: Run, history: History, notify: Notify): Promise<StoredLog[]> {
+  const { path: folder } = history.folder;
   await mkdir(folder, { recursive: true }).catch((error) => Promise.reject(unusableFolder(folder, error)));
-  const beginning = beginRun(folder, run.identity, run.resumption, notify);
-  if ("finished" in beginning) {
+  const finished = await history.finishedLogs(run.identity);
+  if (finished.every((log) => log !== undefined)) {
     notify("This run is already finished.");
-    return beginning.finished;
+    return finished;
   }
+  for (const { benchmark } of run.plan.selections) await checkLogName(folder, logName(benchmark.name, run.modelName));
+  const resumed = await history.begin(run.identity);
+  const { journal } = resumed;
   let complete = false;
   try {
-    const logs = await makeLogs(run, beginning.journal);
-    const stored = await writeLogs(folder, logs, run.modelName, run.resumption !== "never");
+    const logs = await makeLogs(run, resumed);
+    const earlier = journal.isResumed ? await history.folder.logs() : [];
+    const outdated = earlier.filter(({ metadata }) => metadata.run_id === journal.runId).map(({ path }) => path);
+    const stored = await writeLogs(folder, logs, run.modelName, outdated);
     complete = logs.every(({ failed }) => failed.length === 0);
     return stored;
   } finally {
-    await beginning.journal.close(complete);
+    await journal.close(complete);
   }
 }
 
-async function makeLogs(run: Run, journal?: Journal): Promise<Log[]> {
-  const { settings, plan, backend, nodes } = run;
+async function makeLogs(run: Run, { journal, earlier = [], notes = [] }: Partial<Resumed> = {}): Promise<Log[]> {
+  const { settings, plan, backend, nodes, history } = run;
   let open = true; // other nodes may report after this one has stopped
-  const tracker = new OutcomeTracker(plan.selections, journal?.earlier ?? [], (benchmark, outcome) => {
+  const tracker = new OutcomeTracker(plan.selections, earlier, (benchmark, outcome) => {
     if (!open) return;
-    if ("result" in outcome) journal?.append({ benchmark, result: outcome.result });
+    if (history && "result" in outcome) {
+      const { result } = outcome;
+      journal?.append({ benchmark, result, image_checksum: history.checksumOf(benchmark, result.id) });
+      history.spill.keep(result);
+    }
     run.onEvent({ type: "sample", benchmark: plan.selections[benchmark]?.benchmark.name ?? "", ...outcome });
   });
   const seconds = await answerRemaining(run, tracker).finally(() => {
     open = false;
   });
-  const facts = { run_id: journal?.runId ?? newRunId(), backend, nodes, seconds };
+  const facts = { run_id: journal?.runId ?? newRunId(), backend, nodes, seconds, notes };
   return plan.selections.map((selection, index) =>
     logOf(selection, tracker.outcomes[index] ?? new Map(), metadataOf(selection, settings, plan, facts)),
   );
@@ -115,9 +127,9 @@ async function answerRemaining(run: Run, tracker: OutcomeTracker): Promise<Metad
 }
 
 /** The settings that most often explain a poor score. */
-function protocolOf({ promptMode, maxPixels, pixelSpaceOutput }: RunSettings): string {
-  const space = pixelSpaceOutput ? "pixels of the resized image" : "0 to 1000";
-  return `Prompt: ${promptMode}. Pixel budget: ${maxPixels}. Coordinates: ${space}.`;
+function protocolOf(settings: RunSettings): string {
+  const { promptMode, maxPixels } = settings;
+  return `Prompt: ${promptMode}. Pixel budget: ${maxPixels}. Coordinates: ${COORDINATE_NAMES[coordinatesOf(settings)]}.`;
 }
 
 async function timed(work: () => Promise<unknown>): Promise<number> {

@@ -1,25 +1,21 @@
 import type { Point, Prediction, Size } from "../geometry/shapes.js";
-import { type AnswerFormat, readResponse } from "./answer-formats.js";
+import { type AnswerFormat, type Reading, readResponse } from "./answer-formats.js";
+import { type CoordinateOptions, coordinatesOf, toPixels } from "./coordinates.js";
+import type { FinishReason } from "./pass.js";
 
 /** Gives the point that a response names, in the model's own numbers, as [x, y] or {x, y}, or nothing if it names none. */
 export type AnswerParser = (
   response: string,
 ) => readonly unknown[] | { x: number; y: number } | "refusal" | null | undefined;
 
-export interface AnswerRules {
+export interface AnswerRules extends CoordinateOptions {
   /** Takes the place of `answerFormat`, and of the search for "refusal". */
   parseAnswer?: AnswerParser;
   answerFormat: AnswerFormat;
-  /** Numbers are pixels of the resized image, not thousandths of a side. */
-  pixelSpaceOutput: boolean;
   includeRefusal: boolean;
 }
 
-function parse(
-  response: string,
-  { parseAnswer, includeRefusal, answerFormat }: AnswerRules,
-): Readonly<Point> | "refusal" | undefined {
-  if (!parseAnswer) return readResponse(response, answerFormat, includeRefusal).answer;
+function ownAnswer(response: string, parseAnswer: AnswerParser): Reading["answer"] {
   try {
     const parsed = parseAnswer(response);
     if (parsed === "refusal") return parsed;
@@ -32,20 +28,28 @@ function parse(
   }
 }
 
+export function readingOf(response: string, rules: AnswerRules, ending?: FinishReason): Reading {
+  const { parseAnswer, includeRefusal, answerFormat } = rules;
+  // In "point:400,2", nothing but the ending tells that digits are missing.
+  const whole = ending === "length" ? response.replace(/(?<![\d.])[\d.]+$/, "") : response;
+  if (!parseAnswer) return readResponse(whole, answerFormat, includeRefusal);
+  const answer = ownAnswer(response, parseAnswer);
+  return { answer, candidates: answer ? 1 : 0 };
+}
+
+export function predictionOf(
+  { answer, unit }: Reading,
+  options: CoordinateOptions,
+  original: Size,
+  resized: Size,
+): Prediction {
+  if (answer === "refusal") return { kind: "refusal" };
+  if (!answer?.every(Number.isFinite)) return { kind: "unreadable" };
+  // As UI-Venus refuses, and OSWorld-G's own scorer accepts.
+  if (answer.every((value) => value < 0)) return { kind: "refusal" };
+  return { kind: "click", point: toPixels(answer, unit ?? coordinatesOf(options), original, resized) };
+}
+
 export function readAnswer(response: string, rules: AnswerRules, original: Size, resized: Size): Prediction {
-  const point = parse(response, rules);
-  if (point === "refusal") return { kind: "refusal" };
-  if (!point?.every(Number.isFinite)) return { kind: "unreadable" };
-  const [x, y] = point;
-  if (x < 0 && y < 0) return { kind: "refusal" }; // as UI-Venus refuses, and OSWorld-G's own scorer accepts
-  // No model means a fraction of its first pixel, or of its first thousandth.
-  const isShare = point.every((value) => value >= 0 && value <= 1) && !point.every(Number.isInteger);
-  if (isShare) return { kind: "click", point: [x * original.width, y * original.height] };
-  // The order of operations is the Python script's, so that clicks equal its to the last bit.
-  const place = (value: number, side: keyof Size): number => {
-    const clamped = Math.min(Math.max(0, value), resized[side]);
-    const thousandths = rules.pixelSpaceOutput ? (clamped / resized[side]) * 1000 : value;
-    return (thousandths / 1000) * original[side];
-  };
-  return { kind: "click", point: [place(x, "width"), place(y, "height")] };
+  return predictionOf(readingOf(response, rules), rules, original, resized);
 }

@@ -5,6 +5,8 @@ export interface Fit {
   /** Both sides become multiples of this: 32 for Qwen3-VL, 28 for Qwen2.5-VL. */
   factor: number;
   maxPixels: number;
+  /** By default 4 × factor². */
+  minPixels?: number;
 }
 
 const MOST_ELONGATED = 200;
@@ -13,13 +15,25 @@ export function leastPixels(factor: number): number {
   return 4 * factor * factor;
 }
 
-export function fitFor(factor: number, maxPixels: number): Fit {
-  if (maxPixels >= leastPixels(factor)) return { factor, maxPixels };
-  throw optionError(`--max-pixels must be ${leastPixels(factor)} or more for this model.`, "max-pixels");
+export function fitFor(factor: number, { maxPixels, minPixels }: Omit<Fit, "factor">): Fit {
+  if (maxPixels < leastPixels(factor))
+    throw optionError(`--max-pixels must be ${leastPixels(factor)} or more for this model.`, "max-pixels");
+  if (minPixels !== undefined && minPixels > maxPixels) {
+    const fault = `--min-pixels ${minPixels} is more than --max-pixels ${maxPixels}`;
+    throw optionError(`${fault}. Lower the one or raise the other.`, "min-pixels", "max-pixels");
+  }
+  return { factor, maxPixels, minPixels };
+}
+
+/** No screenshot comes out larger. One that grows to the floor is rounded up, and may pass the budget. */
+export function mostPixels({ factor, maxPixels, minPixels = 0 }: Fit): number {
+  const short = Math.sqrt(minPixels / MOST_ELONGATED);
+  return Math.max(maxPixels, Math.ceil((short + factor) * (short * MOST_ELONGATED + factor)));
 }
 
 /** The size at which the model sees the screenshot called `name`. */
-export function fittedSize({ width, height }: Size, { factor, maxPixels }: Fit, name = "The image"): Size {
+export function fittedSize({ width, height }: Size, fit: Fit, name = "The image"): Size {
+  const { factor, maxPixels, minPixels = leastPixels(factor) } = fit;
   const refusal = (fault: string): GelatoError =>
     new GelatoError("INVALID_IMAGE", `${name} is ${width}x${height}, ${fault}`);
   if (Math.max(width, height) / Math.min(width, height) > MOST_ELONGATED)
@@ -36,8 +50,8 @@ export function fittedSize({ width, height }: Size, { factor, maxPixels }: Fit, 
     if (shrunk.width > 0 && shrunk.height > 0) return shrunk;
     throw refusal(`too thin to fit into ${maxPixels} pixels. Raise --max-pixels.`);
   }
-  if (pixels >= leastPixels(factor)) return rounded;
-  const grow = Math.sqrt(leastPixels(factor) / (width * height));
+  if (pixels >= minPixels) return rounded;
+  const grow = Math.sqrt(minPixels / (width * height));
   return inCells((side) => Math.ceil((side * grow) / factor));
 }
 

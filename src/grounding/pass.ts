@@ -8,8 +8,8 @@ export interface View {
   resized: Size;
 }
 
-/** "length" is an answer that was cut off at the token limit. */
-export type FinishReason = "stop" | "length";
+export const finishReason = z.enum(["stop", "length"]).describe('"length" if it was cut off at the token limit');
+export type FinishReason = z.infer<typeof finishReason>;
 
 export interface Response {
   text: string;
@@ -43,6 +43,9 @@ const timing = z
 
 export const passSchema = z.object({
   response: z.string().describe("With its prefilled start"),
+  reasoning: z.string().optional().describe("What a server sent apart from the response"),
+  finish_reason: finishReason.optional(),
+  candidates: z.int().optional().describe("How many different answers the response gives, where that is several"),
   resized_resolution: sizeSchema,
   tokens: z.array(z.int()).describe("The generated ids, with the end token. Empty unless the engine answered"),
   logprobs: z.array(z.number()).describe("One per token, before any repetition penalty"),

@@ -4,8 +4,10 @@ import { Template } from "@huggingface/jinja";
 import { z } from "zod";
 import type { Size } from "../geometry/shapes.js";
 import { causeOf, checkAll, checkpointError, type GelatoError } from "../support/errors.js";
+import { sha256 } from "../support/files.js";
 import { readCheckpointJson } from "../support/json.js";
 import { fillPrompt, type Prompt, splitPrefill } from "./prompts.js";
+import { openedThought } from "./thoughts.js";
 import { TextTokenizer, tokenizerFile } from "./tokenizer.js";
 
 const REMEDY = "Pass --processor with the folder of the base model, which has it.";
@@ -29,6 +31,10 @@ const preprocessorFile = z.object({
 });
 type Preprocessor = z.infer<typeof preprocessorFile>;
 
+const endTokenFile = z.object({
+  eos_token: z.union([z.string(), z.object({ content: z.string() }).transform(({ content }) => content)]).nullish(),
+});
+
 /** The tokens before and after the image's own. */
 export interface EncodedPrompt {
   head: number[];
@@ -43,19 +49,29 @@ interface Frame {
   prefill: string;
 }
 
+interface ChatTemplate {
+  template: Template;
+  source: string;
+}
+
 /** A checkpoint's tokenizer, chat template and pixel settings. */
 export class Processor {
   readonly factor: number;
   /** A channel's input is (byte - mean) / deviation. */
   readonly pixelScale: { mean: number[]; deviation: number[] };
+  /** Of the tokenizer and the template, which shape the answers as the weights do. */
+  readonly digest: string;
+  private readonly template: Template;
   private readonly frames = new Map<string, Frame>();
 
   constructor(
     private readonly folder: string,
     readonly tokenizer: TextTokenizer,
-    private readonly template: Template,
+    { template, source }: ChatTemplate,
     settings: Preprocessor,
   ) {
+    this.template = template;
+    this.digest = sha256(tokenizer.digest + source);
     this.factor = settings.patch_size * settings.merge_size;
     const unit = settings.do_rescale ? 1 / settings.rescale_factor : 1;
     this.pixelScale = {
@@ -65,7 +81,7 @@ export class Processor {
   }
 
   static async open(folder: string): Promise<Processor> {
-    const parts = await checkAll<[TextTokenizer, Template, Preprocessor]>([
+    const parts = await checkAll<[TextTokenizer, ChatTemplate, Preprocessor]>([
       () => readTokenizer(folder),
       () => readTemplate(folder),
       () => readPreprocessor(folder),
@@ -89,6 +105,16 @@ export class Processor {
     return { head: tokens.slice(0, image), tail: tokens.slice(image + 1), prefill: complete(prefill) };
   }
 
+  /** The tokenizer's own, for a model whose settings name none. */
+  async endTokens(): Promise<number[]> {
+    for (const name of ["tokenizer_config.json", "special_tokens_map.json"]) {
+      const token = (await readCheckpointJson(join(this.folder, name), endTokenFile))?.eos_token;
+      const ids = token ? this.tokenizer.encodeTemplate(token, INSTRUCTION_MARK) : [];
+      if (ids.length === 1) return ids.map(Number);
+    }
+    return [];
+  }
+
   /** Kept, because a burst of calls would otherwise hold the event loop to render the same text again and again. */
   private frameOf(prompt: Prompt, resized: Size): Frame {
     const { messages, prefill } = splitPrefill(fillPrompt(prompt, INSTRUCTION_MARK, resized));
@@ -98,7 +124,9 @@ export class Processor {
     const rendered = orInvalid(`The chat template in ${this.folder} fails`, () =>
       this.template.render({ messages, add_generation_prompt: true }),
     );
-    const frame = { pieces: this.tokenizer.encodeTemplate(rendered + prefill, INSTRUCTION_MARK), prefill };
+    // Without the tag that a template opens for the model, a thought that is cut off would pass for an answer.
+    const pieces = this.tokenizer.encodeTemplate(rendered + prefill, INSTRUCTION_MARK);
+    const frame = { pieces, prefill: prefill || openedThought(rendered) };
     if (this.frames.size >= MOST_FRAMES) this.frames.clear();
     this.frames.set(key, frame);
     return frame;
@@ -123,14 +151,14 @@ async function readTokenizer(folder: string): Promise<TextTokenizer> {
   return orInvalid(`Cannot use ${join(folder, "tokenizer.json")}`, () => new TextTokenizer(file));
 }
 
-async function readTemplate(folder: string): Promise<Template> {
+async function readTemplate(folder: string): Promise<ChatTemplate> {
   const holder = z.object({ chat_template: z.string().nullish() });
   const source =
     (await readCheckpointJson(join(folder, "chat_template.json"), holder))?.chat_template ??
     (await readFile(join(folder, "chat_template.jinja"), "utf8").catch(() => undefined)) ??
     (await readCheckpointJson(join(folder, "tokenizer_config.json"), holder))?.chat_template;
   if (!source) throw missing(folder, "chat template");
-  return orInvalid(`Cannot parse the chat template in ${folder}`, () => new Template(source));
+  return orInvalid(`Cannot parse the chat template in ${folder}`, () => ({ template: new Template(source), source }));
 }
 
 async function readPreprocessor(folder: string): Promise<Preprocessor> {

@@ -1,5 +1,6 @@
 import { Tokenizer } from "@huggingface/tokenizers";
 import { z } from "zod";
+import { sha256 } from "../support/files.js";
 
 export const tokenizerFile = z.looseObject({
   added_tokens: z.array(z.looseObject({ id: z.int(), content: z.string(), special: z.boolean() })),
@@ -15,12 +16,14 @@ interface Vocabulary {
 
 /** A checkpoint's tokenizer, with its special tokens kept apart so that no user's text can become one. */
 export class TextTokenizer {
+  readonly digest: string;
   private readonly ordinary: Vocabulary;
   private readonly specialIds: Map<string, number>;
   private readonly isSpecial: Set<number>;
   private readonly specialPattern: RegExp;
 
   constructor(file: z.infer<typeof tokenizerFile>) {
+    this.digest = sha256(JSON.stringify(file));
     const special = file.added_tokens.filter((token) => token.special);
     this.ordinary = new Tokenizer({ ...file, added_tokens: file.added_tokens.filter((token) => !token.special) }, {});
     this.specialIds = new Map(special.map(({ content, id }) => [content, id]));

@@ -20,7 +20,7 @@ const PARTS = {
     isAmong: (paths) => hasAny(paths, "config.json", "adapter_config.json"),
   },
   settings: {
-    includes: (path) => /^(?!vocab)[^/]+\.(json|jinja)$/.test(path),
+    includes: (path) => /^(?!vocab)[^/]+\.(json|jinja)$|^lora_adapter\/adapter_config\.json$/.test(path),
     // Weights may come without a tokenizer, which --processor then gives.
     isAmong: (paths) => hasAny(paths, "tokenizer.json", "adapter_config.json") || hasWeights(paths),
   },

@@ -66,7 +66,7 @@ const SIGNS: Sign[] = [
 ];
 
 /** Signs that the annotations do not mean what they were read as. */
-export function plausibilityWarnings(screens: readonly MeasuredScreen[]): string[] {
+export function plausibilityWarnings(screens: readonly Pick<MeasuredScreen, "size" | "tasks">[]): string[] {
   const all = screens.flatMap(({ size, tasks }) => tasks.map(({ sample }): Placed => ({ sample, ...size })));
   const boxes = all.filter(({ sample }) => isBox(sample.target)).length;
   return SIGNS.flatMap(({ shownBy, from, remedy }) => {

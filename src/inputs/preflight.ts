@@ -4,6 +4,7 @@ import { checkOutputFolder } from "../runs/log-file.js";
 import { Problems } from "../support/errors.js";
 import type { Watcher } from "../support/watcher.js";
 import { openSelections, type Sources } from "./benchmarks.js";
+import type { Checksums } from "./checksums.js";
 import { plausibilityWarnings } from "./plausibility.js";
 import { fitScreens, type MeasuredScreen, measureScreens, type Screen, type Task } from "./screens.js";
 import type { Choice, Selection } from "./selection.js";
@@ -20,6 +21,7 @@ export interface RunPlan {
   selections: Selection[];
   screens: Screen[];
   inputLimits: InputLimits;
+  checksums: Checksums;
 }
 
 /** Checks the output folder, the annotations and the images' headers. What is wrong goes to `problems`. */
@@ -51,7 +53,7 @@ export function planRun(
   { selections, screens: measured }: Inputs,
   factory: BackendFactory,
   settings: MethodSettings,
-): RunPlan {
+): Omit<RunPlan, "checksums"> {
   const screens = fitScreens(measured, factory, settings);
   const inputLimits = inputLimitsOf(
     screens.flatMap(({ resized, further }) => [resized, ...(further?.resizedCrops ?? [])]),

@@ -70,22 +70,31 @@ function withModelNamed({ model, ...rest }: EvaluateOptions): { given: RunOption
     throw new GelatoError("INVALID_OPTION", "A function gets the bare instruction. Put the prompt inside it.");
   return {
     loadedWith: { prompt: [], promptMode: "none" },
-    given: { ...rest, model: model.name || "function" },
-    factoryOf: ({ concurrency }) => functionFactory(model, concurrency),
+    given: { ...rest, model: rest.modelName || model.name || "function" },
+    factoryOf: (settings) => functionFactory(model, settings),
   };
 }
+
+/** They say only how answers are read. */
+const READING = ["pixelSpaceOutput", "coordinates"];
 
 function onLoaded(locator: Locator, options: Omit<EvaluateOptions, "model">): { given: RunOptions } & RunContext {
   const fixed = Object.entries(options).filter(
     ([name, value]) =>
-      value !== undefined && name !== "pixelSpaceOutput" && (name === "prompt" || name in modelOptions.shape),
+      value !== undefined && !READING.includes(name) && (name === "prompt" || name in modelOptions.shape),
   );
   const faults = fixed.map(([name]) => `The model is loaded already. Give "${name}" to loadModel.`);
   if (faults.length > 0) throw new GelatoError("INVALID_OPTION", faults);
   // Loading has applied the model's preset already.
   return {
     given: { ...options, model: locator.settings.model, preset: "none" },
-    loadedWith: locator.settings,
+    loadedWith: {
+      ...locator.settings,
+      ...((options.pixelSpaceOutput ?? options.coordinates) !== undefined && {
+        coordinates: undefined,
+        pixelSpaceOutput: false,
+      }),
+    },
     factoryOf: () => locator.asFactory(),
   };
 }

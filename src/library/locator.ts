@@ -10,6 +10,7 @@ import { openCheckpoint } from "../backends/checkpoint.js";
 import { EngineBackend, engineFactory } from "../backends/engine.js";
 import { openHost } from "../backends/host.js";
 import { MOST_SEQUENCES } from "../engine/memory.js";
+import { mostPixels } from "../grounding/image-size.js";
 import type { Timing } from "../grounding/pass.js";
 import { type ImageSource, measureImage } from "../images/decode.js";
 import { askPasses, decide, planPasses, type Screenshot } from "../methods/passes.js";
@@ -52,7 +53,7 @@ export class Locator {
     const { notify, signal } = watcher;
     const checkpoint = await openCheckpoint(settings, watcher);
     const host = { ...(await openHost(settings, watcher)), onCrash: "reject" as const };
-    const inputLimits = { pixels: settings.maxPixels, instructionBytes: LIMITS.instructionBytes };
+    const inputLimits = { pixels: mostPixels(checkpoint.fit), instructionBytes: LIMITS.instructionBytes };
     const engine = new EngineBackend(checkpoint, settings, host, inputLimits, notify);
     try {
       await untilAborted(signal, engine.load());

@@ -6,6 +6,7 @@ import { LANGUAGES, type SampleRow } from "../datasets/sample.js";
 import { OP_SETS } from "../engine/addons.js";
 import { ANSWER_FORMATS } from "../grounding/answer-formats.js";
 import type { AnswerParser } from "../grounding/answers.js";
+import { COORDINATES } from "../grounding/coordinates.js";
 import { PROMPT_MODES, type Prompt } from "../grounding/prompts.js";
 import { BENCHMARK_NAMES } from "../hub/benchmarks.js";
 import { METHOD_OPTIONS } from "../methods/registry.js";
@@ -46,7 +47,11 @@ const checkpointOptions = group("Model and prompt", {
   promptMode: oneOf(PROMPT_MODES).default("gta1").meta(about("The prompt that the model was trained on")),
   promptFile: path.optional().meta(about("Your own prompt: text with {instruction}, or JSON chat messages")),
   maxPixels: count.default(4_000_000).meta(decisive("Screenshots are shrunk to at most this many pixels", "mpx")),
-  pixelSpaceOutput: flag.meta(decisive("Answers are pixels of the resized image, not 0-1000")),
+  minPixels: count.optional().meta(decisive("Smaller screenshots are enlarged to at least this many pixels")),
+  coordinates: oneOf(COORDINATES)
+    .optional()
+    .meta(decisive("The unit of the answers: by default thousandths of a side. resized and original are pixels")),
+  pixelSpaceOutput: flag.meta(decisive("The same as --coordinates resized")),
   maxNewTokens: count.max(32_768, "must be 32768 or less").default(32).meta(decisive("The most tokens in an answer")),
 });
 
@@ -138,6 +143,9 @@ export const runOptions = z.strictObject({
   ...scopeOptions.shape,
   resume: flag.meta(about("Continue the unfinished run in the output folder, if there is one")),
   ...modelOptions.shape,
+  modelName: text
+    .optional()
+    .meta({ ...decisive("Names the model in logs and tables, and tells it from others"), group: "Model and prompt" }),
   ...endpointOptions.shape,
 });
 
@@ -241,6 +249,7 @@ export const scoreOptions = dataOptions.extend({
   revision: modelOptions.shape.revision,
   language: unlessLogged(dataOptions.shape.language),
   answerFormat: unlessLogged(answerOptions.shape.answerFormat),
+  coordinates: modelOptions.shape.coordinates.meta(about(`The unit of the answers. ${asLogged}, or thousandths`)),
   pixelSpaceOutput: unlessLogged(modelOptions.shape.pixelSpaceOutput),
   includeRefusal: unlessLogged(scopeOptions.shape.includeRefusal),
   modelType: oneOf(FAMILIES)
@@ -248,6 +257,9 @@ export const scoreOptions = dataOptions.extend({
     .meta(about("For a JSONL in pixel space: whose resizing the model saw")),
   maxPixels: modelOptions.shape.maxPixels.meta(
     about("For a JSONL in pixel space: the pixel budget that the model ran at", "mpx"),
+  ),
+  minPixels: modelOptions.shape.minPixels.meta(
+    about("For a JSONL in pixel space: the least pixels that the model saw"),
   ),
   categories: path
     .optional()

@@ -2,6 +2,7 @@
 import { inspect } from "node:util";
 import { isPromise } from "node:util/types";
 import type { z } from "zod";
+import { checkCoordinates } from "../grounding/coordinates.js";
 import { ownPrompt, readPromptFile } from "../grounding/own-prompt.js";
 import { PROMPTS, type Prompt, REWORDED_MODES } from "../grounding/prompts.js";
 import { OptionError, optionError } from "../support/errors.js";
@@ -68,9 +69,12 @@ export function withPreset(schema: z.ZodObject, options: object, notify: Notify)
   const doubt = isAutomatic && !PROMPT_OPTIONS.some((name) => name in given) && doubtAboutName(given.model);
   if (doubt) notify(doubt);
   if (!preset) return given;
-  const hasOwnPrompt = "promptFile" in given || "prompt" in given;
+  const overruled: Record<string, boolean> = {
+    promptMode: "promptFile" in given || "prompt" in given,
+    pixelSpaceOutput: "coordinates" in given,
+  };
   const taken = Object.entries(PRESETS[preset].options).filter(
-    ([name]) => name in schema.shape && !(name in given) && !(name === "promptMode" && hasOwnPrompt),
+    ([name]) => name in schema.shape && !(name in given) && !overruled[name],
   );
   const flags = taken.map(([name, value]) =>
     typeof value === "boolean" ? `--${value ? "" : "no-"}${flagName(name)}` : `--${flagName(name)} ${value}`,
@@ -87,6 +91,7 @@ export async function resolveSettings<Parsed extends ModelInput>(
 ): Promise<Resolved<Parsed>> {
   const given = withPreset(schema, options, notify);
   const parsed = parseOptions<Parsed>(schema, given);
+  checkCoordinates(parsed);
   const rivals = PROMPT_OPTIONS.filter((name) => name in given);
   if (rivals.length > 1)
     throw optionError(`Give only one of ${rivals.map(spelling).join(" and ")}.`, ...rivals.map(flagName));

@@ -1,4 +1,5 @@
 import type { Accuracy, Statistics } from "../runs/accuracy.js";
+import { responseLines } from "../runs/endings.js";
 import { addTallies } from "../scoring/breakdowns.js";
 import { printable } from "../support/text.js";
 import { percent, tallyText } from "../support/units.js";
@@ -43,7 +44,8 @@ export function scoreText(statistics: Statistics, method?: string): string {
     groupRows(statistics),
     categoryRows(statistics),
   ];
-  return [...tables.map((rows) => textTable(rows.map((row) => row.map(printable)))), refusalLine(statistics)]
+  const remarks = [refusalLine(statistics), responseLines(statistics.responses).join("\n")];
+  return [...tables.map((rows) => textTable(rows.map((row) => row.map(printable)))), ...remarks]
     .filter(Boolean)
     .join("\n\n");
 }

@@ -1,5 +1,6 @@
 import { methodOf } from "../methods/registry.js";
 import { type Statistics, statisticsOf } from "../runs/accuracy.js";
+import { responseLines } from "../runs/endings.js";
 import type { Log } from "../runs/log.js";
 import { runOf } from "../runs/stored-run.js";
 import { printable } from "../support/text.js";
@@ -31,10 +32,11 @@ export function summaryText(logs: readonly Log[]): string {
     ["Benchmark", "Evaluated", "Official"],
     ...runs.flatMap(({ log, statistics }) => rowsOf(log, statistics)),
   ];
-  return [...customary, accuracies]
-    .map((rows) => textTable(rows.map((row) => row.map(printable))))
-    .filter(Boolean)
-    .join("\n\n");
+  const tables = [...customary, accuracies].map((rows) => textTable(rows.map((row) => row.map(printable))));
+  const remarks = logs.flatMap(({ responses, metadata }) =>
+    responseLines(responses).map((line) => printable(`${metadata.dataset}: ${line}`)),
+  );
+  return [...tables, remarks.join("\n")].filter(Boolean).join("\n\n");
 }
 
 const MOST_CAUSES_SHOWN = 10;

@@ -3,7 +3,8 @@ import { screenSpotProGroup } from "../scoring/benchmarks.js";
 import { addTallies, type Scored, type Tally, tally } from "../scoring/breakdowns.js";
 import { type Customary, customaryOf } from "../scoring/customary.js";
 import { type Interval, meanInterval } from "../scoring/statistics.js";
-import { withFirstVerdict } from "./log.js";
+import type { ResponseCounts } from "./endings.js";
+import { firstVerdictOf } from "./log.js";
 import type { StoredRun, StoredSample } from "./stored-run.js";
 
 export interface Accuracy extends Tally {
@@ -23,9 +24,17 @@ export interface Statistics extends Customary {
   categories: Record<string, Tally> | null;
   /** Null where no sample asks for a refusal and no response gives one. */
   refusal: { precision: number | null; recall: number | null; refused: number; absent: number; both: number } | null;
+  /** Null where the log does not count them. */
+  responses: ResponseCounts | null;
 }
 
-export function accuracyOf({ samples, officialTotal }: StoredRun): Pick<Statistics, "evaluated" | "official"> {
+export function accuracyOf({
+  samples,
+  officialTotal,
+}: {
+  samples: readonly Pick<StoredSample, "is_correct" | "img_filename">[];
+  officialTotal: number | null;
+}): Pick<Statistics, "evaluated" | "official"> {
   const { correct, total } = tally(samples);
   const [low, high] = meanInterval(
     samples.map((sample) => ({ cluster: sample.img_filename, value: Number(sample.is_correct) })),
@@ -47,13 +56,12 @@ export function statisticsOf(run: StoredRun): Statistics {
   return {
     benchmark: run.benchmark,
     ...accuracyOf(run),
-    first_pass: methodOf(log.metadata)
-      ? accuracyOf({ ...run, samples: samples.map(withFirstVerdict) }).evaluated
-      : null,
+    first_pass: methodOf(log.metadata) ? accuracyOf({ ...run, samples: samples.map(firstVerdictOf) }).evaluated : null,
     groups: groups && !("unknown" in groups && Object.keys(groups).length === 1) ? groups : screenSpotProTable(run),
     headlines,
     categories: Object.keys(log.results_by_category).length > 0 ? log.results_by_category : null,
     refusal: refusalOf(run),
+    responses: log.responses ?? null,
   };
 }
 

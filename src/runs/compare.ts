@@ -4,7 +4,8 @@ import { type Interval, mcnemarP, meanInterval } from "../scoring/statistics.js"
 import { GelatoError } from "../support/errors.js";
 import { counted } from "../support/units.js";
 import { type Pair, pairSamples, sameBenchmark } from "./pairing.js";
-import { groupsOf, type LogSource, readRuns, type StoredRun } from "./stored-run.js";
+import { type LogSource, readRuns } from "./read-run.js";
+import { groupsOf, type StoredRun } from "./stored-run.js";
 
 interface Counts {
   both: number;

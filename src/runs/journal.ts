@@ -7,22 +7,26 @@ import {
   fstatSync,
   ftruncateSync,
   openSync,
-  readFileSync,
+  readSync,
   renameSync,
   rmSync,
 } from "node:fs";
 import { join } from "node:path";
+import { pipeline, type Readable } from "node:stream";
+import split from "split2";
 import { GelatoError, writeError } from "../support/errors.js";
+import { LIMITS } from "../support/limits.js";
 import { tryLock } from "../support/lock.js";
-import { FORMAT_VERSION, type Metadata, type SampleResult } from "./log.js";
+import { FORMAT_VERSION, type Metadata, type SampleResult, sampleResultSchema } from "./log.js";
 import { timestamp } from "./log-file.js";
 
 export const JOURNAL_NAME = /^grounding_eval_.*\.journal\.jsonl$/;
 
 /** Two runs with one identity give the same logs. It also holds every option that decides answers, as the log does. */
 export interface RunIdentity
-  extends Pick<Metadata, "model_path" | "checkpoint_fingerprint" | "prompt_mode" | "prompt" | "dtype"> {
-  annotations: Pick<Metadata, "annotations_path" | "annotations_sha256">[];
+  extends Pick<Metadata, "model_path" | "checkpoint_fingerprint" | "prompt_mode" | "prompt" | "dtype">,
+    Partial<Pick<Metadata, "endpoint" | "coordinates" | "pixel_space_output">> {
+  annotations: Pick<Metadata, "annotations_path" | "annotations_sha256" | "images_fingerprint">[];
 }
 
 /** The first line. */
@@ -36,6 +40,8 @@ export interface JournalHeader {
 export interface JournalEntry {
   benchmark: number;
   result: SampleResult;
+  /** Of the screenshot that it was given. */
+  image_checksum?: string;
 }
 
 export function newRunId(): string {
@@ -50,31 +56,51 @@ function parseLine<T>(line: string): T | undefined {
   }
 }
 
-/** Skips a torn or damaged line, whose sample is then simply run again. `intact` ends at the last whole line. */
-export function parseJournal(bytes: Buffer): { header?: JournalHeader; entries: JournalEntry[]; intact: number } {
-  const intact = bytes.lastIndexOf("\n") + 1;
-  const [first = "", ...rest] = bytes.toString("utf8", 0, intact).split("\n");
-  const header = parseLine<JournalHeader>(first);
-  const entries = rest
-    .map(parseLine<JournalEntry>)
-    .filter((entry): entry is JournalEntry => typeof entry?.result?.id === "string");
-  return { header: Array.isArray(header?.identity?.annotations) ? header : undefined, entries, intact };
+export function startsLikeJournal(head: Buffer): boolean {
+  return /^\{"format_version":\d+,"run_id":/.test(head.toString("latin1", 0, 64));
+}
+
+export function linesOf(bytes: Readable): AsyncIterableIterator<string> {
+  // A failure of either stream reaches whoever iterates.
+  return pipeline(bytes, split("\n", { maxLength: LIMITS.jsonBytes }), () => {})[Symbol.asyncIterator]();
+}
+
+/** Takes the first of the lines. Undefined if that is damaged. */
+export async function headerOf(lines: AsyncIterator<string>): Promise<JournalHeader | undefined> {
+  const header = parseLine<JournalHeader>((await lines.next()).value ?? "");
+  return Array.isArray(header?.identity?.annotations) ? header : undefined;
+}
+
+/** Skips a torn or damaged line, whose sample then counts as not run. Of two entries for a sample, the later holds. */
+export async function* entriesOf(lines: AsyncIterable<string>): AsyncGenerator<JournalEntry> {
+  for await (const line of lines) {
+    const entry = parseLine<JournalEntry>(line);
+    if (entry && sampleResultSchema.safeParse(entry.result).success) yield entry;
+  }
+}
+
+/** Where the last whole line ends. */
+function intactLength(descriptor: number): number {
+  const block = Buffer.alloc(1 << 16);
+  for (let end = fstatSync(descriptor).size; end > 0; end -= block.length) {
+    const start = Math.max(0, end - block.length);
+    const lineEnd = block.subarray(0, readSync(descriptor, block, 0, end - start, start)).lastIndexOf("\n");
+    if (lineEnd >= 0) return start + lineEnd + 1;
+  }
+  return 0;
 }
 
 /** The record of an unfinished run: a line per finished sample. Whoever has it open holds its lock. */
 export class Journal {
-  private entryCount: number;
+  private appended = 0;
   private syncing: Promise<void> | undefined;
 
   private constructor(
     readonly path: string,
     readonly runId: string,
-    /** What it held when it was opened. */
-    readonly earlier: readonly JournalEntry[],
+    readonly isResumed: boolean,
     private readonly descriptor: number,
-  ) {
-    this.entryCount = earlier.length;
-  }
+  ) {}
 
   static create(folder: string, identity: RunIdentity): Journal {
     const runId = newRunId();
@@ -87,23 +113,22 @@ export class Journal {
       tryLock(descriptor);
       appendFileSync(descriptor, `${JSON.stringify(header)}\n`);
       renameSync(draft, path);
-      return new Journal(path, runId, [], descriptor);
+      return new Journal(path, runId, false, descriptor);
     } catch (error) {
       rmSync(draft, { force: true });
       throw writeFailure(path, error);
     }
   }
 
-  static reopen(path: string): Journal {
+  static reopen(path: string, runId: string): Journal {
     let descriptor: number | undefined;
     try {
       descriptor = openSync(path, constants.O_RDWR | constants.O_APPEND);
       if (!tryLock(descriptor) || fstatSync(descriptor).nlink === 0) {
         throw new GelatoError("CANNOT_RESUME", `Another run is writing ${path}. Wait for it, or stop it first.`);
       }
-      const { header, entries, intact } = parseJournal(readFileSync(descriptor));
-      ftruncateSync(descriptor, intact);
-      return new Journal(path, header?.run_id ?? "", entries, descriptor);
+      ftruncateSync(descriptor, intactLength(descriptor));
+      return new Journal(path, runId, true, descriptor);
     } catch (error) {
       if (descriptor !== undefined) closeSync(descriptor);
       throw error instanceof GelatoError ? error : writeFailure(path, error);
@@ -117,20 +142,20 @@ export class Journal {
     } catch (error) {
       throw writeFailure(this.path, error);
     }
-    this.entryCount += 1;
+    this.appended += 1;
     this.syncing ??= this.sync();
   }
 
-  /** Removes it if the run is `complete`, or if it holds nothing. */
+  /** Removes it if the run is `complete`, or if it never held a sample. */
   async close(complete: boolean): Promise<void> {
     await this.syncing;
-    if (complete || this.entryCount === 0) rmSync(this.path, { force: true });
+    if (complete || (!this.isResumed && this.appended === 0)) rmSync(this.path, { force: true });
     closeSync(this.descriptor);
   }
 
   private async sync(): Promise<void> {
-    for (let synced = -1; synced < this.entryCount; ) {
-      synced = this.entryCount;
+    for (let synced = -1; synced < this.appended; ) {
+      synced = this.appended;
       await new Promise((done) => fdatasync(this.descriptor, done)); // a failure shows at the next write
     }
     this.syncing = undefined;

@@ -1,8 +1,10 @@
-import { constants, existsSync, readdirSync, readFileSync } from "node:fs";
+import { constants, existsSync } from "node:fs";
 import { access, link, rename, rm, stat, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { type GelatoError, systemCode, writeError } from "../support/errors.js";
-import type { Log } from "./log.js";
+import { jsonChunks, openFile, parseWithList } from "../support/json-stream.js";
+import { fileNamePart } from "../support/text.js";
+import type { Log, SampleResult } from "./log.js";
 
 export interface StoredLog {
   path: string;
@@ -31,36 +33,43 @@ export function unusableFolder(folder: string, error: unknown): GelatoError {
   return writeError(`to ${folder}`, error, "Choose another --output-dir");
 }
 
-/** The logs in `folder` that gelato-eval wrote, by name. */
-export function readOwnLogs(folder: string): StoredLog[] {
-  const names = readdirSync(folder).filter((name) => /^grounding_eval_.*\.json$/.test(name));
-  return names.sort().flatMap((name) => {
-    try {
-      const log: Log = JSON.parse(readFileSync(join(folder, name), "utf8"));
-      return log.metadata.run_id && Array.isArray(log.failed) ? { path: join(folder, name), log } : [];
-    } catch {
-      return [];
-    }
+/** A log that needs no checking. Each sample gives way to what `keep` makes of it. */
+export async function readOwnLog(path: string, keep: (result: SampleResult) => unknown): Promise<Log> {
+  return (await parseWithList(await openFile(path), "sample_results", (item) => keep(item as SampleResult))) as Log;
+}
+
+/** What the 255 bytes of a file's name leave for the two names in it. */
+const NAME_BYTES = 255 - "grounding_eval___YYYYMMDD_HHMMSS.json".length;
+
+export function logName(dataset: string, model: string, time = timestamp(new Date())): string {
+  const first = fileNamePart(dataset, Math.max(NAME_BYTES / 2, NAME_BYTES - Buffer.byteLength(model)));
+  return `grounding_eval_${first}_${fileNamePart(model, NAME_BYTES - Buffer.byteLength(first))}_${time}.json`;
+}
+
+/** A few file systems allow less than 255 bytes, and a whole path has its limit too. */
+export async function checkLogName(folder: string, name: string): Promise<void> {
+  await stat(join(folder, name)).catch((error) => {
+    if (systemCode(error) === "ENAMETOOLONG")
+      throw writeError(join(folder, name), error, "Choose a shorter --output-dir or --model-name");
   });
 }
 
-/** Writes each log whole or not at all. They replace the logs that a `resumed` run wrote earlier. */
+/** Writes each log whole or not at all, and then removes the `outdated` ones. */
 export async function writeLogs(
   folder: string,
   logs: readonly Log[],
   modelName: string,
-  resumed: boolean,
+  outdated: readonly string[],
 ): Promise<StoredLog[]> {
-  const runId = logs[0]?.metadata.run_id;
-  const outdated = resumed ? readOwnLogs(folder).filter(({ log }) => log.metadata.run_id === runId) : [];
-  const draft = join(folder, `.${runId}.tmp`);
+  const draft = join(folder, `.${logs[0]?.metadata.run_id}.tmp`);
   try {
     const written: StoredLog[] = [];
     for (const log of logs) written.push({ path: await writeLog(folder, draft, log, modelName), log });
-    for (const { path } of outdated) await rm(path);
+    for (const path of outdated) await rm(path);
     return written;
   } catch (error) {
-    throw writeError(`the log in ${folder}`, error, "Make room, then resume");
+    const isFull = ["ENOSPC", "EDQUOT", "EFBIG"].includes(systemCode(error) ?? "");
+    throw writeError(`the log in ${folder}`, error, `${isFull ? "Make room" : "Mend that"}, then resume`);
   } finally {
     await rm(draft, { force: true });
   }
@@ -71,9 +80,10 @@ async function writeLog(folder: string, draft: string, log: Log, model: string):
   const { metadata } = log;
   for (let time = Date.now(); ; time += 1000) {
     metadata.timestamp = timestamp(new Date(time));
-    const path = join(folder, `grounding_eval_${metadata.dataset}_${model}_${metadata.timestamp}.json`);
+    const path = join(folder, logName(metadata.dataset, model, metadata.timestamp));
+    if (existsSync(path)) continue;
     await rm(draft, { force: true }); // it may still be a link to a published log
-    await writeFile(draft, `${JSON.stringify(log, null, 2)}\n`, { flush: true });
+    await writeFile(draft, jsonChunks(log), { flush: true });
     if (await publish(draft, path)) return path;
   }
 }

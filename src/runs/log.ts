@@ -1,10 +1,12 @@
 /** The log's format, declared once. `docs/log.schema.json` is made from it. */
 import { rollups } from "d3-array";
 import { z } from "zod";
-import { pairSchema, passSchema, sizeSchema } from "../grounding/pass.js";
+import { COORDINATES } from "../grounding/coordinates.js";
+import { type LoggedPass, pairSchema, passSchema, sizeSchema } from "../grounding/pass.js";
 import { METHOD_LOG_FIELDS, METHOD_NAMES, type MethodName, methodOf } from "../methods/registry.js";
 import { breakdowns, breakdownsSchema, tally, tallySchema } from "../scoring/breakdowns.js";
 import { BENCHMARK_FAMILIES, labelsSchema } from "../scoring/labels.js";
+import { countResponses, responseCountsSchema } from "./endings.js";
 
 export const FORMAT_VERSION = 1;
 
@@ -59,8 +61,15 @@ const metadata = z.object({
   max_samples: z.int().nullable(),
   max_new_tokens: z.int(),
   dtype: z.string().nullable(),
-  // Only the engine has these five.
-  max_batch_tokens: z.int().optional(),
+  // The first release wrote none of these five.
+  model_name: z.string().nullish(),
+  coordinates: z.enum(COORDINATES).optional(),
+  min_pixels: z.int().nullish(),
+  images_fingerprint: z.string().optional().describe("Of the bytes of the screenshots that were asked about"),
+  notes: z.array(z.string()).optional().describe("What the settings do not tell, such as a fallback"),
+  // Only the engine has these six.
+  max_batch_tokens: z.int().optional().describe("The least that a replica fell back to"),
+  op_set: z.string().optional().describe("The value of --ops, or the plainest that a replica fell back to"),
   devices: z.array(z.string()).optional().describe("The name of each rank's device"),
   threads: z.int().optional(),
   layout: z.object({ tensor_parallel: z.int(), data_parallel: z.int(), nodes: z.int() }).optional(),
@@ -73,6 +82,7 @@ export const logSchema = z.object({
   format_version: z.literal(FORMAT_VERSION),
   ...accuracy.shape,
   errors: z.int().describe("Responses with no click in them"),
+  responses: responseCountsSchema.optional(),
   official: accuracy.nullable().describe("Over every sample of the benchmark"),
   why_not_official: z.string().nullable(),
   first_pass: accuracy
@@ -93,16 +103,25 @@ export type FailedSample = z.infer<typeof failedSampleSchema>;
 export type Metadata = z.infer<typeof metadata>;
 export type Log = z.infer<typeof logSchema>;
 
-/** The sample as it would have been judged after its first pass. */
-export function withFirstVerdict<Sample extends Pick<SampleResult, MethodName | "is_correct">>(sample: Sample): Sample {
+/** How the sample would have been judged after its first pass. */
+export function firstVerdictOf(sample: Pick<SampleResult, MethodName | "is_correct" | "img_filename">): {
+  is_correct: boolean;
+  img_filename: string;
+} {
   const [further] = METHOD_NAMES.flatMap((key) => sample[key] ?? []);
-  return { ...sample, is_correct: further?.first_is_correct ?? sample.is_correct };
+  return { img_filename: sample.img_filename, is_correct: further?.first_is_correct ?? sample.is_correct };
+}
+
+function passesOf<Sample extends Pick<SampleResult, MethodName>>(sample: Sample): (Sample | LoggedPass)[] {
+  const used = methodOf(sample);
+  return [sample, ...(used?.method.fromLog(Object(used.value)) ?? [])];
 }
 
 /** The response of each of its passes, for showing. */
 export function responsesOf(sample: Pick<SampleResult, MethodName | "response">): string {
-  const used = methodOf(sample);
-  return [sample, ...(used?.method.fromLog(Object(used.value)) ?? [])].map(({ response }) => response).join(" → ");
+  return passesOf(sample)
+    .map(({ response }) => response)
+    .join(" → ");
 }
 
 /** The number of samples that official accuracy is over, or why there is none. */
@@ -132,8 +151,9 @@ export function buildLog<About extends Partial<Metadata>>(
     format_version: FORMAT_VERSION,
     ...figuresOf(results),
     why_not_official: "whyNot" in coverage ? coverage.whyNot : null,
-    ...(methodOf(metadata) && { first_pass: figuresOf(results.map(withFirstVerdict)) }),
+    ...(methodOf(metadata) && { first_pass: figuresOf(results.map(firstVerdictOf)) }),
     errors: results.filter((result) => result.error_msg !== null).length,
+    responses: countResponses(results.map(passesOf), metadata),
     failed,
     ...breakdowns(results),
     results_by_category: categoryTable(parts, "total" in coverage),

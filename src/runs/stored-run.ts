@@ -5,13 +5,12 @@ import { methodOf } from "../methods/registry.js";
 import { type KnownBenchmark, recognise, screenSpotProGroup } from "../scoring/benchmarks.js";
 import { breakdownsSchema, tallySchema } from "../scoring/breakdowns.js";
 import { BENCHMARK_FAMILIES, type BenchmarkFamily } from "../scoring/labels.js";
-import { checkAll, GelatoError } from "../support/errors.js";
-import { conform, readJson } from "../support/json.js";
 import { FORMAT_VERSION, failedSampleSchema, logSchema, sampleResultSchema } from "./log.js";
 import { stepOf } from "./model-name.js";
+import { dropAnswers } from "./spill.js";
 
 // What is optional here, the Python script does not write.
-const storedSample = sampleResultSchema
+export const storedSample = sampleResultSchema
   .partial({ id: true, box_type: true, labels: true, tokens: true, logprobs: true })
   .extend({
     timing_ms: sampleResultSchema.shape.timing_ms.partial().optional(),
@@ -21,15 +20,22 @@ const storedSample = sampleResultSchema
       .transform((text) => text ?? ""),
   });
 
-const storedLog = z.looseObject(
+export const storedLog = z.looseObject(
   {
     format_version: z.number().max(FORMAT_VERSION, "a newer gelato-eval wrote this log; upgrade").optional(),
     official: tallySchema.nullish(),
+    responses: logSchema.shape.responses,
     failed: z.array(failedSampleSchema).default([]),
     results_by_file: breakdownsSchema.shape.results_by_file.default({}),
     results_by_category: logSchema.shape.results_by_category.default({}),
     sample_results: z.array(storedSample, "is missing, so this is not an evaluation log"),
-    metadata: z.looseObject({ model_path: z.string().optional(), dataset: z.string().optional() }).default({}),
+    metadata: z
+      .looseObject({
+        model_path: z.string().optional(),
+        model_name: z.string().nullish(),
+        dataset: z.string().optional(),
+      })
+      .default({}),
   },
   "it is not an evaluation log, which is a JSON object with sample_results",
 );
@@ -54,34 +60,20 @@ export interface StoredRun {
   officialTotal: number | null;
 }
 
-/** A log's path, or the log itself. */
-export type LogSource = string | object;
-
-export async function readRun(source: LogSource, name = "log"): Promise<StoredRun> {
-  if (Array.isArray(source) && source[0]?.sample_results)
-    throw new GelatoError("INVALID_INPUT", "That is a list of logs, as evaluate gives. Take one: const [log] = ...");
-  const path = typeof source === "string" ? source : name;
-  const log =
-    typeof source === "string"
-      ? await readJson(source, storedLog, "INVALID_INPUT")
-      : conform(source, storedLog, path, "INVALID_INPUT");
-  return runOf(log, path);
-}
-
 /** For a log that needs no checking. */
 export function runOf(log: StoredRun["log"], path: string): StoredRun {
   const samples = log.sample_results.map((sample) =>
     Object.assign(sample, { box_type: sample.box_type ?? boxTypeOf(sample.bbox) }),
   );
   const known = recognise([...samples, ...log.failed]);
-  const model = log.metadata.model_path ?? basename(path);
+  const model = log.metadata.model_name ?? log.metadata.model_path ?? basename(path);
   const officialTotal = log.format_version ? log.official?.total : known?.total;
   return {
     path,
     log,
     samples,
     model,
-    step: stepOf(model),
+    step: stepOf(model) ?? stepOf(log.metadata.model_path ?? ""),
     known,
     family: BENCHMARK_FAMILIES.find((family) => family === log.metadata.benchmark_family) ?? known?.family,
     benchmark: known?.title ?? log.metadata.dataset ?? "unknown",
@@ -89,10 +81,12 @@ export function runOf(log: StoredRun["log"], path: string): StoredRun {
   };
 }
 
-export async function readRuns(sources: readonly LogSource[]): Promise<StoredRun[]> {
-  if (!Array.isArray(sources) || sources.length === 0)
-    throw new GelatoError("INVALID_OPTION", "Give a list of one or more logs.");
-  return checkAll<StoredRun[]>(sources.map((source, index) => () => readRun(source, `log ${index + 1}`)));
+/** Without its answers, which `log` keeps. */
+export function verdictsOf(log: StoredRun["log"], path: string): StoredRun {
+  return runOf(
+    { ...log, sample_results: log.sample_results.map((sample) => dropAnswers(structuredClone(sample))) },
+    path,
+  );
 }
 
 /** For a run's name, since two passes must not be taken for one. */

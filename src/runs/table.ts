@@ -6,7 +6,8 @@ import { sum } from "../support/units.js";
 import { type Accuracy, accuracyOf } from "./accuracy.js";
 import { shortName } from "./model-name.js";
 import { numbered } from "./pairing.js";
-import { type LogSource, methodNote, readRuns, type StoredRun } from "./stored-run.js";
+import { type LogSource, readRuns } from "./read-run.js";
+import { methodNote, type StoredRun } from "./stored-run.js";
 
 export interface Cell extends Accuracy {
   /** False for a run that was cut short, or had failures: its accuracy is over the samples that it evaluated. */

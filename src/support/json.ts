@@ -51,17 +51,16 @@ export function conform<T>(value: unknown, schema: z.ZodType<T>, path: string, c
   throw new GelatoError(code, problems);
 }
 
-/** What `parse` makes of the text of a log, of responses, or of a checkpoint's JSON. */
-export async function readParsed<T>(path: string, parse: (text: string) => T, code: ErrorCode): Promise<T> {
+async function readParsed(path: string, code: ErrorCode): Promise<unknown> {
   try {
-    return parse(decodeText(await readBounded(path, LIMITS.jsonBytes)));
+    return parseJson(decodeText(await readBounded(path, LIMITS.jsonBytes)));
   } catch (error) {
     throw new GelatoError(code, `Cannot read ${path}: ${causeOf(error)}`);
   }
 }
 
 export async function readJson<T>(path: string, schema: z.ZodType<T>, code: ErrorCode): Promise<T> {
-  return conform(await readParsed(path, parseJson, code), schema, path, code);
+  return conform(await readParsed(path, code), schema, path, code);
 }
 
 /** Undefined if the checkpoint has no such file. */

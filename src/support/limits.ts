@@ -6,7 +6,7 @@ export const LIMITS = {
   imagePixels: 178_956_970,
   imageBytes: 256 * MIB,
   annotationBytes: 256 * MIB,
-  /** Logs, responses and a checkpoint's JSON. A string in V8 ends at 512 MiB. */
+  /** Responses, a checkpoint's JSON, and any one part of a log. A string in V8 ends at 512 MiB. */
   jsonBytes: 500 * MIB,
   settingsBytes: MIB,
   nesting: 64,

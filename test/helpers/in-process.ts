@@ -16,6 +16,7 @@ export async function cliInProcess(args, { cwd = scratch() } = {}) {
   const spies = [
     jest.spyOn(console, "log").mockImplementation(into("stdout", "\n")),
     jest.spyOn(console, "error").mockImplementation(into("stderr", "\n")),
+    jest.spyOn(process.stdout, "write").mockImplementation((text) => into("stdout", "")("%s", text) ?? true),
     jest.spyOn(process.stderr, "write").mockImplementation(into("stderr", "")),
   ];
   const [home, listeners] = [process.cwd(), EVENTS.flatMap((event) => process.listeners(event))];

@@ -47,7 +47,7 @@ export async function benchCheckpoint(settings: BenchSettings, watcher: Watcher)
   return {
     files: { config, tensors, pixelScale: { mean: Array(3).fill(127.5), deviation: Array(3).fill(127.5) } },
     fingerprint: "random",
-    fit: { factor: imageFactor(config), maxPixels: settings.maxPixels },
+    fit: { factor: imageFactor(config), maxPixels: settings.maxPixels, minPixels: settings.minPixels },
     encode: () => ({ head: someTokens(USUAL_PROMPT.head), tail: someTokens(USUAL_PROMPT.tail), prefill: "" }),
     decode: () => "",
   };

@@ -2,11 +2,11 @@ import { isDeepStrictEqual } from "node:util";
 import type { BoxFormat } from "../../datasets/boxes.js";
 import type { Benchmark, Sample } from "../../datasets/sample.js";
 import type { Log, SampleResult } from "../../runs/log.js";
-import { type StoredRun, storedTarget } from "../../runs/stored-run.js";
+import { type StoredRun, type StoredSample, storedTarget } from "../../runs/stored-run.js";
 import { breakdownsSchema } from "../../scoring/breakdowns.js";
 import { NO_LABELS } from "../../scoring/labels.js";
+import type { Verdict } from "../../scoring/verdict.js";
 import { optionError } from "../../support/errors.js";
-import type { StoredResponse } from "./responses.js";
 
 export function benchmarkOfLog(file: string, boxFormat: BoxFormat, run: StoredRun | undefined): Benchmark {
   if (!run) throw optionError(`${file} holds only responses. Give their annotations with --json-file.`, "json-file");
@@ -30,14 +30,15 @@ export function benchmarkOfLog(file: string, boxFormat: BoxFormat, run: StoredRu
 }
 
 /** Some of the Python script's logs hold only a polygon's bounds, so for the same click their verdict knows better. */
-export function withLoggedVerdict(result: SampleResult, { logged }: StoredResponse): SampleResult {
+export function loggedVerdict(verdict: Verdict, logged: StoredSample | undefined): Verdict {
+  const { is_correct, predicted_click, error_msg } = verdict;
   const knowsBetter =
     logged &&
     !logged.labels &&
-    result.is_correct &&
-    result.predicted_click &&
-    isDeepStrictEqual(result.predicted_click, logged.predicted_click);
-  return knowsBetter ? { ...result, is_correct: logged.is_correct } : result;
+    is_correct &&
+    predicted_click &&
+    isDeepStrictEqual(predicted_click, logged.predicted_click);
+  return { is_correct: knowsBetter ? logged.is_correct : is_correct, predicted_click, error_msg };
 }
 
 /** A log's samples have no categories, and the Python script's no labels, but its tables hold while no verdict changes. */

@@ -1,15 +1,13 @@
 import { z } from "zod";
-import { numberRows, parseJsonOrLines } from "../../datasets/files/rows.js";
-import { type LogSource, readRun, type StoredRun, type StoredSample } from "../../runs/stored-run.js";
+import { numberRows, parseJsonOrLines, type Row } from "../../datasets/files/rows.js";
+import { finishReason } from "../../grounding/pass.js";
+import { type Keep, type LogSource, reading, runOfObject, runsIn } from "../../runs/read-run.js";
+import type { StoredRun, StoredSample } from "../../runs/stored-run.js";
 import { GelatoError } from "../../support/errors.js";
-import { describeIssue, readParsed } from "../../support/json.js";
-
-/** A stored response. Those from a log come with all else that it recorded. */
-export interface StoredResponse {
-  id: string | undefined;
-  response: string;
-  logged?: StoredSample;
-}
+import { describeIssue } from "../../support/json.js";
+import { readWhole } from "../../support/json-stream.js";
+import { LIMITS } from "../../support/limits.js";
+import { decodeText } from "../../support/text.js";
 
 const row = z.object({
   id: z.union([z.string(), z.number()], "expected text or a number").transform(String),
@@ -17,28 +15,35 @@ const row = z.object({
     .string()
     .nullable()
     .transform((text) => text ?? ""),
+  // Other tools have these keys too, with other values.
+  reasoning: z.string().optional().catch(undefined),
+  finish_reason: finishReason.optional().catch(undefined),
 });
+export type ResponseRow = z.infer<typeof row>;
 
-interface Responses {
-  responses: StoredResponse[];
-  run?: StoredRun;
+/** A stored response. Those from a log come with all else that it recorded. */
+export type StoredResponse = (ResponseRow & { logged?: undefined }) | { id: string | undefined; logged: StoredSample };
+
+/** Our logs and journals begin so. They alone may be of any size. */
+const OWN_START = /^\s*\{\s*"format_version"/;
+
+/** The runs of a log or a journal, or else JSON lines (or a JSON list) of `id` and `response`. */
+export async function readResponses(
+  source: LogSource,
+  keep: Keep,
+): Promise<{ runs: StoredRun[]; rows: ResponseRow[] }> {
+  if (typeof source !== "string") return { runs: [runOfObject(source)], rows: [] };
+  return reading(source, async (file) => {
+    if (OWN_START.test(file.head.toString("latin1", 0, 64))) return { runs: await runsIn(file, keep), rows: [] };
+    const text = decodeText(await readWhole(file, LIMITS.jsonBytes));
+    const parsed = text.trim() ? parseJsonOrLines(text) : { rows: [] };
+    if ("whole" in parsed && !Array.isArray(parsed.whole) && !row.safeParse(parsed.whole).success)
+      return { runs: [runOfObject(Object(parsed.whole), source)], rows: [] };
+    return { runs: [], rows: checkRows("rows" in parsed ? parsed.rows : numberRows([parsed.whole].flat()), source) };
+  });
 }
 
-function responsesOf(run: StoredRun): Responses {
-  return { run, responses: run.samples.map((logged) => ({ id: logged.id, response: logged.response, logged })) };
-}
-
-/** From a log, or from JSON lines (or a JSON list) of `id` and `response`. */
-export async function readResponses(path: LogSource): Promise<Responses> {
-  if (typeof path !== "string") return responsesOf(await readRun(path));
-  const parsed = await readParsed(
-    path,
-    (text) => (text.trim() ? parseJsonOrLines(text) : { rows: [] }),
-    "INVALID_INPUT",
-  );
-  if ("whole" in parsed && !Array.isArray(parsed.whole) && !row.safeParse(parsed.whole).success)
-    return responsesOf(await readRun(Object(parsed.whole), path));
-  const rows = "rows" in parsed ? parsed.rows : numberRows([parsed.whole].flat());
+function checkRows(rows: readonly Row[], path: string): ResponseRow[] {
   const problems: string[] = [];
   const responses = rows.flatMap(({ number, value, fault: unreadable }) => {
     const result = row.safeParse(value);
@@ -48,5 +53,5 @@ export async function readResponses(path: LogSource): Promise<Responses> {
   });
   if (responses.length + problems.length === 0) problems.push(`${path} holds no responses.`);
   if (problems.length > 0) throw new GelatoError("INVALID_INPUT", problems);
-  return { responses };
+  return responses;
 }

@@ -1,24 +1,31 @@
 import { parse } from "node:path";
 import type { z } from "zod";
-import type { Benchmark } from "../../datasets/sample.js";
+import { BOX_FORMATS, type BoxFormat } from "../../datasets/boxes.js";
+import type { Benchmark, Sample } from "../../datasets/sample.js";
 import { diagnose } from "../../eval/diagnosis.js";
 import { type Hooks, withHooks } from "../../eval/events.js";
 import { recordedOptions } from "../../eval/identity.js";
-import { failureOf, resultOf } from "../../eval/results.js";
+import { failureOf, loggedPasses, passOf, resultOf } from "../../eval/results.js";
 import type { AnswerParser, AnswerRules } from "../../grounding/answers.js";
+import { type CoordinateOptions, checkCoordinates, recordedCoordinates } from "../../grounding/coordinates.js";
 import { openBenchmarks } from "../../inputs/benchmarks.js";
+import { plausibilityWarnings } from "../../inputs/plausibility.js";
 import { select } from "../../inputs/selection.js";
+import type { Passes } from "../../methods/passes.js";
 import { scoreOptions } from "../../options/schemas.js";
 import { parseOptions } from "../../options/settings.js";
 import { type Statistics, statisticsOf } from "../../runs/accuracy.js";
 import { buildLog, type Log, type Metadata } from "../../runs/log.js";
-import { type LogSource, runOf } from "../../runs/stored-run.js";
-import { optionError, Problems } from "../../support/errors.js";
+import { type LogSource, oneRun } from "../../runs/read-run.js";
+import { Spill } from "../../runs/spill.js";
+import { runOf } from "../../runs/stored-run.js";
+import type { Verdict } from "../../scoring/verdict.js";
+import { GelatoError, optionError, Problems } from "../../support/errors.js";
 import type { Watcher } from "../../support/watcher.js";
-import { benchmarkOfLog, tablesThatStillHold, withLoggedVerdict } from "./from-log.js";
+import { benchmarkOfLog, loggedVerdict, tablesThatStillHold } from "./from-log.js";
 import { matchResponses } from "./matching.js";
 import { readResponses, type StoredResponse } from "./responses.js";
-import { imageSizes, passesOf } from "./stored-passes.js";
+import { imageSizes, otherResizings, resizerOf } from "./sizes.js";
 
 export type ScoreOptions = z.input<typeof scoreOptions> & Hooks & { parseAnswer?: AnswerParser };
 type Settings = z.output<typeof scoreOptions>;
@@ -33,7 +40,7 @@ export interface ScoredLog extends Omit<Log, "metadata"> {
   warnings: string[];
 }
 
-/** Judges the responses in a log or a JSONL file again, without a model. */
+/** Judges the responses in a log, a journal or a JSONL file again, without a model. */
 export function score(source: LogSource, options: ScoreOptions = {}): Promise<ScoredLog> {
   return withHooks(options, ({ parseAnswer, ...given }, watcher) =>
     scoreWith(source, parseOptions(scoreOptions, given), parseAnswer, watcher),
@@ -46,23 +53,26 @@ async function scoreWith(
   parseAnswer: AnswerParser | undefined,
   watcher: Watcher,
 ): Promise<ScoredLog> {
-  const { responses: stored, run } = await readResponses(source);
+  checkCoordinates(settings);
+  const spill = new Spill();
+  const { runs, rows } = await readResponses(source, (sample) => spill.keep(sample));
   const file = typeof source === "string" ? source : "log";
+  const annotated = await annotationsOf(settings, runs[0]?.log.metadata ?? {}, watcher);
+  const run = runs.length > 0 ? oneRun(runs, annotated?.sha256) : undefined;
   const recorded: Partial<Metadata> = run?.log.metadata ?? {};
   if (recorded.answer_format?.startsWith("custom") && !parseAnswer && !settings.answerFormat) {
     const fault = `The answers in ${file} were read by a program's own parser`;
     throw optionError(`${fault}. Give it to score() as parseAnswer, or choose an --answer-format.`, "answer-format");
   }
-  const language = settings.language ?? (recorded.language === "cn" ? "cn" : "en");
-  const annotated = await annotationsOf({ ...settings, language }, watcher);
   const benchmark = annotated ?? benchmarkOfLog(file, settings.boxFormat, run);
+  const stored = run?.samples.map((logged) => ({ id: logged.id, logged })) ?? rows;
   const { responses, ...unmatched } = matchResponses(stored, benchmark.samples);
   const { filter = [], maxSamples, ...asRun } = recordedOptions(recorded);
   const rules: AnswerRules = {
     ...asRun,
+    ...coordinateOptions(settings, recorded),
     parseAnswer,
     answerFormat: settings.answerFormat ?? (recorded.answer_format === "auto" ? "auto" : "gelato"),
-    pixelSpaceOutput: settings.pixelSpaceOutput ?? recorded.pixel_space_output ?? false,
     includeRefusal:
       settings.includeRefusal ??
       recorded.include_refusal ??
@@ -74,14 +84,20 @@ async function scoreWith(
   const asked = select({ ...benchmark, samples: whole.samples }, { includeRefusal, filter: settings.filter }).samples;
 
   const answered = asked.filter(({ id }) => responses.has(id));
-  const sizeOfImage = await imageSizes(
-    answered.filter(({ id }) => !responses.get(id)?.logged),
-    settings,
-  );
+  const sizeOfImage = await imageSizes(annotated?.samples ?? [], settings);
+  const passesOf = (sample: Sample, response: StoredResponse): Passes => {
+    if (response.logged) return loggedPasses(response.logged);
+    const size = sizeOfImage(sample);
+    if (size instanceof GelatoError) throw size;
+    const { width, height } = resizerOf(settings)(size, sample.place);
+    return { size, first: passOf({ ...response, resized_resolution: [width, height] }), further: [] };
+  };
+  const overrule = (verdict: Verdict, id: string): Verdict =>
+    loggedVerdict(verdict, annotated ? undefined : responses.get(id)?.logged);
   const results = answered.map((sample) => {
-    const response = responses.get(sample.id) as StoredResponse;
-    const result = resultOf(sample, passesOf(sample, response, sizeOfImage, settings), rules);
-    return annotated ? result : withLoggedVerdict(result, response);
+    const result = resultOf(sample, passesOf(sample, responses.get(sample.id) as StoredResponse), rules);
+    Object.assign(result, overrule(result, sample.id));
+    return run && typeof source === "string" ? spill.keep(result) : result;
   });
   const missing = asked
     .filter(({ id }) => !responses.has(id))
@@ -104,28 +120,60 @@ async function scoreWith(
           benchmark_family: whole.family ?? null,
         }),
         answer_format: parseAnswer ? "custom" : rules.answerFormat,
-        pixel_space_output: rules.pixelSpaceOutput,
+        ...recordedCoordinates(rules),
         include_refusal: includeRefusal,
         run_id: undefined, // --resume must not take it for a run
       },
     }),
     ...(run && !annotated && tablesThatStillHold(run, results)),
   };
-  const warnings = diagnose(results, { ...rules, maxNewTokens: recorded.max_new_tokens });
+  const circumstances = { boxFormat: annotated?.boxFormat, resizings: run ? [] : otherResizings(settings), overrule };
+  const screens = benchmark.samples.flatMap((sample) => {
+    const size = annotated && sizeOfImage(sample);
+    return size && !(size instanceof GelatoError) ? { size, tasks: [{ selection: 0, sample }] } : [];
+  });
+  const ofAnnotations = annotated ? [...whole.warnings, ...plausibilityWarnings(screens)] : [];
   return {
     ...log,
     statistics: statisticsOf(runOf(log, file)),
     unmatched,
-    warnings: [...(annotated ? whole.warnings : []), ...warnings],
+    warnings: [
+      ...ofAnnotations.map((warning) => warning.replace(/^Warning: /, "")),
+      ...diagnose(results, { ...rules, maxNewTokens: recorded.max_new_tokens }, circumstances),
+    ],
   };
 }
 
-async function annotationsOf(settings: Settings, watcher: Watcher): Promise<Benchmark | undefined> {
+/** Either flag wins over the log. */
+function coordinateOptions(
+  { coordinates, pixelSpaceOutput }: Settings,
+  recorded: Partial<Metadata>,
+): CoordinateOptions {
+  if (coordinates !== undefined || pixelSpaceOutput !== undefined) return { coordinates, pixelSpaceOutput };
+  const logged = recorded.coordinates ?? (recorded.pixel_space_output ? "resized" : "thousandths");
+  const isPythons = logged === "resized" || logged === "thousandths";
+  return { coordinates: isPythons ? undefined : logged, pixelSpaceOutput: logged === "resized" };
+}
+
+/** Read as the run read them, unless the flags say otherwise. */
+async function annotationsOf(
+  settings: Settings,
+  recorded: Partial<Metadata>,
+  watcher: Watcher,
+): Promise<Benchmark | undefined> {
   if (settings.jsonFile.length + settings.benchmark.length === 0) return undefined;
-  const problems = new Problems();
-  const benchmarks = await openBenchmarks(settings, problems, watcher);
-  problems.throwIfAny();
-  if (benchmarks.length === 1) return benchmarks[0];
-  const paths = benchmarks.map(({ path }) => path).join(", ");
-  throw optionError(`Responses belong to one benchmark. Give one of ${paths} as --json-file.`, "json-file");
+  const language = settings.language ?? (recorded.language === "cn" ? "cn" : "en");
+  const read = async (boxFormat: BoxFormat): Promise<Benchmark> => {
+    const problems = new Problems();
+    const benchmarks = await openBenchmarks({ ...settings, language, boxFormat }, problems, watcher);
+    problems.throwIfAny();
+    if (benchmarks.length === 1) return benchmarks[0] as Benchmark;
+    const paths = benchmarks.map(({ path }) => path).join(", ");
+    throw optionError(`Responses belong to one benchmark. Give one of ${paths} as --json-file.`, "json-file");
+  };
+  const logged = BOX_FORMATS.find((format) => format !== "auto" && format === recorded.box_format);
+  if (!logged || settings.boxFormat !== "auto") return read(settings.boxFormat);
+  // The run's --box-format speaks only of the run's own file.
+  const asRun = await new Problems().attempt(() => read(logged));
+  return asRun && asRun.sha256 === recorded.annotations_sha256 ? asRun : read("auto");
 }

@@ -23,7 +23,7 @@ function foldersMatching(pattern: string): string[] {
   return [...globSync(pattern, { ...options, onlyDirectories: true }), ...contents.map((path) => dirname(path))].sort();
 }
 
-function filesOf(model: string): { path: string; size: number; mtimeMs: number }[] {
+function filesOf(model: string): { path: string; size: number; ctimeMs: number }[] {
   try {
     const folder = presentModelFolder(model);
     if (!folder) return [];
@@ -36,7 +36,7 @@ function filesOf(model: string): { path: string; size: number; mtimeMs: number }
 /** Changes whenever anything in the checkpoint is written. */
 export function stateOf(model: string): string {
   return filesOf(model)
-    .map(({ path, size, mtimeMs }) => `${path} ${size} ${mtimeMs}`)
+    .map(({ path, size, ctimeMs }) => `${path} ${size} ${ctimeMs}`)
     .join();
 }
 

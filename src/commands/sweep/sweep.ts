@@ -6,14 +6,18 @@ import { type Host, openHost } from "../../backends/host.js";
 import { RankCache } from "../../engine/ranks/cache.js";
 import { type Hooks, type RunWatcher, withHooks } from "../../eval/events.js";
 import { identityOf } from "../../eval/identity.js";
-import { finishedLogs, storedDtype } from "../../eval/resume.js";
+import { History } from "../../eval/resume.js";
 import { executeRun } from "../../eval/run.js";
-import { type Inputs, narrowPlan, planRun, requireInputs } from "../../inputs/preflight.js";
+import { repositoryOf } from "../../hub/cache.js";
+import { type Checksums, imageChecksums } from "../../inputs/checksums.js";
+import { type Inputs, narrowPlan, planRun, type RunPlan, requireInputs } from "../../inputs/preflight.js";
 import { evaluateOptions, sweepCallOptions } from "../../options/schemas.js";
 import { parseOptions, type RunSettings, resolveSettings } from "../../options/settings.js";
+import { responseLines } from "../../runs/endings.js";
 import type { StoredLog } from "../../runs/log-file.js";
 import { shortName } from "../../runs/model-name.js";
-import { runOf } from "../../runs/stored-run.js";
+import { OutputFolder } from "../../runs/output-folder.js";
+import { type StoredRun, verdictsOf } from "../../runs/stored-run.js";
 import { type Table, tableOf } from "../../runs/table.js";
 import { GelatoError } from "../../support/errors.js";
 import { closingOnAbort } from "../../support/stopping.js";
@@ -38,11 +42,12 @@ export function sweep(options: SweepOptions): Promise<SweepResult> {
     if (faults.length > 0) throw new GelatoError("INVALID_OPTION", faults);
     const inputs = await requireInputs({ ...settings, model: settings.model[0] }, watcher);
     inputs.warnings.forEach(watcher.notify);
+    const checksums = await imageChecksums(inputs.screens, watcher.signal);
     const rankCache = new RankCache(settings.imageCache * MIB);
     const host = { ...(await openHost(settings, watcher)), rankCache };
-    const run = new Sweep(given, settings, inputs, host, watcher);
+    const run = new Sweep(given, settings, { ...inputs, checksums }, host, watcher);
     try {
-      await (settings.watch ? run.follow() : run.evaluateAll(listCheckpoints(settings.model)));
+      await (settings.watch ? run.follow() : run.evaluateAll(run.list()));
     } catch (error) {
       if (!watcher.signal?.aborted || !settings.watch) throw error;
     } finally {
@@ -53,25 +58,38 @@ export function sweep(options: SweepOptions): Promise<SweepResult> {
 }
 
 class Sweep {
-  private readonly logs = new Map<string, StoredLog[]>();
+  private readonly runs = new Map<string, StoredRun[]>();
+  private readonly folder: OutputFolder;
+  /** Checkpoints that have been folders. If one vanishes, its name must not be taken for a Hub id. */
+  private readonly local = new Set<string>();
   private readonly failures = new Map<string, string>();
 
   constructor(
     /** Without defaults, which would leave a checkpoint's preset nothing to set. */
     private readonly given: z.input<typeof sweepCallOptions>,
     private readonly settings: z.output<typeof sweepCallOptions>,
-    private readonly inputs: Inputs,
+    private readonly inputs: Inputs & { checksums: Checksums },
     private readonly host: Host,
     private readonly watcher: RunWatcher,
-  ) {}
+  ) {
+    this.folder = new OutputFolder(settings.outputDir, watcher.notify);
+  }
 
   result(): SweepResult {
-    const stored = [...this.logs.values()].flat();
+    const stored = [...this.runs.values()].flat();
     return {
-      table: tableOf(stored.map(({ log, path }) => runOf(log, path))),
+      table: tableOf(stored),
       logs: stored.map(({ path }) => path),
       failures: [...this.failures].map(([model, cause]) => ({ model, cause })),
     };
+  }
+
+  list(): string[] {
+    const models = listCheckpoints(this.settings.model);
+    // What a glob has matched is a folder, even if it is gone already.
+    const isHubId = (model: string): boolean => this.settings.model.includes(model) && !!repositoryOf("model", model);
+    for (const model of models) if (!isHubId(model)) this.local.add(model);
+    return models;
   }
 
   async evaluateAll(models: readonly string[]): Promise<void> {
@@ -81,7 +99,12 @@ class Sweep {
       this.failures.delete(model);
       try {
         const logs = await this.evaluate(model, models[index + 1]);
-        this.logs.set(model, logs);
+        this.runs.set(
+          model,
+          logs.map(({ log, path }) => verdictsOf(log, path)),
+        );
+        for (const { log } of logs)
+          for (const line of responseLines(log.responses)) this.watcher.notify(`${log.metadata.dataset}: ${line}`);
         const [failure] = logs.flatMap(({ log }) => log.failed);
         if (failure) this.failures.set(model, `Some samples could not be run. ${failure.id}: ${failure.cause}`);
       } catch (error) {
@@ -100,38 +123,46 @@ class Sweep {
     this.watcher.notify(`Watching ${this.settings.model.join(", ")}. Press Ctrl-C to stop.`);
     for (; ; await sleep(this.settings.watchInterval * 1000, undefined, { signal: this.watcher.signal })) {
       const ready: string[] = [];
-      for (const model of listCheckpoints(this.settings.model)) {
+      for (const model of this.list()) {
         const state = stateOf(model);
         const settled = seen.get(model) === state && taken.get(model) !== state;
         seen.set(model, state);
         if (!settled) continue;
         taken.set(model, state);
-        await openCheckpoint(await this.settingsFor(model, () => {}), this.watcher).then(
-          () => ready.push(model),
-          (error: Error) => this.watcher.notify(`Waiting for ${model} to be complete: ${error.message}`),
-        );
+        const fault = await this.faultOf(model);
+        if (fault) this.watcher.notify(`Waiting for ${model} to be complete: ${fault}`);
+        else ready.push(model);
       }
       await this.evaluateAll(ready);
       if (ready.length > 0) this.watcher.onEvent({ type: "table", table: this.result().table });
     }
   }
 
-  private settingsFor(model: string, notify: RunWatcher["notify"]): Promise<RunSettings> {
+  private async faultOf(model: string): Promise<string | undefined> {
+    const quiet = { ...this.watcher, notify: () => {} };
+    return openCheckpoint(await this.settingsFor(model, quiet.notify), quiet).then(
+      ({ unwritten }) => unwritten && `${unwritten}. If that is meant, sweep it without --watch.`,
+      (error: Error) => error.message,
+    );
+  }
+
+  private async settingsFor(model: string, notify: RunWatcher["notify"]): Promise<RunSettings & { local: boolean }> {
     const { watch: _watch, watchInterval: _interval, imageCache: _cache, ...given } = this.given;
-    return resolveSettings(evaluateOptions, { ...given, model, outputDir: this.settings.outputDir }, notify);
+    const settings = await resolveSettings(evaluateOptions, { ...given, model, outputDir: this.folder.path }, notify);
+    return { ...settings, local: this.local.has(model) };
   }
 
   private async evaluate(name: string, next: string | undefined): Promise<StoredLog[]> {
     const { watcher, host } = this;
     const settings = await this.settingsFor(name, watcher.notify);
     const factory = engineFactory(await openCheckpoint(settings, watcher), settings, watcher, host);
-    const whole = planRun(this.inputs, factory, settings);
-    const { outputDir } = this.settings;
-    const dtype =
-      settings.dtype === "auto"
-        ? storedDtype(outputDir, identityOf(settings, whole, undefined), "exact")
-        : settings.dtype;
-    const finished = finishedLogs(outputDir, identityOf(settings, whole, dtype), "exact");
+    const whole = { ...planRun(this.inputs, factory, settings), checksums: this.inputs.checksums };
+    const historyOf = (some: RunPlan): History => new History(this.folder, settings, some, "exact", watcher.notify);
+    const history = historyOf(whole);
+    this.runs.delete(name);
+    await history.supersede(identityOf(settings, whole, undefined));
+    const dtype = settings.dtype === "auto" ? await history.storedDtype() : settings.dtype;
+    const finished = await history.finishedLogs(identityOf(settings, whole, dtype));
     if (finished.every((log) => log !== undefined)) {
       watcher.notify("It is already finished.");
       return finished;
@@ -158,7 +189,7 @@ class Sweep {
         backend,
         onEvent,
         nodes: 1,
-        resumption: "exact",
+        history: historyOf(plan),
         modelName: shortName(name),
       }),
     );

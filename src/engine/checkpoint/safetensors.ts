@@ -34,6 +34,10 @@ const header = z.record(
   z.object({ dtype: z.string(), shape: z.array(count), data_offsets: z.tuple([count, count]) }),
 );
 
+export function byteLength({ shape, dtype }: Pick<StoredTensor, "shape" | "dtype">): number {
+  return elementCount(shape) * BYTES_PER_VALUE[dtype];
+}
+
 /** Where every tensor of a folder lies. Reads only headers. */
 export async function listTensors(folder: string): Promise<StoredTensor[]> {
   const files = await shardFiles(folder);
@@ -88,7 +92,7 @@ async function readHeader(handle: FileHandle, file: string): Promise<StoredTenso
     const [begin, end] = data_offsets;
     const remedy = "Quantised weights are not supported: use the BF16, F16 or F32 checkpoint.";
     if (!dtype) throw checkpointError(`${file} stores ${name} as ${typeName}. ${remedy}`);
-    if (elementCount(shape) * BYTES_PER_VALUE[dtype] !== end - begin) throw new Error(`${name} has the wrong length`);
+    if (byteLength({ shape, dtype }) !== end - begin) throw new Error(`${name} has the wrong length`);
     return { name, file, offset: 8 + length + begin, dtype, shape, transposed: false };
   });
 }

@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
@@ -6,14 +5,11 @@ import type { ModelConfig } from "../../architectures/registry.js";
 import { elementCount, tensorShapes } from "../../architectures/shapes.js";
 import type { Shape } from "../../architectures/tensors.js";
 import { checkpointError } from "../../support/errors.js";
-import { withFile } from "../../support/files.js";
 import { readJson } from "../../support/json.js";
-import { BYTES_PER_VALUE, listTensors, type StoredTensor, type StoredType } from "./safetensors.js";
+import { listTensors, type StoredTensor, type StoredType } from "./safetensors.js";
 
 // Rotary frequencies follow from the configuration.
 const KNOWINGLY_SKIPPED = /\.inv_freq$/;
-const FINGERPRINT_TENSORS = 2048;
-const FINGERPRINT_BYTES = 8192;
 
 /** Finds the model's tensors in whichever layout the folder has, and checks that they are exactly those it needs. */
 export async function findWeights(folder: string, config: ModelConfig): Promise<StoredTensor[]> {
@@ -75,17 +71,4 @@ function markTransposedExperts(tensors: Map<string, StoredTensor>, expected: Map
     ([name, { shape }]) => expected.has(name) && !isDeepStrictEqual(shape, expected.get(name)),
   );
   for (const [, tensor] of fused) tensor.transposed = transposed;
-}
-
-/** Tells checkpoints apart without reading them whole: their settings, and a piece of each tensor. */
-export async function fingerprint(settings: unknown, tensors: readonly StoredTensor[]): Promise<string> {
-  const hash = createHash("sha256").update(JSON.stringify(settings));
-  const stride = Math.ceil(tensors.length / FINGERPRINT_TENSORS) | 1;
-  const byName = [...tensors].sort((a, b) => (a.name < b.name ? -1 : 1));
-  for (const { name, file, offset, shape, dtype } of byName.filter((_, index) => index % stride === 0)) {
-    const length = Math.min(FINGERPRINT_BYTES, elementCount(shape) * BYTES_PER_VALUE[dtype]);
-    const { buffer } = await withFile(file, (handle) => handle.read(Buffer.alloc(length), 0, length, offset));
-    hash.update(name).update(buffer);
-  }
-  return hash.digest("hex");
 }

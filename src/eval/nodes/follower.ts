@@ -8,7 +8,7 @@ import { GelatoError } from "../../support/errors.js";
 import { counted } from "../../support/units.js";
 import type { Notify } from "../../support/watcher.js";
 import { answerScreens } from "../answering.js";
-import { differences } from "../identity.js";
+import { differences, haveOtherImages } from "../identity.js";
 import { AGENDA, type Agenda, BEAT_MS, OVER, type Over, POLL_MS, type Report, reportKey, TAKEN } from "./messages.js";
 
 export interface Share {
@@ -46,7 +46,9 @@ export class Follower {
   private async work({ identity, screens, rules, backend }: Share): Promise<void> {
     const agenda = await this.awaitAgenda(backend);
     backend.adoptDtype?.(agenda.identity.dtype);
-    const differing = differences(agenda.identity, { ...identity, dtype: backend.dtype ?? null }).join("; ");
+    const differing =
+      differences(agenda.identity, { ...identity, dtype: backend.dtype ?? null }).join("; ") ||
+      (haveOtherImages(agenda.identity, identity) && "its images are others");
     if (differing) throw new GelatoError("INVALID_INPUT", `This node's run is not node 0's: ${differing}.`);
     const screenOf = new Map(
       screens.flatMap((screen) =>

@@ -7,12 +7,20 @@ import { groupsOf, methodNote, type StoredRun, type StoredSample, storedTarget }
 import type { Gallery, PageSample } from "./data.js";
 import { orientationsOf } from "./orientations.js";
 
+const LONGEST_RESPONSE = 2000;
+
 function nameOf(run: StoredRun): string {
   return shortName(run.model) + methodNote(run);
 }
 
 export function titleOf(run: StoredRun): string {
   return `${nameOf(run)} on ${run.benchmark}`;
+}
+
+/** The answer is at the end. The copy lets go of the whole text, which a slice would hold. */
+function shortened(response: string): string {
+  if (response.length <= LONGEST_RESPONSE) return response;
+  return structuredClone(`${response.slice(0, LONGEST_RESPONSE / 4)} […] ${response.slice(-0.75 * LONGEST_RESPONSE)}`);
 }
 
 function pageSample(answers: readonly [StoredSample, ...StoredSample[]]): PageSample {
@@ -24,7 +32,7 @@ function pageSample(answers: readonly [StoredSample, ...StoredSample[]]): PageSa
     outline: outlineOf(storedTarget(described)).flat(),
     groups: groupsOf(described),
     answers: answers.map((answer) => ({
-      response: responsesOf(answer),
+      response: shortened(responsesOf(answer)),
       correct: answer.is_correct,
       click: answer.predicted_click,
       unparsed: answer.error_msg !== null,

@@ -1,5 +1,6 @@
 import { readFile } from "node:fs/promises";
-import { type LogSource, readRuns } from "../../runs/stored-run.js";
+import { type LogSource, readRuns } from "../../runs/read-run.js";
+import { Spill } from "../../runs/spill.js";
 import { checkOptionsObject } from "../../support/arguments.js";
 import { writeOutput } from "../../support/output.js";
 import { galleriesOf } from "./galleries.js";
@@ -26,7 +27,8 @@ export async function report(
 ): Promise<{ path: string; logs: number; samples: number }> {
   checkOptionsObject(options, ["output", "imagesDir"]);
   const { output = "report.html", imagesDir } = options;
-  const runs = await readRuns(logs);
+  const spill = new Spill();
+  const runs = await readRuns(logs, (sample) => spill.keep(sample));
   const galleries = await galleriesOf(runs, output, imagesDir);
   const titles = galleries.map(({ title }): [string, string] => [title, title]);
   const page = html`<!doctype html>

@@ -1,0 +1,80 @@
+/** Which weights a checkpoint holds. They are read only when their files have changed since they were last read. */
+import { realpath, stat, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { z } from "zod";
+import { cacheFolder } from "../../support/cache.js";
+import { causeOf, checkpointError } from "../../support/errors.js";
+import { replaceFile, sha256 } from "../../support/files.js";
+import { readJson } from "../../support/json.js";
+import { formatBytes, GIB, sum } from "../../support/units.js";
+import type { Watcher } from "../../support/watcher.js";
+import { byteLength, type StoredTensor } from "./safetensors.js";
+import { sampledFingerprint, scanSchema, scanTensors } from "./scan.js";
+
+const rememberedSchema = scanSchema.extend({ sampled: z.string() });
+
+export interface WeightsState extends z.infer<typeof rememberedSchema> {
+  /** Changes whenever one of their files is written, replaced or touched. */
+  stamp: string;
+}
+
+export interface Weights {
+  folder: string;
+  tensors: readonly StoredTensor[];
+  /** What `sampledFingerprint` hashes beside them. */
+  sampledWith: unknown;
+}
+
+/** By the time of the last change of status, which `cp -p`, `rsync -t` and `touch` cannot set back. */
+async function stampOf({ tensors }: Weights): Promise<{ stamp: string; settledAt: number }> {
+  const paths = await Promise.all([...new Set(tensors.map(({ file }) => file))].map((file) => realpath(file)));
+  const files = await Promise.all(paths.map((path) => stat(path, { bigint: true })));
+  // A write within the same tick of the file system's clock would leave the times as they are.
+  const tickMs = files.every(({ ctimeNs }) => ctimeNs % 1_000_000_000n === 0n) ? 2000 : 20;
+  return {
+    stamp: files.map(({ ino, size, mtimeNs, ctimeNs }, at) => [paths[at], ino, size, mtimeNs, ctimeNs]).join(),
+    settledAt: Math.min(Date.now(), Math.max(...files.map(({ ctimeMs }) => Number(ctimeMs)))) + tickMs,
+  };
+}
+
+export async function weightsState(weights: Weights, watcher: Watcher): Promise<WeightsState> {
+  try {
+    return await rememberedOrRead(weights, watcher);
+  } catch (error) {
+    watcher.signal?.throwIfAborted();
+    throw checkpointError(`Cannot read the weights in ${weights.folder}: ${causeOf(error)}.`);
+  }
+}
+
+async function rememberedOrRead(weights: Weights, { notify, signal }: Watcher): Promise<WeightsState> {
+  const { folder, tensors, sampledWith } = weights;
+  const { stamp, settledAt } = await stampOf(weights);
+  const places = tensors.map(({ name, offset }) => [name, offset]);
+  const path = join(cacheFolder(), "fingerprints", `${sha256(JSON.stringify([stamp, places, sampledWith]))}.json`);
+  const remembered = await readJson(path, rememberedSchema, "INVALID_INPUT").catch(() => undefined);
+  if (remembered) return { ...remembered, stamp };
+
+  const bytes = sum(tensors.map(byteLength));
+  if (bytes > 4 * GIB) notify(`Reading the ${formatBytes(bytes)} of ${folder} once, for its fingerprint`);
+  await sleep(Math.max(0, settledAt - Date.now()), undefined, { signal });
+  const read = { ...(await scanTensors(tensors, signal)), sampled: await sampledFingerprint(sampledWith, tensors) };
+  if ((await stampOf(weights)).stamp !== stamp) throw new Error("they are being written. Wait until that has ended");
+  await replaceFile(path, (draft) => writeFile(draft, JSON.stringify(read))).catch((error) =>
+    notify(`The next run will read these weights again, since ${path} cannot be written: ${causeOf(error)}.`),
+  );
+  return { ...read, stamp };
+}
+
+/** A check that gives the files' present stamp, and throws unless they still hold the weights that `first` found. */
+export function sameWeightsCheck(weights: Weights, first: WeightsState, watcher: Watcher): () => Promise<string> {
+  let known = first;
+  return async () => {
+    const now = await stampOf(weights).catch(() => undefined);
+    if (now?.stamp !== known.stamp) known = await weightsState(weights, watcher);
+    if (known.digest === first.digest) return known.stamp;
+    throw checkpointError(
+      `The weights in ${weights.folder} have changed since this run began. Put the earlier ones back, or start anew.`,
+    );
+  };
+}

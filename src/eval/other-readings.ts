@@ -1,0 +1,110 @@
+/** Scores the answers under other flags, just as those flags would, to see whether some fit them far better. */
+import type { BoxFormat } from "../datasets/boxes.js";
+import { type Box, type Size, sizeOf, type Target } from "../geometry/shapes.js";
+import { type AnswerRules, predictionOf, readingOf } from "../grounding/answers.js";
+import { COORDINATE_NAMES, COORDINATES, type Coordinates, coordinatesOf } from "../grounding/coordinates.js";
+import { methodOf } from "../methods/registry.js";
+import { firstVerdictOf, type SampleResult } from "../runs/log.js";
+import { storedTarget } from "../runs/stored-run.js";
+import { mcnemarP } from "../scoring/statistics.js";
+import { judge, type Verdict } from "../scoring/verdict.js";
+import { percent } from "../support/units.js";
+
+export interface Resizing {
+  flags: string;
+  resize(size: Size): Size;
+}
+
+export interface Circumstances {
+  /** How the annotations' boxes were read. Unset if that is not known. */
+  boxFormat?: BoxFormat;
+  /** Other sizes that the model may have seen, where nothing records which it did. */
+  resizings?: readonly Resizing[];
+  /** Has the last word on a verdict. */
+  overrule?(verdict: Verdict, id: string): Verdict;
+}
+
+interface Trial {
+  how: string;
+  flags: string;
+  coordinates: Coordinates;
+  resizing?: Resizing;
+  targetOf?(sample: SampleResult): Target;
+}
+
+const FEWEST_SAMPLES = 3;
+
+export function betterReading(samples: readonly SampleResult[], rules: AnswerRules, given: Circumstances): string[] {
+  const { overrule = (verdict) => verdict } = given;
+  const trials = [...coordinateTrials(rules, given), ...boxTrials(samples, rules, given)];
+  const verdicts = samples.map((sample) => {
+    const reading = readingOf(sample.response, rules, sample.finish_reason);
+    const [size, seen] = [sizeOf(sample.original_resolution), sizeOf(sample.resized_resolution)];
+    return trials.map(({ coordinates, resizing, targetOf = storedTarget }) => {
+      const prediction = predictionOf(reading, { coordinates }, size, resizing?.resize(size) ?? seen);
+      return overrule(judge(prediction, targetOf(sample)), sample.id).is_correct;
+    });
+  });
+  const now = samples.map((sample) => firstVerdictOf(sample).is_correct);
+  const scored = trials.map((trial, index) => ({ ...trial, hits: verdicts.map((row) => row[index] === true) }));
+  const [best] = scored.sort((a, b) => countOf(b.hits) - countOf(a.hits));
+  if (!best || !isFarBetter(best.hits, now)) return [];
+  const how = samples.some(methodOf) ? `only the first answers, ${best.how.replace(/^answers /, "")}` : best.how;
+  const [better, worse] = [best.hits, now].map((hits) => percent(countOf(hits) / samples.length));
+  return [`With ${how}, this would score ${better}, not ${worse}. If that is right, pass ${best.flags}.`];
+}
+
+function countOf(hits: readonly boolean[]): number {
+  return hits.filter(Boolean).length;
+}
+
+/** By half as much again, or beyond chance: two kinds of pixels differ only on the screenshots that were resized. */
+function isFarBetter(hits: readonly boolean[], now: readonly boolean[]): boolean {
+  const gained = hits.filter((hit, index) => hit && !now[index]).length;
+  const gain = countOf(hits) - countOf(now);
+  if (gain >= Math.max(FEWEST_SAMPLES, 0.1 * now.length, countOf(now) / 2)) return true;
+  return gain >= 0.02 * now.length && mcnemarP(gained, gained - gain) < 1e-4;
+}
+
+/** What to add to the command as it is. */
+function flagsFor(wanted: Coordinates, { coordinates, pixelSpaceOutput }: AnswerRules): string {
+  if (!coordinates && wanted === "resized") return "--pixel-space-output";
+  if (!coordinates && wanted === "thousandths") return "--no-pixel-space-output";
+  return `${pixelSpaceOutput && wanted !== "resized" ? "--no-pixel-space-output " : ""}--coordinates ${wanted}`;
+}
+
+function coordinateTrials(rules: AnswerRules, { resizings = [] }: Circumstances): Trial[] {
+  const trialOf = (coordinates: Coordinates): Trial => ({
+    how: `answers read as ${COORDINATE_NAMES[coordinates]}`,
+    flags: flagsFor(coordinates, rules),
+    coordinates,
+  });
+  const resized = trialOf("resized");
+  return [
+    ...COORDINATES.filter((unit) => unit !== coordinatesOf(rules)).map(trialOf),
+    ...resizings.map((resizing) => ({ ...resized, flags: `${resized.flags} ${resizing.flags}`, resizing })),
+  ];
+}
+
+function boxTrials(samples: readonly SampleResult[], rules: AnswerRules, { boxFormat }: Circumstances): Trial[] {
+  if (!boxFormat?.startsWith("xyxy") || !samples.every(fitsAsXywh)) return [];
+  return [
+    {
+      how: "boxes read as x, y, width and height",
+      flags: `--box-format ${boxFormat.replace("xyxy", "xywh")}`,
+      coordinates: coordinatesOf(rules),
+      targetOf: (sample) =>
+        sample.box_type === "bbox" ? { kind: "box", box: asXywh(sample.bbox) } : storedTarget(sample),
+    },
+  ];
+}
+
+/** Corners misread as a size make huge boxes, which catch clicks by luck but run off the screen. */
+function fitsAsXywh({ box_type, bbox, original_resolution }: SampleResult): boolean {
+  const [, , right, bottom] = asXywh(bbox);
+  return box_type !== "bbox" || (right <= 1.01 * original_resolution[0] && bottom <= 1.01 * original_resolution[1]);
+}
+
+function asXywh([x = 0, y = 0, width = 0, height = 0]: number[]): Box {
+  return [x, y, x + width, y + height];
+}

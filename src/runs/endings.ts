@@ -1,0 +1,65 @@
+/** Counts the answers whose verdict may say more about a setting than about the model. */
+import { z } from "zod";
+import type { LoggedPass } from "../grounding/pass.js";
+import { splitPrefill } from "../grounding/prompts.js";
+import { withoutThoughts } from "../grounding/thoughts.js";
+import { counted } from "../support/units.js";
+
+export const responseCountsSchema = z
+  .object({
+    cut_off: z.int().describe("At the token limit"),
+    empty: z.int(),
+    only_reasoning: z.int().describe("A thought, and no answer after it"),
+    several_candidates: z.int().describe("More than one answer, of which the answer format chose one"),
+  })
+  .describe("The samples with such a response in any pass");
+export type ResponseCounts = z.infer<typeof responseCountsSchema>;
+
+interface Asked {
+  prompt?: unknown;
+  max_new_tokens?: number;
+}
+
+/** A log from before `finish_reason` existed can tell only by the number of tokens. */
+export function isCutOff(
+  pass: Pick<LoggedPass, "finish_reason" | "tokens">,
+  limit = Number.POSITIVE_INFINITY,
+): boolean {
+  return pass.finish_reason ? pass.finish_reason === "length" : pass.tokens.length >= limit;
+}
+
+/** `samples` has the passes of each. */
+export function countResponses(samples: readonly (readonly LoggedPass[])[], asked: Asked): ResponseCounts {
+  const { prefill } = splitPrefill(Array.isArray(asked.prompt) ? asked.prompt : []);
+  const isBlank = (text: string): boolean => text.trim() === "" || text.trim() === prefill.trim();
+  const kindsOf = (pass: LoggedPass): (keyof ResponseCounts | false)[] => {
+    const { response, candidates = 1 } = pass;
+    const isEmpty = isBlank(response) && !pass.reasoning;
+    return [
+      isCutOff(pass, asked.max_new_tokens) && "cut_off",
+      isEmpty ? "empty" : isBlank(withoutThoughts(response)) && "only_reasoning",
+      candidates > 1 && "several_candidates",
+    ];
+  };
+  const counts = { cut_off: 0, empty: 0, only_reasoning: 0, several_candidates: 0 };
+  for (const passes of samples) for (const kind of new Set(passes.flatMap(kindsOf))) if (kind) counts[kind] += 1;
+  return counts;
+}
+
+/** A sentence for each count that is not zero. */
+export function responseLines(counts: ResponseCounts | null | undefined): string[] {
+  if (!counts) return [];
+  const lines: [count: number, one: string, many?: string][] = [
+    [
+      counts.cut_off,
+      "was cut off at the token limit (--max-new-tokens)",
+      "were cut off at the token limit (--max-new-tokens)",
+    ],
+    [counts.empty, "was empty", "were empty"],
+    [counts.only_reasoning, "came only as reasoning"],
+    [counts.several_candidates, "had several candidates, of which one was scored"],
+  ];
+  return lines.flatMap(([count, one, many = one]) =>
+    count > 0 ? `${counted(count, "response")} ${count === 1 ? one : many}.` : [],
+  );
+}

@@ -1,0 +1,95 @@
+import { closeSync, createReadStream, existsSync, openSync, readdirSync, statSync } from "node:fs";
+import { mkdir, rename } from "node:fs/promises";
+import { basename, join } from "node:path";
+import { causeOf, systemCode, writeError } from "../support/errors.js";
+import { tryLock } from "../support/lock.js";
+import type { Notify } from "../support/watcher.js";
+import { headerOf, JOURNAL_NAME, type JournalHeader, linesOf } from "./journal.js";
+import { FORMAT_VERSION, type Metadata } from "./log.js";
+import { readOwnLog } from "./log-file.js";
+
+export interface ListedLog {
+  path: string;
+  metadata: Metadata;
+  /** No sample failed. */
+  complete: boolean;
+}
+
+export interface ListedJournal {
+  path: string;
+  bytes: number;
+  /** Unset if it is damaged, or of a later format. */
+  header?: JournalHeader;
+}
+
+const LOG_NAME = /^grounding_eval_.*\.json$/s;
+
+/** The runs that a folder holds. Each file is read once while it stays the same, however many checkpoints ask. */
+export class OutputFolder {
+  private readonly known = new Map<string, unknown>();
+
+  constructor(
+    readonly path: string,
+    private readonly notify: Notify,
+  ) {}
+
+  /** Those that runs of ours wrote, by name. */
+  logs(): Promise<ListedLog[]> {
+    return this.list(LOG_NAME, async (path) => {
+      const { metadata, failed } = Object(await readOwnLog(path, () => null));
+      return metadata?.run_id && Array.isArray(failed) ? { path, metadata, complete: failed.length === 0 } : undefined;
+    });
+  }
+
+  /** The furthest first. */
+  async journals(): Promise<ListedJournal[]> {
+    const journals = await this.list(JOURNAL_NAME, async (path, bytes) => {
+      const lines = linesOf(createReadStream(path));
+      const header = await headerOf(lines).finally(() => lines.return?.());
+      return { path, bytes, header: header?.format_version === FORMAT_VERSION ? header : undefined };
+    });
+    return journals.sort((a, b) => b.bytes - a.bytes);
+  }
+
+  /** Moves a file to where no glob of logs finds it, and gives its new path. */
+  async setAside(path: string): Promise<string> {
+    const aside = join(this.path, "superseded", basename(path));
+    try {
+      await mkdir(join(aside, ".."), { recursive: true });
+      await rename(path, aside);
+    } catch (error) {
+      throw writeError(aside, error, `Move ${path} away yourself`);
+    }
+    return aside;
+  }
+
+  private async list<T>(pattern: RegExp, read: (path: string, bytes: number) => Promise<T | undefined>): Promise<T[]> {
+    const names = existsSync(this.path) ? readdirSync(this.path).filter((name) => pattern.test(name)) : [];
+    const listed: T[] = [];
+    for (const path of names.sort().map((name) => join(this.path, name))) {
+      const file = statSync(path, { throwIfNoEntry: false });
+      const stamp = `${file?.size} ${file?.ctimeMs} ${path}`;
+      if (!this.known.has(stamp)) {
+        const found = await read(path, file?.size ?? 0).catch((error) => {
+          // One that vanishes meanwhile belonged to a run that has just ended.
+          if (systemCode(error) !== "ENOENT") this.notify(`Warning: passing over ${path}: ${causeOf(error)}.`);
+        });
+        this.known.set(stamp, found);
+      }
+      const found = this.known.get(stamp) as T | undefined;
+      if (found) listed.push(found);
+    }
+    return listed;
+  }
+}
+
+export function isBeingWritten(journal: string): boolean {
+  try {
+    const descriptor = openSync(journal, "r+");
+    const free = tryLock(descriptor);
+    closeSync(descriptor);
+    return !free;
+  } catch {
+    return true; // gone, or someone else's
+  }
+}

@@ -1,0 +1,86 @@
+/** Keeps memory from growing with the length of a run's answers. */
+import { randomUUID } from "node:crypto";
+import { closeSync, openSync, readSync, unlinkSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { deserialize, serialize } from "node:v8";
+import { METHOD_NAMES } from "../methods/registry.js";
+import { writeError } from "../support/errors.js";
+import { MIB } from "../support/units.js";
+
+/** The fields of a pass that grow with its answer, each with its empty value. */
+const ANSWER_FIELDS = { response: "", reasoning: undefined, tokens: [], logprobs: [] };
+const HELD_BYTES = 32 * MIB;
+/** A getter takes about as much. */
+const LEAST_SPILLED_BYTES = 512;
+
+const descriptors = new FinalizationRegistry(closeSync);
+
+function passesIn(sample: object): object[] {
+  const within = (value: unknown): object[] => {
+    if (typeof value !== "object" || value === null) return [];
+    return "response" in value ? [value] : Object.values(value).flatMap(within);
+  };
+  return [sample, ...METHOD_NAMES.flatMap((name) => within(Reflect.get(sample, name)))];
+}
+
+/** Empties a sample's answers, for whoever needs only its verdict. */
+export function dropAnswers<Sample extends object>(sample: Sample): Sample {
+  for (const pass of passesIn(sample)) Object.assign(pass, ANSWER_FIELDS);
+  return sample;
+}
+
+/** Holds answers in memory up to a budget, and the rest in a nameless file, which lasts as long as their samples. */
+export class Spill {
+  private held = 0;
+  private descriptor: number | undefined;
+  private length = 0;
+
+  constructor(
+    private readonly folder?: string,
+    private readonly budget = HELD_BYTES,
+  ) {}
+
+  /** The same sample, whose long fields may from now on be read from the file. */
+  keep<Sample extends object>(sample: Sample): Sample {
+    for (const pass of passesIn(sample)) {
+      for (const field of Object.keys(ANSWER_FIELDS)) {
+        const value: string | number[] | undefined = Reflect.get(pass, field);
+        const bytes = (value?.length ?? 0) * (typeof value === "string" ? 2 : 8);
+        if (bytes < LEAST_SPILLED_BYTES || this.held + bytes <= this.budget) this.held += bytes;
+        else this.link(pass, field, ...this.write(value));
+      }
+    }
+    return sample;
+  }
+
+  /** A method of its own, so that the getter's scope does not hold the value. */
+  private link(pass: object, field: string, start: number, length: number): void {
+    Object.defineProperty(pass, field, {
+      get: () => {
+        const bytes = Buffer.allocUnsafe(length);
+        readSync(this.descriptor as number, bytes, 0, length, start);
+        return deserialize(bytes);
+      },
+      set: (value) => Object.defineProperty(pass, field, { value, writable: true }),
+    });
+  }
+
+  private write(value: unknown): [start: number, length: number] {
+    const [bytes, start, folder] = [serialize(value), this.length, this.folder ?? tmpdir()];
+    try {
+      if (this.descriptor === undefined) {
+        const path = join(folder, `.gelato-eval-${randomUUID()}`);
+        this.descriptor = openSync(path, "wx+", 0o600);
+        descriptors.register(this, this.descriptor);
+        unlinkSync(path);
+      }
+      writeFileSync(this.descriptor, bytes);
+    } catch (error) {
+      const remedy = this.folder ? "Make room, then resume" : "Make room, or set TMPDIR to another folder";
+      throw writeError(`a temporary file in ${folder}`, error, remedy);
+    }
+    this.length += bytes.length;
+    return [start, bytes.length];
+  }
+}

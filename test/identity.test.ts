@@ -1,0 +1,162 @@
+// `resume` hands back or continues only what this model said about these images.
+import { cpSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { evaluate, table } from "../src/index.js";
+import { readJson, scratch, scratchCopy, scratchFile, TOY_BENCHMARK } from "./helpers/files";
+import { logsIn } from "./helpers/processes";
+import { serve } from "./helpers/servers";
+
+const [HIT, MISS] = ["(150,150)", "(900,900)"];
+const rows = readJson(TOY_BENCHMARK.jsonFile)
+  .slice(0, 6)
+  .map(({ id, image_path, instruction }) => ({ id, image_path, instruction, bbox_xyxy: [1, 1, 90, 90] }));
+const jsonFile = scratchFile("rows.json", rows);
+
+/** Its closures have one source text. Each fails from its `last` call on. */
+const saying = (text, last = Number.POSITIVE_INFINITY) => {
+  let calls = 0;
+  return () => (++calls < last ? text : Promise.reject(new Error("gone")));
+};
+const reading = (point) => () => point;
+
+function runsIn(outputDir = scratch()) {
+  return async (options) => {
+    const notices = [];
+    const onEvent = ({ message }) => message && notices.push(message);
+    const [log] = await evaluate({ ...TOY_BENCHMARK, jsonFile, outputDir, resume: true, onEvent, ...options });
+    return { correct: log.correct, notices: notices.join("\n"), log };
+  };
+}
+
+describe("a function", () => {
+  test("without a name is never taken for finished", async () => {
+    const run = runsIn();
+    expect((await run({ model: saying(HIT) })).correct).toBe(6);
+    expect(await run({ model: saying(MISS) })).toMatchObject({
+      correct: 0,
+      notices: expect.stringContaining("modelName"),
+    });
+  });
+
+  test("without a name resumes with a warning, which the log keeps", async () => {
+    const run = runsIn();
+    await run({ model: saying(HIT, 3) });
+    const { correct, notices, log } = await run({ model: saying(MISS) });
+    expect([correct, log.metadata.notes]).toEqual([2, [expect.stringMatching(/^Resumed with 2 finished samples/)]]);
+    expect(notices).toMatch(/Warning: a function without a modelName/);
+  });
+
+  test("is known by its modelName, in logs and tables too", async () => {
+    const outputDir = scratch();
+    const run = runsIn(outputDir);
+    await run({ model: saying(HIT), modelName: "ours/a" });
+    expect((await run({ model: saying(MISS), modelName: "b" })).correct).toBe(0);
+    expect(await run({ model: saying(MISS, 0), modelName: "ours/a" })).toMatchObject({
+      correct: 6,
+      notices: "This run is already finished.",
+    });
+    expect(readdirSync(outputDir).map((name) => name.slice(0, -21))).toEqual([
+      "grounding_eval_rows_b",
+      "grounding_eval_rows_ours_a",
+    ]);
+    expect((await table(logsIn(outputDir))).rows.map(({ model }) => model)).toEqual(["b", "ours/a"]);
+  });
+});
+
+describe("another parseAnswer with the same source text", () => {
+  test("does not get the first one's finished log", async () => {
+    const run = runsIn();
+    const options = { model: saying("?"), modelName: "a" };
+    expect((await run({ ...options, parseAnswer: reading([150, 150]) })).correct).toBe(6);
+    expect((await run({ ...options, parseAnswer: reading([900, 900]) })).correct).toBe(0);
+    expect((await run({ ...options, parseAnswer: reading([150, 150]) })).notices).toBe("This run is already finished.");
+  });
+
+  test.each([{}, { zoom: 0.5 }])("has the last word on an unfinished run's answers, with %j", async (method) => {
+    const run = runsIn();
+    const options = { modelName: "a", concurrency: 1, ...method };
+    await run({ ...options, model: saying("?", 6), parseAnswer: reading([150, 150]) });
+    const resumed = await run({ ...options, model: saying("?"), parseAnswer: reading([900, 900]) });
+    expect(resumed).toMatchObject({ correct: 0, notices: expect.stringMatching(/came to another verdict/) });
+  });
+});
+
+describe("another endpoint", () => {
+  const answering = async (content, answers = 6) => {
+    const server = await serve((_, response) =>
+      server.requests.length > answers
+        ? response.json({}, 500)
+        : response.json({ choices: [{ finish_reason: "stop", message: { content } }] }),
+    );
+    return { model: "served", modelType: "qwen3", retries: 0, endpoint: server.url };
+  };
+
+  test("does not get the first one's finished log", async () => {
+    const [run, first] = [runsIn(), await answering(HIT)];
+    await run(first);
+    expect(await run(await answering(MISS))).toMatchObject({
+      correct: 0,
+      notices: expect.stringMatching(/is finished, but its endpoint was http\S+ and is now http/),
+    });
+    expect(await run(first)).toMatchObject({ correct: 6, notices: expect.stringContaining("already finished") });
+  });
+
+  test("continues an unfinished run, since servers move, and says so", async () => {
+    const run = runsIn();
+    await run(await answering(HIT, 4));
+    const { correct, notices, log } = await run(await answering(MISS));
+    expect([correct, notices]).toEqual([4, expect.stringMatching(/Warning: its endpoint was/)]);
+    expect(log.metadata.notes).toEqual([expect.stringContaining("its endpoint was")]);
+  });
+});
+
+describe("images", () => {
+  const changed = () => {
+    const folder = scratchCopy(TOY_BENCHMARK.imagesDir);
+    cpSync(join(folder, "screen-05.png"), join(folder, "screen-00.png"));
+    return folder;
+  };
+
+  test("that have changed are asked about again, and those that have moved are not", async () => {
+    const run = runsIn();
+    await run({ model: saying(HIT), modelName: "a" });
+    const options = { model: saying(MISS), modelName: "a" };
+    expect((await run({ ...options, imagesDir: scratchCopy(TOY_BENCHMARK.imagesDir) })).correct).toBe(6);
+    expect(await run({ ...options, imagesDir: changed() })).toMatchObject({
+      correct: 0,
+      notices: expect.stringContaining("its images were others"),
+    });
+  });
+
+  test("that have changed keep an unfinished run from resuming, and lose none of it", async () => {
+    const run = runsIn();
+    await run({ model: saying(HIT, 6), modelName: "a" });
+    const options = { model: saying(MISS), modelName: "a" };
+    await expect(run({ ...options, imagesDir: changed() })).rejects.toMatchObject({
+      code: "CANNOT_RESUME",
+      message: expect.stringContaining("the image screen-00.png is not the one"),
+    });
+    expect((await run({ ...options, imagesDir: scratchCopy(TOY_BENCHMARK.imagesDir) })).correct).toBe(5);
+  });
+});
+
+test("a log's name is cut to what a file system takes, and holds no control character", async () => {
+  const outputDir = scratch();
+  await runsIn(outputDir)({
+    model: saying(HIT),
+    modelName: `a\x1b[2J\n${"模".repeat(200)}`,
+    jsonFile: scratchFile(`${"b".repeat(240)}.json`, rows),
+  });
+  const [name] = readdirSync(outputDir);
+  expect(name).toMatch(/^grounding_eval_b+_a_\[2J_模+_\d{8}_\d{6}\.json$/);
+  expect([253, 254, 255]).toContain(Buffer.byteLength(name));
+});
+
+test("a path that leaves no room for the log's name is refused before any sample is asked", async () => {
+  const base = scratch();
+  const outputDir = join(base, `${"d".repeat(99)}/`.repeat(Math.floor((3990 - base.length) / 100)));
+  await expect(runsIn(outputDir)({ model: saying(HIT), modelName: "m".repeat(200) })).rejects.toThrow(
+    /name is too long/,
+  );
+  expect(readdirSync(outputDir)).toEqual([]);
+});
