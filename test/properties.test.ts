@@ -1,11 +1,11 @@
-import { readFileSync, truncateSync } from "node:fs";
+import { createReadStream, readFileSync, truncateSync } from "node:fs";
 import fc from "fast-check";
 import { contains, outlineOf } from "../src/geometry/shapes.js";
 import { readResponse } from "../src/grounding/answer-formats.js";
 import { readAnswer } from "../src/grounding/answers.js";
 import { fittedSize } from "../src/grounding/image-size.js";
-import { Journal } from "../src/runs/journal.js";
-import { readLines, scratch } from "./helpers/files";
+import { entriesOf, Journal, linesOf } from "../src/runs/journal.js";
+import { readJson, readLines, scratch } from "./helpers/files";
 
 const SEEDED = { seed: Number(process.env.GELATO_SEED ?? 6), numRuns: 2000 };
 const holds = (...parts) => fc.assert(fc.property(...parts), SEEDED);
@@ -115,8 +115,9 @@ test("no response makes the parser throw, and a click in pixels is on the screen
 });
 
 test("a journal cut at any byte keeps its whole lines, and takes more", async () => {
+  const [stored] = readJson("test/fixtures/format-1/log.json").sample_results;
   const entries = fc.array(
-    fc.record({ benchmark: fc.nat(3), result: fc.record({ id: fc.string({ unit: "binary" }) }) }),
+    fc.record({ benchmark: fc.nat(3), result: fc.string({ unit: "binary" }).map((id) => ({ ...stored, id })) }),
     { minLength: 1 },
   );
   const property = fc.asyncProperty(entries, entries, fc.nat(), async (before, after, cut) => {
@@ -129,12 +130,12 @@ test("a journal cut at any byte keeps its whole lines, and takes more", async ()
     await journal.close(false);
     const length = ends[0] + (cut % (ends.at(-1) - ends[0] + 1));
     truncateSync(journal.path, length);
-    const resumed = Journal.reopen(journal.path);
+    const resumed = Journal.reopen(journal.path, journal.runId);
     for (const entry of after) resumed.append(entry);
     await resumed.close(false);
-    const last = Journal.reopen(journal.path);
-    await last.close(true);
-    expect(last.earlier).toEqual([...before.filter((_, index) => ends[index + 1] <= length), ...after]);
+    const kept = [];
+    for await (const entry of entriesOf(linesOf(createReadStream(journal.path)))) kept.push(entry);
+    expect(kept).toEqual([...before.filter((_, index) => ends[index + 1] <= length), ...after]);
   });
   await fc.assert(property, { ...SEEDED, numRuns: 100 });
 });

@@ -206,7 +206,8 @@ describe("installing", () => {
   });
 
   describe("on another processor", () => {
-    const setUpAs = (arch, { env }) => {
+    const setUpAs = (arch, { env, put }) => {
+      put("flock", 'exec flock "$@"'); // without it, koffi would look for that processor's binary
       const disguise = `data:text/javascript,Object.defineProperty(process,"arch",{value:"${arch}"})`;
       // Only set-up's own modules, since sharp would look for that processor's binary.
       const installation = join(CLI, "../../engine/setup/installation.js");

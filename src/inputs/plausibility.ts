@@ -1,5 +1,5 @@
 import type { Sample } from "../datasets/sample.js";
-import { type Box, isInverted, type Size, type Target } from "../geometry/shapes.js";
+import { type Box, isInverted, type Size } from "../geometry/shapes.js";
 import { counted } from "../support/units.js";
 import type { MeasuredScreen } from "./screens.js";
 
@@ -17,13 +17,10 @@ interface Sign {
 
 const FEWEST_FOR_ALL = 12;
 
-/** An inverted box has a warning of its own. */
-const isBox = (target: Target): target is Target & { kind: "box" } => target.kind === "box" && !isInverted(target.box);
-
 const ofBox =
   (fault: string, shows: (box: Box, size: Size) => boolean): Sign["shownBy"] =>
   ({ sample: { target }, ...size }) =>
-    isBox(target) && shows(target.box, size) && `the box [${target.box.join(", ")}] ${fault}`;
+    target.kind === "box" && shows(target.box, size) && `the box [${target.box.join(", ")}] ${fault}`;
 
 const within = (side: number): Sign => ({
   shownBy: ofBox(
@@ -57,7 +54,7 @@ const SIGNS: Sign[] = [
     remedy: "Check --box-format.",
   },
   {
-    shownBy: ofBox("is under a pixel", ([left, top, right, bottom]) => right - left < 1 && bottom - top < 1),
+    shownBy: ofBox("is under a pixel", (box) => !isInverted(box) && box[2] - box[0] < 1 && box[3] - box[1] < 1),
     from: 0,
     remedy: 'Give an absent target the "box_type" refusal.',
   },
@@ -68,7 +65,7 @@ const SIGNS: Sign[] = [
 /** Signs that the annotations do not mean what they were read as. */
 export function plausibilityWarnings(screens: readonly Pick<MeasuredScreen, "size" | "tasks">[]): string[] {
   const all = screens.flatMap(({ size, tasks }) => tasks.map(({ sample }): Placed => ({ sample, ...size })));
-  const boxes = all.filter(({ sample }) => isBox(sample.target)).length;
+  const boxes = all.filter(({ sample }) => sample.target.kind === "box").length;
   return SIGNS.flatMap(({ shownBy, from, remedy }) => {
     const found = all.filter(shownBy);
     const [first] = found;

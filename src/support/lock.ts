@@ -1,20 +1,41 @@
+import { spawnSync } from "node:child_process";
 import { closeSync, openSync } from "node:fs";
 import { createRequire } from "node:module";
 import { constants } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { getSystemErrorName } from "node:util";
+import { GelatoError } from "./errors.js";
 
 const LOCK_EX = 2;
 const LOCK_NB = 4;
 
+const HELD_ELSEWHERE = 1;
+
 let flock: ((descriptor: number, operation: number) => number) | undefined;
 let hasWarned = false;
 
-/** Node has no flock(2), so we call the C library's. Gives its errno, or 0. */
-function callFlock(descriptor: number): number {
-  const koffi: typeof import("koffi") = createRequire(import.meta.url)("koffi");
-  flock ??= koffi.load(null).func("int flock(int, int)");
-  return flock(descriptor, LOCK_EX | LOCK_NB) === 0 ? 0 : koffi.errno();
+/** Whether it was taken, or else why the system refuses locks. Undefined without the program. */
+function lockByProgram(descriptor: number): boolean | string | undefined {
+  const { status, stderr, error } = spawnSync("flock", ["-n", "3"], {
+    stdio: ["ignore", "ignore", "pipe", descriptor],
+  });
+  if (error) return undefined;
+  return status === 0 || (status === HELD_ELSEWHERE && stderr.length === 0 ? false : String(stderr).trim());
+}
+
+/** The same through the C library, for a slim container. koffi is not built for every processor. */
+function lockByLibrary(descriptor: number): boolean | string {
+  try {
+    const koffi: typeof import("koffi") = createRequire(import.meta.url)("koffi");
+    flock ??= koffi.load(null).func("int flock(int, int)");
+    if (flock(descriptor, LOCK_EX | LOCK_NB) === 0) return true;
+    const errno = koffi.errno();
+    return errno === constants.errno.EWOULDBLOCK ? false : getSystemErrorName(-errno);
+  } catch (error) {
+    throw new GelatoError("SETUP_FAILED", "Cannot lock a file. Install the flock program, of util-linux.", {
+      cause: error,
+    });
+  }
 }
 
 /**
@@ -22,12 +43,12 @@ function callFlock(descriptor: number): number {
  * as unlocked, with a warning, since a lone run is safe there.
  */
 export function tryLock(descriptor: number): boolean {
-  const errno = callFlock(descriptor);
-  if (errno === constants.errno.EWOULDBLOCK) return false;
-  if (errno !== 0 && !hasWarned) {
+  const outcome = lockByProgram(descriptor) ?? lockByLibrary(descriptor); // Node has no flock(2)
+  if (typeof outcome === "boolean") return outcome;
+  if (!hasWarned) {
     hasWarned = true;
     process.emitWarning(
-      `The file system refuses locks (${getSystemErrorName(-errno)}), so nothing keeps two runs apart. ` +
+      `The file system refuses locks (${outcome}), so nothing keeps two runs apart. ` +
         "Let only one at a time use an output folder or set up the cache.",
     );
   }
