@@ -12,6 +12,9 @@ export type Recorder = (benchmark: number, outcome: Outcome) => void;
 /** No fault of the sample that meets them. */
 const STOPS_RUN: readonly ErrorCode[] = ["ABORTED", "ENDPOINT_UNUSABLE"];
 
+/** Of one screenshot's samples, so that thousands of them do not wait in memory at once. */
+const MOST_TOGETHER = 256;
+
 export function inOrder(screens: readonly Screen[]): ScreenSource {
   let next = 0;
   return () => screens[next++];
@@ -52,7 +55,8 @@ export async function answerScreens(
     for (await backend.room(); !backend.ending; await backend.room()) {
       const screen = await source();
       if (!screen) break;
-      for (const task of screen.tasks) {
+      for (const [index, task] of screen.tasks.entries()) {
+        if (index > 0 && index % MOST_TOGETHER === 0) await backend.room();
         const work: Promise<void> = outcomeOf(screen, task)
           .then((outcome) => void (errors.length === 0 && record(task.selection, outcome)))
           .catch(stop)
