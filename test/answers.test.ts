@@ -1,10 +1,11 @@
 import { readResponse } from "../src/grounding/answer-formats.js";
+import { readingOf } from "../src/grounding/answers.js";
 import { openedThought, withoutThoughts } from "../src/grounding/thoughts.js";
 import { readLines } from "./helpers/files";
 
 /** What a response means on a screenshot of 1000 by 1000, in the terms of the fixtures' `right`. */
-function meaning(response) {
-  const { answer, unit } = readResponse(response, "auto", true);
+function meaning(response, ending = undefined) {
+  const { answer, unit } = readingOf(response, { answerFormat: "auto", includeRefusal: true }, ending);
   if (!Array.isArray(answer)) return answer ?? null;
   if (answer.every((value) => value < 0)) return "refusal";
   const scale = unit === "percent" ? 10 : !unit && answer.every((value) => value <= 1) ? 1000 : 1;
@@ -14,7 +15,9 @@ function meaning(response) {
 // Model-labelled. Each row of formats.jsonl names the repository whose format it follows.
 const ROWS = ["cases", "formats"].flatMap((name) => readLines(`test/fixtures/answers/${name}.jsonl`));
 
-test.each(ROWS)("auto reads $id", ({ response, right }) => expect(meaning(response)).toEqual(right));
+test.each(ROWS)("auto reads $id", ({ response, finish_reason, right }) =>
+  expect(meaning(response, finish_reason)).toEqual(right),
+);
 
 test.each([
   ["Thought: not (1,2).\nAction: click(start_box='(10,20)')", [10, 20]],
@@ -55,6 +58,10 @@ test.each([
   ['{"x": 360, "y": 160, "width": 80, "height": 80}', AT],
   ["<action>click(400, 200)</action><action>scroll(x=5, y=5)</action>", AT],
   ["400, 200\n", AT],
+  ["400,200", AT],
+  ['{"x": 4e2, "y": 2.0e2}', AT],
+  ["Save is at **(400, 200)**, to the right of the Open button at (100, 900).", AT],
+  ["400, 200]}}\n</tool_call>", AT],
   ["x: 400\ny: 200", AT],
   ["It's at **(400px, 200px)**, isn't it? :(", AT],
   ["The toolbar starts at x=12, y=40, and Save is at (x=400, y=200).", AT],
@@ -103,7 +110,6 @@ test.each([
 
 test.each([
   '<tool_call>\n{"name": "computer_use", "arguments": {"action": "left_click", "coordinate": [400, 200]}}\n</tool_call>',
-  "400, 200]}}\n</tool_call>",
   "<think>Not (1, 2).</think>pyautogui.click(x=400.0, y=200.0)",
   "Thought: Not (1, 2), I think.\nAction: click(point='<point>400 200</point>')",
   '{"thought": "Not (1, 2).", "x": 400, "y": 200}',

@@ -138,7 +138,8 @@ test("a syntax that fixes its unit wins, and a number that was cut off is no cli
     { id: 0, response: '<point x="50.0" y="25.0" alt="Save">Save</point>' },
     { id: 1, response: "point:400,2", finish_reason: "length" },
     { id: 2, response: "point:400,2", finish_reason: "stop" },
+    { id: 3, response: "400, 20", finish_reason: "length" },
   ];
   const { sample_results } = await score(jsonl(rows), { jsonFile, answerFormat: "auto", coordinates: "original" });
-  expect(sample_results.map(({ predicted_click }) => predicted_click)).toEqual([[1920, 540], null, [400, 2]]);
+  expect(sample_results.map(({ predicted_click }) => predicted_click)).toEqual([[1920, 540], null, [400, 2], null]);
 });

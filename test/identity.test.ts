@@ -110,6 +110,17 @@ describe("another endpoint", () => {
   });
 });
 
+test("another deployment in an endpoint's query is another endpoint, and another key is not", async () => {
+  const run = runsIn();
+  const server = await serve(({ url }, response) =>
+    response.json({ choices: [{ message: { content: url.includes("=m1") ? HIT : MISS } }] }),
+  );
+  const at = (query) => run({ model: "served", modelType: "qwen3", endpoint: `${server.url}?${query}` });
+  expect((await at("deployment=m1&api-key=first")).log.metadata.endpoint).toMatch(/completions\?deployment=m1$/);
+  expect((await at("deployment=m2&api-key=first")).correct).toBe(0);
+  expect((await at("deployment=m1&api-key=second")).notices).toMatch(/already finished/);
+});
+
 describe("images", () => {
   const changed = () => {
     const folder = scratchCopy(TOY_BENCHMARK.imagesDir);
@@ -126,6 +137,36 @@ describe("images", () => {
       correct: 0,
       notices: expect.stringContaining("its images were others"),
     });
+  });
+
+  test("that change during a run fail their samples, and those that are only written again do not", async () => {
+    const [run, imagesDir] = [runsIn(), scratchCopy(TOY_BENCHMARK.imagesDir)];
+    const rewriting = (from) => () => {
+      cpSync(from, imagesDir, { recursive: true });
+      return HIT;
+    };
+    const { log } = await run({ model: rewriting(changed()), modelName: "a", imagesDir });
+    expect(log.official).toBeNull();
+    expect(log.failed.map(({ cause }) => cause)).toEqual(
+      Array(3).fill(expect.stringMatching(/screen-00.png has changed/)),
+    );
+    rewriting(TOY_BENCHMARK.imagesDir)();
+    expect((await run({ model: rewriting(TOY_BENCHMARK.imagesDir), modelName: "a", imagesDir })).correct).toBe(6);
+  });
+
+  test("or annotations that differ within a column of a table are noted", async () => {
+    const logOf = async (options) => (await runsIn()({ model: saying(HIT), ...options })).log;
+    const [first, same] = [await logOf({}), await logOf({})];
+    const others = [
+      await logOf({ imagesDir: changed() }),
+      await logOf({ jsonFile: scratchFile("rows.json", rows.slice(1)) }),
+    ];
+    const notes = await Promise.all([same, ...others].map(async (log) => (await table([first, log])).notes));
+    expect(notes).toEqual([
+      undefined,
+      [expect.stringContaining("same images")],
+      [expect.stringContaining("same annotations")],
+    ]);
   });
 
   test("that have changed keep an unfinished run from resuming, and lose none of it", async () => {

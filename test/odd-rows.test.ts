@@ -135,3 +135,12 @@ test.each([
   const { samples, warnings } = await readOne(scratchFile(name, content));
   expect([samples.at(-1).instruction, warnings]).toEqual([instruction, [expect.stringMatching(warning)]]);
 });
+
+test.each([
+  [{ bbox_xywh: [1, 1, 5, 5] }, [expect.stringContaining('"bbox_xyxy" and "bbox_xywh" differ')]],
+  [{ screenshot: "b.png" }, [expect.stringContaining('"image" and "screenshot" differ')]],
+  [{ bbox_xywh: [10, 20, 20, 20], screenshot: "shots/a.png" }, []],
+])("a second name for a box or an image is warned of if it differs: %j", async (more, warnings) => {
+  const row = { image: "a.png", instruction: "a", bbox_xyxy: [10, 20, 30, 40], ...more };
+  expect(await readBenchmarks(scratchFile("b.json", [row]))).toMatchObject([{ warnings }]);
+});

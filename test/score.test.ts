@@ -189,3 +189,20 @@ test("score gives the warnings that check gives", async () => {
   const responses = jsonl(rows.map((_, id) => ({ id, response: "(1,1)" })));
   expect((await cliInProcess(["score", responses, ...flags])).stderr).toBe(checked.stderr);
 });
+
+test("responses to other instructions under the same ids draw a warning, and a whole prompt does not", async () => {
+  const rows = readJson(jsonFile);
+  const warningsWith = async (ask) =>
+    (
+      await score(jsonl(toyResponses.map((row, at) => ({ ...row, instruction: ask(rows[at].instruction) }))), {
+        jsonFile,
+      })
+    ).warnings;
+  expect(await warningsWith((instruction) => `Find this: ${instruction}`)).toEqual([]);
+  expect(await warningsWith(() => "Other")).toEqual([expect.stringMatching(/^72 responses, .* another instruction/)]);
+});
+
+test("a pixel budget that a log makes pointless is said to be so", async () =>
+  expect((await score("test/fixtures/format-1/log.json", { maxPixels: 1e6 })).warnings).toEqual([
+    expect.stringContaining("change nothing here"),
+  ]));

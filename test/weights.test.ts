@@ -5,12 +5,13 @@ import { join } from "node:path";
 import { jest } from "@jest/globals";
 import { openCheckpoint } from "../src/backends/checkpoint.js";
 import { findWeights } from "../src/engine/checkpoint/weights.js";
-import { sweep } from "../src/index.js";
+import { score, sweep, table } from "../src/index.js";
 import { modelOptions } from "../src/options/schemas.js";
 import { resolveSettings } from "../src/options/settings.js";
 import { editJson, RELEASED_TOY, scratch, scratchCopy, TOY_BENCHMARK, toyModel } from "./helpers/files";
 import { family, holdAtStep, journalled, logsIn, signal, until } from "./helpers/processes";
 import { evaluateToy, expectReferenceAnswers, referenceAnswers, startCli, TOY_FLAGS } from "./helpers/runs";
+import { readTensors, writeTensors } from "./helpers/safetensors.js";
 
 const SHARD = "model-00002-of-00002.safetensors";
 const SWEEP = { ...TOY_BENCHMARK, promptMode: "gelato", threads: 1, maxSamples: 6 };
@@ -73,7 +74,9 @@ test("a finished sweep reads no weights and each log a fixed number of times, un
   expect(decoded.filter(([bytes]) => String(bytes).includes('"sample_results"'))).toHaveLength(2 * models.length);
 
   await changeOneByte(models[2]);
+  rmSync(models.pop(), { recursive: true });
   const changed = await sweepNotices({ model: models, outputDir });
+  expect(changed.notices).toMatch(/also has the logs of 1 checkpoint that cannot be found/);
   expect(changed.notices.match(/^Loading \S+/gm)).toEqual([`Loading ${models[2]}`]);
   expect(changed.notices).toMatch(/step_3 has changed since an earlier run, which is now in \S+superseded/);
   expect([logsIn(outputDir).length, logsIn(join(outputDir, "superseded")).length]).toEqual([4, 1]);
@@ -166,6 +169,20 @@ test("an adapter beside a step's model draws a warning, and sound checkpoints no
   mkdirSync(join(step, "actor/lora_adapter"));
   await opened(step, notices);
   expect(notices).toEqual([expect.stringMatching(/^Warning: the LoRA adapter in .* is not applied/)]);
+});
+
+test("a doubt about the weights stays with the log, for table and score to show", async () => {
+  const model = scratchCopy(toyModel());
+  zeroHalf(model);
+  const [log] = await evaluateToy({ model, maxSamples: 1, maxNewTokens: 1 });
+  const note = expect.stringContaining("holds only zeros");
+  expect([(await table([log])).notes, (await score(log)).warnings]).toEqual([[note], expect.arrayContaining([note])]);
+});
+
+test("a single file beside shards draws a warning", async () => {
+  const model = scratchCopy(toyModel());
+  writeTensors(model, readTensors(model));
+  expect((await opened(model)).doubts).toEqual([expect.stringContaining("holds two sets of weights")]);
 });
 
 test("with no end token configured, the tokenizer's ends an answer", async () => {

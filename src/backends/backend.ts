@@ -56,6 +56,8 @@ export interface BackendFactory {
   facts: Pick<Metadata, "checkpoint_fingerprint" | "model_type" | "image_factor" | "model_commit" | "endpoint">;
   /** What the first release recorded as `checkpoint_fingerprint`, where that was something else. */
   sampledFingerprint?: string;
+  /** For the log's notes. */
+  doubts?: readonly string[];
   /** Its fingerprint may be another model's too. */
   anonymous?: boolean;
   /** The size at which it sees the image called `name`. */

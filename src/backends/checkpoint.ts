@@ -3,6 +3,7 @@ import { imageFactor, type ModelConfig } from "../architectures/registry.js";
 import type { ModelFiles } from "../engine/addons.js";
 import { adapterWarning, refuseAdapter } from "../engine/checkpoint/adapters.js";
 import { sameWeightsCheck, weightsState } from "../engine/checkpoint/fingerprint.js";
+import { twoSetsWarning } from "../engine/checkpoint/safetensors.js";
 import { findWeights } from "../engine/checkpoint/weights.js";
 import { checkLayoutRequest } from "../engine/layout.js";
 import type { Size } from "../geometry/shapes.js";
@@ -25,6 +26,8 @@ export interface Checkpoint {
   sampledFingerprint?: string;
   /** Why it looks as if it were still being written. */
   unwritten?: string;
+  /** Why its score may not be the one that is wanted. */
+  doubts?: string[];
   /** See `sameWeightsCheck`. */
   checkWeights?(): Promise<string>;
   /** Of one from the Hub. */
@@ -66,17 +69,19 @@ export async function openCheckpoint(
   const endTokens = config.endTokens.length > 0 ? config.endTokens : await processor.endTokens();
   const files = { config: { ...config, endTokens }, tensors, pixelScale };
   const unwritten = state.blank && `${state.blank.file} holds only zeros in much of ${state.blank.name}`;
-  const warnings = [
+  const doubts = [
     adapterWarning(folder),
-    unwritten && `Warning: ${unwritten}, as a file does that is still being written.`,
-    endTokens.length === 0 && `Warning: ${folder} names no end token, so every answer runs to --max-new-tokens.`,
-  ];
-  for (const warning of warnings) if (warning) watcher.notify(warning);
+    twoSetsWarning(folder),
+    unwritten && `${unwritten}, as a file does that is still being written`,
+    endTokens.length === 0 && `${folder} names no end token, so every answer runs to --max-new-tokens`,
+  ].filter((doubt) => typeof doubt === "string");
+  for (const doubt of doubts) watcher.notify(`Warning: ${doubt}.`);
   return {
     files,
     fingerprint: sha256(JSON.stringify([files.config, pixelScale, processor.digest, state.digest])),
     sampledFingerprint: state.sampled,
     unwritten,
+    doubts,
     checkWeights: sameWeightsCheck(weights, state, { notify: watcher.notify }),
     commit: /\/snapshots\/([0-9a-f]{40})$/.exec(folder)?.[1],
     fit,

@@ -12,6 +12,7 @@ import { PRESETS } from "../options/presets.js";
 import type { RunSettings } from "../options/settings.js";
 import { optionError } from "../support/errors.js";
 import { sha256 } from "../support/files.js";
+import { HARMLESS_PARAMETER } from "../support/http.js";
 import { sum } from "../support/units.js";
 import type { Notify, Watcher } from "../support/watcher.js";
 import type { BackendFactory, BackendRequest } from "./backend.js";
@@ -33,7 +34,11 @@ export async function endpointFactory(
   const url = completionsUrl(address);
   const family = await familyOf(settings, notify);
   const fit = fitFor(usualImageFactor(family), settings);
-  const endpoint = url.origin + url.pathname; // a query may hold a key
+  const query = url.search
+    .slice(1)
+    .split("&")
+    .filter((parameter) => HARMLESS_PARAMETER.test(parameter));
+  const endpoint = url.origin + url.pathname + (query.length > 0 ? `?${query.join("&")}` : "");
   return {
     facts: {
       // Without the address, so that a run can be resumed once its server has moved.

@@ -39,6 +39,7 @@ export function engineFactory(
       model_commit: checkpoint.commit ?? null,
       endpoint: null,
     },
+    doubts: checkpoint.doubts,
     sampledFingerprint: checkpoint.sampledFingerprint,
     resize: (size, name) => fittedSize(size, checkpoint.fit, name),
     create: async (inputLimits) =>

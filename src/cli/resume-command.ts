@@ -1,8 +1,7 @@
 import { flagName } from "../options/settings.js";
+import { HARMLESS_PARAMETER } from "../support/http.js";
 import { printable } from "../support/text.js";
 
-/** Any other parameter of an endpoint's query may be a key. */
-const HARMLESS_PARAMETER = /^((api[-_]?)?version|v|model|deployment([-_]?(id|name))?|region|location)=/i;
 const QUERY_VARIABLE = "ENDPOINT_QUERY";
 
 /** One word to bash and zsh. */

@@ -20,7 +20,8 @@ export const score: Command = {
   examples: [["score responses.jsonl -j a.json --answer-format auto", "Judge another engine's responses"]],
   define: (parser) => withJson(withFlags(parser, scoreOptions), "Print a log").positional("file", { type: "string" }),
   async run(argv) {
-    const log = await scoreFile(String(argv.file), {
+    const file = String(argv.file) || "/dev/stdin"; // yargs gives "-" as empty
+    const log = await scoreFile(file, {
       ...optionsFrom(argv, scoreOptions),
       onEvent: terminalWatcher().onEvent,
     });

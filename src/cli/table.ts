@@ -29,6 +29,7 @@ export async function showTable(argv: Record<string, unknown>, made: Table, whol
   const [format, plot] = [argv.json ? "json" : lastOf(argv.format), lastOf(argv.plot)];
   if (format === "json") console.log(JSON.stringify(whole, null, 2));
   else if (made.rows.length > 0) console.log(format === "csv" ? tableCsv(made) : tableMarkdown(made));
+  if (format === "csv") for (const note of made.notes ?? []) console.error(note);
   if (plot) await writeOutput(plot, await sweepPlot(made));
 }
 

@@ -33,6 +33,27 @@ const COLUMNS = (
   ["", "bbox.", "box."].map((prefix) => ({ fields: names.split(" ").map((name) => prefix + name), order })),
 );
 
+/** Names a second box of the row that cannot be the same as the one that is taken. */
+export function rivalBox(row: Fields, taken: BoxOutline): string | undefined {
+  const readings = ({
+    numbers: [x = 0, y = 0, third = 0, fourth = 0],
+    order,
+  }: Omit<BoxOutline, "kind">): number[][] => [
+    ...(order === "xywh" ? [] : [[x, y, third, fourth]]),
+    ...(order === "xyxy" ? [] : [[x, y, x + third, y + fourth]]),
+  ];
+  const isNear = (a: number[], b: number[]): boolean => a.every((value, at) => Math.abs(value - (b[at] ?? 0)) <= 1);
+  const boxes = [
+    ...LISTS.flatMap(([field, order]) => (row.has(field) ? { field, order, numbers: row.numbers(field) ?? [] } : [])),
+    ...COLUMNS.filter(({ fields }) => fields.every((name) => row.has(name))).map(({ fields, order }) => ({
+      field: fields.join(", "),
+      order,
+      numbers: fields.map((name) => row.number(name) ?? 0),
+    })),
+  ];
+  return boxes.find((box) => !readings(box).some((one) => readings(taken).some((other) => isNear(one, other))))?.field;
+}
+
 function boxOf(row: Fields): BoxOutline | undefined {
   const [field, order] = LISTS.find(([name]) => row.has(name)) ?? [];
   if (field) return { kind: "box", field, order, numbers: row.numbers(field) ?? [] };

@@ -7,12 +7,12 @@ import { leavesFolder, sha256 } from "../support/files.js";
 import { instructionFault } from "../support/limits.js";
 import { someOf } from "../support/text.js";
 import type { BoxFormat } from "./boxes.js";
-import { Fields, INSTRUCTION_FIELDS, twinsText } from "./fields.js";
+import { Fields, foldName, IMAGE_FIELDS, INSTRUCTION_FIELDS, twinsText } from "./fields.js";
 import type { Row } from "./files/rows.js";
 import { detectFormat, type Format } from "./formats.js";
 import { ImageFinder } from "./image-files.js";
 import { Oddities } from "./oddities.js";
-import { outlineOf } from "./outline.js";
+import { outlineOf, rivalBox } from "./outline.js";
 import type { Benchmark, LANGUAGES, Sample } from "./sample.js";
 import { type Draft, withTargets } from "./targets.js";
 
@@ -33,6 +33,8 @@ export interface RowFile {
 type Origin = Pick<Sample, "id" | "place"> & { file: string };
 type Made = Omit<Benchmark, "path" | "name" | "sha256">;
 
+/** Enough to tell what a file's columns hold. */
+const ROWS_FOR_COLUMNS = 100;
 const TYPE_FIELDS = ["metadata.ui_type", "ui_type", "data_type", "element_type"];
 
 /** Throws an `Error` for a fault of the whole, and lists faulty rows as `problems`. */
@@ -59,6 +61,7 @@ export async function makeSamples(files: readonly RowFile[], reading: Reading): 
       if (draft && row.faults.length === 0) {
         drafts.push(draft);
         noteOddities(row, draft, field, asked[0], oddities);
+        if (!format.family && index < ROWS_FOR_COLUMNS) noteRivals(row, draft, oddities);
       } else problems.push(`${place}: ${[...new Set(row.faults)].join("; ")}`);
     }
   }
@@ -159,6 +162,19 @@ function noteOddities(
   else if (field !== usual) oddities.add(`${field} instead`, place, `"${usual}" is empty, so "${field}" is asked`);
   if (outline.kind === "refusal" && outline.implied)
     oddities.add("zeros", place, "the box [0, 0, 0, 0] is read as an absent target");
+}
+
+/** Two names for one thing, with two values. */
+function noteRivals(row: Fields, { place, outline, image }: Draft, oddities: Oddities): void {
+  const note = (taken: string | undefined, other: string | undefined): void => {
+    if (other) oddities.add(`rival ${other}`, place, `"${taken}" and "${other}" differ, and the first is taken`);
+  };
+  if (outline.kind === "box") note(outline.field, rivalBox(row, outline));
+  const paths = IMAGE_FIELDS.map((name) => ({ name, path: row.values.get(foldName(name)) })).flatMap(
+    ({ name, path }) =>
+      typeof path === "string" && path.trim() ? { name, file: path.trim().replace(/.*[/\\]/, "") } : [],
+  );
+  if (!image) note(paths[0]?.name, paths.find(({ file }) => file !== paths[0]?.file)?.name);
 }
 
 function statedSizeOf(row: Fields): Size | undefined {

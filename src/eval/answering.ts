@@ -33,13 +33,10 @@ export async function answerScreens(
   const outcomeOf = async (screen: Screen, { sample }: Task): Promise<Outcome> => {
     const question = { image: screen.image, imageKey: screen.imageKey, instruction: sample.instruction };
     try {
-      return {
-        result: resultOf(
-          sample,
-          await askPasses((view) => backend.answer({ ...question, ...view }), screen, rules),
-          rules,
-        ),
-      };
+      screen.checkImage?.();
+      const passes = await askPasses((view) => backend.answer({ ...question, ...view }), screen, rules);
+      screen.checkImage?.();
+      return { result: resultOf(sample, passes, rules) };
     } catch (error) {
       if (!(error instanceof GelatoError) || STOPS_RUN.includes(error.code)) throw error;
       return { failure: failureOf(sample, error.message) };

@@ -7,7 +7,7 @@ import type { NodePlace } from "../engine/cluster/launcher.js";
 import { Store } from "../engine/cluster/store.js";
 import { ensureInstallation } from "../engine/setup/installation.js";
 import { repositoryOf } from "../hub/cache.js";
-import { imageChecksums } from "../inputs/checksums.js";
+import { pinImages } from "../inputs/checksums.js";
 import { openInputs, planRun, type RunPlan } from "../inputs/preflight.js";
 import { evaluateOptions } from "../options/schemas.js";
 import { type RunSettings, resolveSettings } from "../options/settings.js";
@@ -64,10 +64,12 @@ async function preflight(settings: RunSettings, watcher: RunWatcher, given?: Bac
     return engineFactory(await openCheckpoint(settings, watcher), settings, watcher);
   };
   const factory = given ?? (await problems.attempt(open));
-  const plan = factory && (await problems.attempt(() => planRun(inputs, factory, settings)));
+  if (factory) await problems.attempt(() => planRun(inputs, factory, settings));
   problems.throwIfAny();
   inputs.warnings.forEach(watcher.notify);
-  return { ...(plan as Omit<RunPlan, "checksums">), checksums: await imageChecksums(inputs.screens, watcher.signal) };
+  // Only now, since it reads every image.
+  const { screens, checksums } = await pinImages(inputs.screens, watcher.signal);
+  return { ...planRun({ ...inputs, screens }, factory as BackendFactory, settings), checksums };
 }
 
 async function runOnThisNode(

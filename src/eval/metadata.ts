@@ -18,7 +18,7 @@ export interface RunFacts extends Pick<Metadata, "run_id" | "seconds"> {
 export function metadataOf(selection: Selection, settings: RunSettings, plan: RunPlan, facts: RunFacts): Metadata {
   const { dtype, placement } = facts.backend;
   const { libtorch, layout, fallbacks = [], ...engine } = placement ?? {};
-  const notes = [...facts.notes, ...(facts.backend.notes ?? []), ...fallbacks];
+  const notes = [...(plan.factory.doubts ?? []), ...facts.notes, ...(facts.backend.notes ?? []), ...fallbacks];
   const { annotations: _, ...decisive } = identityOf(settings, plan, dtype);
   return {
     ...(decisive as Metadata), // the identity holds more options than its type names

@@ -91,20 +91,25 @@ export class History {
 
   /** Sets aside the runs of this path that had other weights or images, which a table would mix with its own. */
   async supersede(identity: RunIdentity): Promise<void> {
-    const journals = (await this.folder.journals()).flatMap(({ path, header }) =>
-      header ? { path, stored: header.identity, rivals: [identity], isJournal: true } : [],
-    );
-    const logs = (await this.folder.logs()).map(({ path, metadata }) => {
-      return { path, stored: identityOfLog(metadata), rivals: byBenchmark(identity), isJournal: false };
-    });
-    for (const { path, stored, rivals, isJournal } of [...journals, ...logs]) {
-      const { checkpoint_fingerprint } = identity;
-      const rival = rivals.find((one) => this.isSame({ ...stored, checkpoint_fingerprint, dtype: one.dtype }, one));
-      const hasOtherWeights = upgraded(stored, this.plan.factory).checkpoint_fingerprint !== checkpoint_fingerprint;
-      if (!rival || !(hasOtherWeights || (!isJournal && haveOtherImages(stored, rival)))) continue;
-      if (isJournal && isBeingWritten(path)) continue;
-      const what = hasOtherWeights ? `${identity.model_path} has` : "The images have";
+    const { model_path: model, checkpoint_fingerprint } = identity;
+    const hasOtherWeights = (stored: RunIdentity): boolean =>
+      resolve(stored.model_path) === resolve(model) &&
+      upgraded(stored, this.plan.factory).checkpoint_fingerprint !== checkpoint_fingerprint;
+    const setAside = async (path: string, what: string): Promise<void> =>
       this.notify(`${what} changed since an earlier run, which is now in ${await this.folder.setAside(path)}`);
+    for (const { path, header } of await this.folder.journals()) {
+      const stored = header?.identity;
+      const wasOwn = stored && this.isSame({ ...stored, checkpoint_fingerprint, dtype: identity.dtype }, identity);
+      if (wasOwn && hasOtherWeights(stored) && !isBeingWritten(path)) await setAside(path, `${model} has`);
+    }
+    for (const { path, metadata } of await this.folder.logs()) {
+      const stored = identityOfLog(metadata);
+      // Another --processor gives the same weights another fingerprint.
+      const isComparable =
+        !metadata.endpoint && resolve(metadata.processor_path) === resolve(this.settings.processor ?? model);
+      const rival = byBenchmark(identity).find((one) => this.isSame({ ...stored, dtype: one.dtype }, one));
+      if (isComparable && hasOtherWeights(stored)) await setAside(path, `${model} has`);
+      else if (rival && haveOtherImages(stored, rival)) await setAside(path, "The images have");
     }
   }
 
@@ -151,9 +156,12 @@ export class History {
   }
 
   /** Why a stored run with the same identity may be another model's. */
-  private doubtOf({ endpoint }: RunIdentity, now: RunIdentity): string | undefined {
+  private doubtOf(stored: RunIdentity, now: RunIdentity): string | undefined {
+    const { endpoint } = stored;
+    // The first release recorded no query.
+    const present = knowsImages(stored) ? now.endpoint : (now.endpoint?.split("?")[0] ?? null);
     if (this.plan.factory.anonymous) return "a function without a modelName cannot be told from another";
-    if (endpoint === undefined || endpoint === now.endpoint) return undefined;
+    if (endpoint === undefined || endpoint === present) return undefined;
     return `its endpoint was ${endpoint} and is now ${now.endpoint}`;
   }
 

@@ -1,28 +1,63 @@
+/** Which bytes a run's screenshots have, so that a folder may move but not change. */
+import { readFileSync, statSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { crc32 } from "node:zlib";
 import pLimit from "p-limit";
 import type { Sample } from "../datasets/sample.js";
 import { unreadable } from "../images/decode.js";
+import { GelatoError } from "../support/errors.js";
 import { sha256 } from "../support/files.js";
 import type { MeasuredScreen } from "./screens.js";
 
-/** Of the bytes of each sample's screenshot, so that a folder may move. */
 export type Checksums = ReadonlyMap<Sample, string>;
 
-export async function imageChecksums(screens: readonly MeasuredScreen[], signal?: AbortSignal): Promise<Checksums> {
+function checksumOf(bytes: Uint8Array): string {
+  return `${bytes.length}-${crc32(bytes).toString(16)}`;
+}
+
+function stampOf(path: string): string {
+  const { ino, size, ctimeMs } = statSync(path);
+  return `${ino} ${size} ${ctimeMs}`;
+}
+
+async function pinFile(path: string): Promise<{ checksum: string; checkImage(): void }> {
+  let stamp = stampOf(path);
+  const checksum = checksumOf(await readFile(path));
+  const isSame = (): boolean => {
+    try {
+      const now = stampOf(path);
+      if (now !== stamp && checksumOf(readFileSync(path)) !== checksum) return false;
+      stamp = now;
+      return true;
+    } catch (error) {
+      throw unreadable(path, error);
+    }
+  };
+  const checkImage = (): void => {
+    if (!isSame())
+      throw new GelatoError("INVALID_IMAGE", `${path} has changed since this run began. Put it back, or start anew.`);
+  };
+  return { checksum, checkImage };
+}
+
+/** Reads every screenshot, and gives each file's screen its `checkImage`. */
+export async function pinImages(
+  measured: readonly MeasuredScreen[],
+  signal?: AbortSignal,
+): Promise<{ screens: MeasuredScreen[]; checksums: Checksums }> {
   const checksums = new Map<Sample, string>();
-  const read = async ({ image, tasks }: MeasuredScreen): Promise<void> => {
+  const pin = async (screen: MeasuredScreen): Promise<MeasuredScreen> => {
     signal?.throwIfAborted();
-    const bytes =
+    const { image, tasks } = screen;
+    const { checksum, ...check } =
       typeof image === "string"
-        ? await readFile(image).catch((error) => Promise.reject(unreadable(image, error)))
-        : image;
-    const checksum = `${bytes.length}-${crc32(bytes).toString(16)}`;
+        ? await pinFile(image).catch((error) => Promise.reject(unreadable(image, error)))
+        : { checksum: checksumOf(image) };
     for (const { sample } of tasks) checksums.set(sample, checksum);
+    return { ...screen, ...check };
   };
   const limit = pLimit(8);
-  await Promise.all(screens.map((screen) => limit(read, screen)));
-  return checksums;
+  return { screens: await Promise.all(measured.map((screen) => limit(pin, screen))), checksums };
 }
 
 export function imagesFingerprint(samples: readonly Sample[], checksums: Checksums): string {

@@ -17,6 +17,8 @@ export interface Task {
 /** An image with all the samples that ask about it. */
 export interface MeasuredScreen extends Pick<Screenshot, "image" | "imageKey" | "size"> {
   tasks: Task[];
+  /** Throws if the file no longer holds what it held when the run began. */
+  checkImage?(): void;
 }
 
 export type Screen = MeasuredScreen & Screenshot;

@@ -34,7 +34,9 @@ export function summaryText(logs: readonly Log[]): string {
   ];
   const tables = [...customary, accuracies].map((rows) => textTable(rows.map((row) => row.map(printable))));
   const remarks = logs.flatMap(({ responses, metadata }) =>
-    responseLines(responses).map((line) => printable(`${metadata.dataset}: ${line}`)),
+    [...responseLines(responses), ...(metadata.notes ?? []).map((note) => `${note}.`)].map((line) =>
+      printable(`${metadata.dataset}: ${line}`),
+    ),
   );
   return [...tables, remarks.join("\n")].filter(Boolean).join("\n\n");
 }

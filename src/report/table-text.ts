@@ -25,9 +25,13 @@ export function figuresOf({ cells, average, tied_with_best }: Row): string[] {
   ];
 }
 
-export function notesOf({ rows }: Table): string[] {
+export function notesOf({ rows, notes = [] }: Table): string[] {
   const isPartial = rows.some(({ cells }) => cells.some((cell) => cell && !cell.official));
-  return [...(rows.some((row) => row.tied_with_best) ? [TIED_NOTE] : []), ...(isPartial ? [PARTIAL_NOTE] : [])];
+  return [
+    ...(rows.some((row) => row.tied_with_best) ? [TIED_NOTE] : []),
+    ...(isPartial ? [PARTIAL_NOTE] : []),
+    ...notes,
+  ];
 }
 
 /** With its headings, or empty where no model is a published one. */
@@ -57,7 +61,7 @@ export function tableMarkdown(table: Table): string {
     [asMarkdownText(row.name), ...figuresOf(row)].map((text) => (row.best ? `**${text}**` : text)),
   );
   const published = publishedRows(table).map((cells) => cells.map(asMarkdownText));
-  const parts = [markdownTable([headings(table).map(asMarkdownText), ...body]), ...notesOf(table)];
+  const parts = [markdownTable([headings(table).map(asMarkdownText), ...body]), ...notesOf(table).map(asMarkdownText)];
   return [...parts, ...(published.length > 0 ? [markdownTable(published)] : [])].join("\n\n");
 }
 

@@ -33,6 +33,7 @@ export const storedLog = z.looseObject(
       .looseObject({
         model_path: z.string().optional(),
         model_name: z.string().nullish(),
+        notes: z.array(z.string()).optional().catch(undefined),
         dataset: z.string().optional(),
       })
       .default({}),

@@ -1,4 +1,5 @@
 import { basename } from "node:path";
+import { group as groupBy } from "d3-array";
 import { KNOWN_BENCHMARKS } from "../scoring/benchmarks.js";
 import { publishedFigure } from "../scoring/published.js";
 import { deviations, type Interval, margin, type Term } from "../scoring/statistics.js";
@@ -33,6 +34,8 @@ export interface Row {
 export interface Table {
   benchmarks: string[];
   rows: Row[];
+  /** Why some figures may not be what they seem, or not be comparable. Absent if there is nothing to say. */
+  notes?: string[];
 }
 
 /** A model's runs, by benchmark. */
@@ -59,7 +62,26 @@ export function tableOf(runs: readonly StoredRun[]): Table {
     row.best = groups[index] === bestRuns;
     row.tied_with_best = !row.best && highest - row.average <= margin(errorTerms(groups[index] as Runs, bestRuns));
   });
-  return { benchmarks, rows };
+  const notes = [
+    ...benchmarks.flatMap((benchmark) => mismatchesIn(runs.filter((run) => run.benchmark === benchmark))),
+    ...groups.flatMap((group, index) =>
+      [...group.values()].flatMap(({ log }) => (log.metadata.notes ?? []).map((note) => `${names[index]}: ${note}.`)),
+    ),
+  ];
+  return { benchmarks, rows, ...(notes.length > 0 && { notes: [...new Set(notes)] }) };
+}
+
+/** Of the runs of one column. A published benchmark comes in several formats, and so with several hashes. */
+function mismatchesIn(runs: readonly StoredRun[]): string[] {
+  const differ = (some: readonly StoredRun[], key: string): boolean =>
+    new Set(some.flatMap(({ log }) => log.metadata[key] ?? [])).size > 1;
+  const askedAlike = groupBy(runs, ({ log: { metadata } }) =>
+    JSON.stringify([metadata.annotations_sha256, metadata.include_refusal, metadata.filter, metadata.max_samples]),
+  );
+  return [
+    !runs[0]?.known && differ(runs, "annotations_sha256") && "annotations",
+    [...askedAlike.values()].some((some) => differ(some, "images_fingerprint")) && "images",
+  ].flatMap((what) => (what ? `The runs of ${runs[0]?.benchmark} did not all have the same ${what}.` : []));
 }
 
 function firstOf(runs: Runs): StoredRun {

@@ -40,6 +40,9 @@ export class HttpError extends Error {
 /** A fault of the transfer that another try may not have. */
 export class TransientError extends Error {}
 
+/** Any other parameter of an endpoint's query may be a key. */
+export const HARMLESS_PARAMETER = /^((api[-_]?)?version|v|model|deployment([-_]?(id|name))?|region|location)=/i;
+
 const MOST_REDIRECTS = 10;
 const FIRST_PAUSE_MS = 250;
 /** The Hub's rate limits last five minutes. */

@@ -1,6 +1,7 @@
-import type { Sample } from "../../datasets/sample.js";
+import type { Benchmark, Sample } from "../../datasets/sample.js";
 import { numbered } from "../../runs/pairing.js";
 import { questionKey } from "../../scoring/benchmarks.js";
+import { counted } from "../../support/units.js";
 import type { StoredResponse } from "./responses.js";
 
 export interface Matching {
@@ -28,6 +29,20 @@ export function matchResponses(stored: readonly StoredResponse[], samples: reado
     else matching.responses.set(sample.id, response);
   }
   return matching;
+}
+
+/** OSWorld-G and its refined version share their ids. A row may hold a whole prompt around its instruction. */
+export function otherInstructions(stored: readonly StoredResponse[], { path, samples }: Benchmark): string[] {
+  const asked = new Map(samples.map(({ id, instruction }) => [id, instruction.trim()]));
+  const others = stored.filter((response) => {
+    const own = response.logged ? response.logged.instruction : response.instruction;
+    return own !== undefined && !own.includes(asked.get(response.id ?? "") ?? "");
+  });
+  if (others.length === 0) return [];
+  return [
+    `${counted(others.length, "response")}, such as ${others[0]?.id}, answered another instruction than ${path} has ` +
+      "under that id. Check that these are the right annotations.",
+  ];
 }
 
 function matchQuestions(stored: readonly StoredResponse[], samples: readonly Sample[]): (Sample | undefined)[] {

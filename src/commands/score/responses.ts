@@ -16,6 +16,7 @@ const row = z.object({
     .nullable()
     .transform((text) => text ?? ""),
   // Other tools have these keys too, with other values.
+  instruction: z.string().optional().catch(undefined),
   reasoning: z.string().optional().catch(undefined),
   finish_reason: finishReason.optional().catch(undefined),
 });

@@ -1,15 +1,12 @@
 import { parse } from "node:path";
 import type { z } from "zod";
-import { BOX_FORMATS, type BoxFormat } from "../../datasets/boxes.js";
-import type { Benchmark, Sample } from "../../datasets/sample.js";
+import type { Sample } from "../../datasets/sample.js";
 import { diagnose } from "../../eval/diagnosis.js";
 import { type Hooks, withHooks } from "../../eval/events.js";
 import { recordedOptions } from "../../eval/identity.js";
 import { failureOf, loggedPasses, passOf, resultOf } from "../../eval/results.js";
-import type { AnswerParser, AnswerRules } from "../../grounding/answers.js";
-import { type CoordinateOptions, checkCoordinates, recordedCoordinates } from "../../grounding/coordinates.js";
-import { openBenchmarks } from "../../inputs/benchmarks.js";
-import { plausibilityWarnings } from "../../inputs/plausibility.js";
+import type { AnswerParser } from "../../grounding/answers.js";
+import { checkCoordinates, recordedCoordinates } from "../../grounding/coordinates.js";
 import { select } from "../../inputs/selection.js";
 import type { Passes } from "../../methods/passes.js";
 import { scoreOptions } from "../../options/schemas.js";
@@ -20,15 +17,16 @@ import { type LogSource, oneRun } from "../../runs/read-run.js";
 import { Spill } from "../../runs/spill.js";
 import { runOf } from "../../runs/stored-run.js";
 import type { Verdict } from "../../scoring/verdict.js";
-import { GelatoError, optionError, Problems } from "../../support/errors.js";
+import { GelatoError } from "../../support/errors.js";
 import type { Watcher } from "../../support/watcher.js";
+import { annotationsOf, annotationWarnings } from "./annotations.js";
 import { benchmarkOfLog, loggedVerdict, tablesThatStillHold } from "./from-log.js";
-import { matchResponses } from "./matching.js";
+import { matchResponses, otherInstructions } from "./matching.js";
 import { readResponses, type StoredResponse } from "./responses.js";
-import { imageSizes, otherResizings, resizerOf } from "./sizes.js";
+import { rulesOf } from "./rules.js";
+import { ignoredFlags, imageSizes, otherResizings, resizerOf } from "./sizes.js";
 
 export type ScoreOptions = z.input<typeof scoreOptions> & Hooks & { parseAnswer?: AnswerParser };
-type Settings = z.output<typeof scoreOptions>;
 
 /** A log made from stored responses. Samples without a response are in `failed`. */
 export interface ScoredLog extends Omit<Log, "metadata"> {
@@ -42,17 +40,16 @@ export interface ScoredLog extends Omit<Log, "metadata"> {
 
 /** Judges the responses in a log, a journal or a JSONL file again, without a model. */
 export function score(source: LogSource, options: ScoreOptions = {}): Promise<ScoredLog> {
-  return withHooks(options, ({ parseAnswer, ...given }, watcher) =>
-    scoreWith(source, parseOptions(scoreOptions, given), parseAnswer, watcher),
-  );
+  return withHooks(options, ({ parseAnswer, ...given }, watcher) => scoreWith(source, given, parseAnswer, watcher));
 }
 
 async function scoreWith(
   source: LogSource,
-  settings: Settings,
+  given: z.input<typeof scoreOptions>,
   parseAnswer: AnswerParser | undefined,
   watcher: Watcher,
 ): Promise<ScoredLog> {
+  const settings = parseOptions(scoreOptions, given);
   checkCoordinates(settings);
   const spill = new Spill();
   const { runs, rows } = await readResponses(source, (sample) => spill.keep(sample));
@@ -60,24 +57,12 @@ async function scoreWith(
   const annotated = await annotationsOf(settings, runs[0]?.log.metadata ?? {}, watcher);
   const run = runs.length > 0 ? oneRun(runs, annotated?.sha256) : undefined;
   const recorded: Partial<Metadata> = run?.log.metadata ?? {};
-  if (recorded.answer_format?.startsWith("custom") && !parseAnswer && !settings.answerFormat) {
-    const fault = `The answers in ${file} were read by a program's own parser`;
-    throw optionError(`${fault}. Give it to score() as parseAnswer, or choose an --answer-format.`, "answer-format");
-  }
   const benchmark = annotated ?? benchmarkOfLog(file, settings.boxFormat, run);
   const stored = run?.samples.map((logged) => ({ id: logged.id, logged })) ?? rows;
   const { responses, ...unmatched } = matchResponses(stored, benchmark.samples);
-  const { filter = [], maxSamples, ...asRun } = recordedOptions(recorded);
-  const rules: AnswerRules = {
-    ...asRun,
-    ...coordinateOptions(settings, recorded),
-    parseAnswer,
-    answerFormat: settings.answerFormat ?? (recorded.answer_format === "auto" ? "auto" : "gelato"),
-    includeRefusal:
-      settings.includeRefusal ??
-      recorded.include_refusal ??
-      benchmark.samples.some(({ id, target }) => target.kind === "refusal" && responses.has(id)),
-  };
+  const answersAbsent = benchmark.samples.some(({ id, target }) => target.kind === "refusal" && responses.has(id));
+  const rules = rulesOf({ ...settings, parseAnswer }, recorded, answersAbsent, file);
+  const { filter = [], maxSamples } = recordedOptions(recorded);
   // What the run asked, narrowed by what is asked now.
   const { includeRefusal } = rules;
   const whole = select(benchmark, annotated ? { includeRefusal, filter, maxSamples } : { includeRefusal, filter: [] });
@@ -117,6 +102,7 @@ async function scoreWith(
         ...(annotated && {
           dataset: annotated.name,
           annotations_path: annotated.path,
+          annotations_sha256: annotated.sha256,
           benchmark_family: whole.family ?? null,
         }),
         answer_format: parseAnswer ? "custom" : rules.answerFormat,
@@ -128,52 +114,16 @@ async function scoreWith(
     ...(run && !annotated && tablesThatStillHold(run, results)),
   };
   const circumstances = { boxFormat: annotated?.boxFormat, resizings: run ? [] : otherResizings(settings), overrule };
-  const screens = benchmark.samples.flatMap((sample) => {
-    const size = annotated && sizeOfImage(sample);
-    return size && !(size instanceof GelatoError) ? { size, tasks: [{ selection: 0, sample }] } : [];
-  });
-  const ofAnnotations = annotated ? [...whole.warnings, ...plausibilityWarnings(screens)] : [];
   return {
     ...log,
     statistics: statisticsOf(runOf(log, file)),
     unmatched,
     warnings: [
-      ...ofAnnotations.map((warning) => warning.replace(/^Warning: /, "")),
+      ...(recorded.notes ?? []).map((note) => `${note}.`),
+      ...(run ? ignoredFlags(given) : []),
+      ...otherInstructions(stored, benchmark),
+      ...(annotated ? annotationWarnings(whole, sizeOfImage) : []),
       ...diagnose(results, { ...rules, maxNewTokens: recorded.max_new_tokens }, circumstances),
     ],
   };
-}
-
-/** Either flag wins over the log. */
-function coordinateOptions(
-  { coordinates, pixelSpaceOutput }: Settings,
-  recorded: Partial<Metadata>,
-): CoordinateOptions {
-  if (coordinates !== undefined || pixelSpaceOutput !== undefined) return { coordinates, pixelSpaceOutput };
-  const logged = recorded.coordinates ?? (recorded.pixel_space_output ? "resized" : "thousandths");
-  const isPythons = logged === "resized" || logged === "thousandths";
-  return { coordinates: isPythons ? undefined : logged, pixelSpaceOutput: logged === "resized" };
-}
-
-/** Read as the run read them, unless the flags say otherwise. */
-async function annotationsOf(
-  settings: Settings,
-  recorded: Partial<Metadata>,
-  watcher: Watcher,
-): Promise<Benchmark | undefined> {
-  if (settings.jsonFile.length + settings.benchmark.length === 0) return undefined;
-  const language = settings.language ?? (recorded.language === "cn" ? "cn" : "en");
-  const read = async (boxFormat: BoxFormat): Promise<Benchmark> => {
-    const problems = new Problems();
-    const benchmarks = await openBenchmarks({ ...settings, language, boxFormat }, problems, watcher);
-    problems.throwIfAny();
-    if (benchmarks.length === 1) return benchmarks[0] as Benchmark;
-    const paths = benchmarks.map(({ path }) => path).join(", ");
-    throw optionError(`Responses belong to one benchmark. Give one of ${paths} as --json-file.`, "json-file");
-  };
-  const logged = BOX_FORMATS.find((format) => format !== "auto" && format === recorded.box_format);
-  if (!logged || settings.boxFormat !== "auto") return read(settings.boxFormat);
-  // The run's --box-format speaks only of the run's own file.
-  const asRun = await new Problems().attempt(() => read(logged));
-  return asRun && asRun.sha256 === recorded.annotations_sha256 ? asRun : read("auto");
 }

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { z } from "zod";
 import { openCheckpoint } from "../../backends/checkpoint.js";
@@ -9,7 +10,7 @@ import { identityOf } from "../../eval/identity.js";
 import { History } from "../../eval/resume.js";
 import { executeRun } from "../../eval/run.js";
 import { repositoryOf } from "../../hub/cache.js";
-import { type Checksums, imageChecksums } from "../../inputs/checksums.js";
+import { type Checksums, pinImages } from "../../inputs/checksums.js";
 import { type Inputs, narrowPlan, planRun, type RunPlan, requireInputs } from "../../inputs/preflight.js";
 import { evaluateOptions, sweepCallOptions } from "../../options/schemas.js";
 import { parseOptions, type RunSettings, resolveSettings } from "../../options/settings.js";
@@ -21,7 +22,7 @@ import { type StoredRun, verdictsOf } from "../../runs/stored-run.js";
 import { type Table, tableOf } from "../../runs/table.js";
 import { GelatoError } from "../../support/errors.js";
 import { closingOnAbort } from "../../support/stopping.js";
-import { MIB } from "../../support/units.js";
+import { counted, MIB } from "../../support/units.js";
 import { listCheckpoints, readAhead, stateOf } from "./checkpoints.js";
 
 export type SweepOptions = z.input<typeof sweepCallOptions> & Hooks;
@@ -42,11 +43,12 @@ export function sweep(options: SweepOptions): Promise<SweepResult> {
     if (faults.length > 0) throw new GelatoError("INVALID_OPTION", faults);
     const inputs = await requireInputs({ ...settings, model: settings.model[0] }, watcher);
     inputs.warnings.forEach(watcher.notify);
-    const checksums = await imageChecksums(inputs.screens, watcher.signal);
+    const pinned = await pinImages(inputs.screens, watcher.signal);
     const rankCache = new RankCache(settings.imageCache * MIB);
     const host = { ...(await openHost(settings, watcher)), rankCache };
-    const run = new Sweep(given, settings, { ...inputs, checksums }, host, watcher);
+    const run = new Sweep(given, settings, { ...inputs, ...pinned }, host, watcher);
     try {
+      await run.mentionDeleted();
       await (settings.watch ? run.follow() : run.evaluateAll(run.list()));
     } catch (error) {
       if (!watcher.signal?.aborted || !settings.watch) throw error;
@@ -82,6 +84,20 @@ class Sweep {
       logs: stored.map(({ path }) => path),
       failures: [...this.failures].map(([model, cause]) => ({ model, cause })),
     };
+  }
+
+  /** A trainer may keep only its latest checkpoints, and the best may be among the others. */
+  async mentionDeleted(): Promise<void> {
+    const deleted = (await this.folder.logs()).filter(
+      ({ metadata }) =>
+        !metadata.endpoint && !metadata.model_commit && metadata.devices && !existsSync(metadata.model_path),
+    );
+    const count = new Set(deleted.map(({ metadata }) => metadata.model_path)).size;
+    if (count === 0) return;
+    this.watcher.notify(
+      `${this.folder.path} also has the logs of ${counted(count, "checkpoint")} that cannot be found now, which this ` +
+        "sweep's table leaves out. To see all, give the folder's logs to: gelato-eval table",
+    );
   }
 
   list(): string[] {

@@ -19,5 +19,5 @@ export function refuseAdapter(folder: string): void {
 export function adapterWarning(folder: string): string | undefined {
   const adapter = join(folder, "../lora_adapter");
   if (!/(^|\/)huggingface\/*$/.test(folder) || !existsSync(adapter)) return undefined;
-  return `Warning: the LoRA adapter in ${adapter} is not applied. Unless ${folder} has it merged in, this scores the base model.`;
+  return `the LoRA adapter in ${adapter} is not applied. Unless ${folder} has it merged in, this scores the base model`;
 }

@@ -61,7 +61,7 @@ function release({ buffer }: Uint8Array): void {
 
 async function versionOf(path: string, { width, height }: Size): Promise<string | undefined> {
   const file = await stat(path).catch(() => undefined);
-  return file && `${width} ${height} ${file.mtimeMs} ${file.size} ${path}`;
+  return file && `${width} ${height} ${file.ctimeMs} ${file.size} ${path}`;
 }
 
 function loadAddons(): void {

@@ -96,7 +96,7 @@ function offerAt(position: Position, parent: Node): Offer[] {
 const ANNOUNCEMENT = /.*\b(?:answer(?: is\b|\**:)|action\**:)([^\n]*)[\s`]*(?:(?<=`)\w+\s*)?$/is;
 /** Words that make a position a landmark for the one before it, or a measure. */
 const LANDMARK =
-  /^[ ,;]*(?:which is |just |to the )*(?:not|rather than|instead of|next to|beside|near|(?:left|right) of|above|below)\b[^.,;\n]*$/i;
+  /^[ ,;*`]*(?:which is |just |to the )*(?:not|rather than|instead of|next to|beside|near|(?:left|right) of|above|below)\b[^.,;\n]*$/i;
 const MEASURED = /\b(?:size|resolution|dimensions)(?: is| are| of)? $/i;
 
 /** The words before a position, and its place on the line, also say how firmly it is meant. */

@@ -75,8 +75,8 @@ function fromRun(nodes: readonly Node[], parent: Node): Position[] {
   const ends = nodes.at(-1) === parent.children.at(-1) && /^[\s,.]*$/.test(after);
   const isNamed = [POINT, BOX, ANSWER].some((names) => names.test(name)) || INTRODUCTION.test(endOf(before));
   if (!isNamed && !(starts && (ends || (parent.kind === "(" && parent.name)))) return [];
-  // Bare numbers at the very end of a response may be the rest of a prefilled call, which is as open as a bracket.
-  found.cut = ends && (parent.kind === "response" ? !isNamed && !/[.\n]/.test(after) : parent.cut);
+  // Where no bracket is open, only the answer's finish reason can tell that digits are missing.
+  found.cut = ends && parent.kind !== "response" && parent.cut;
   // Molmo 2 numbers its image, and then each point.
   if (parent.name === "coords" && !found.cut && /^\d(?: \d\d? \d+ \d+)+$/.test(parent.text) && numbers[1] === "1") {
     const points = numbers.flatMap((_, index) => (index % 3 === 2 ? [numbers.slice(index, index + 2)] : []));

@@ -20,7 +20,7 @@ export interface Node {
 
 const TOKEN = new RegExp(
   [
-    String.raw`((?<![\w.])-?(?:\d+(?:\.\d+)?|\.\d+)(?:%|px)?)`,
+    String.raw`((?<![\w.])-?(?:\d+(?:\.\d+)?|\.\d+)(?:e[-+]?\d{1,2}\b)?(?:%|px)?)`,
     String.raw`<\|?(/)?([a-z][\w:.-]*)([\s=|/][^<>]*)?>`,
     // A refusal opens a response or ends a sentence. Elsewhere the word is only mentioned.
     String.raw`(^(?:${REFUSAL.source})(?! ?\w)|(?:${REFUSAL.source})(?=[ *"'\x60]*(?:[.!\n<}]|$)))`,

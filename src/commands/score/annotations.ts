@@ -1,0 +1,46 @@
+import type { z } from "zod";
+import { BOX_FORMATS, type BoxFormat } from "../../datasets/boxes.js";
+import type { Benchmark, Sample } from "../../datasets/sample.js";
+import type { Size } from "../../geometry/shapes.js";
+import { openBenchmarks } from "../../inputs/benchmarks.js";
+import { plausibilityWarnings } from "../../inputs/plausibility.js";
+import type { Selection } from "../../inputs/selection.js";
+import type { scoreOptions } from "../../options/schemas.js";
+import type { Metadata } from "../../runs/log.js";
+import { GelatoError, optionError, Problems } from "../../support/errors.js";
+import type { Watcher } from "../../support/watcher.js";
+
+/** Read as the run read them, unless the flags say otherwise. */
+export async function annotationsOf(
+  settings: z.output<typeof scoreOptions>,
+  recorded: Partial<Metadata>,
+  watcher: Watcher,
+): Promise<Benchmark | undefined> {
+  if (settings.jsonFile.length + settings.benchmark.length === 0) return undefined;
+  const language = settings.language ?? (recorded.language === "cn" ? "cn" : "en");
+  const read = async (boxFormat: BoxFormat): Promise<Benchmark> => {
+    const problems = new Problems();
+    const benchmarks = await openBenchmarks({ ...settings, language, boxFormat }, problems, watcher);
+    problems.throwIfAny();
+    if (benchmarks.length === 1) return benchmarks[0] as Benchmark;
+    const paths = benchmarks.map(({ path }) => path).join(", ");
+    throw optionError(`Responses belong to one benchmark. Give one of ${paths} as --json-file.`, "json-file");
+  };
+  const logged = BOX_FORMATS.find((format) => format !== "auto" && format === recorded.box_format);
+  if (!logged || settings.boxFormat !== "auto") return read(settings.boxFormat);
+  // The run's --box-format speaks only of the run's own file.
+  const asRun = await new Problems().attempt(() => read(logged));
+  return asRun && asRun.sha256 === recorded.annotations_sha256 ? asRun : read("auto");
+}
+
+/** Those of `check`, for the samples whose images' sizes are known. */
+export function annotationWarnings(
+  { benchmark, warnings }: Selection,
+  sizeOf: (sample: Sample) => Size | GelatoError,
+): string[] {
+  const screens = benchmark.samples.flatMap((sample) => {
+    const size = sizeOf(sample);
+    return size instanceof GelatoError ? [] : { size, tasks: [{ selection: 0, sample }] };
+  });
+  return [...warnings, ...plausibilityWarnings(screens)].map((warning) => warning.replace(/^Warning: /, ""));
+}

@@ -1,0 +1,41 @@
+import type { z } from "zod";
+import { recordedOptions } from "../../eval/identity.js";
+import type { AnswerParser, AnswerRules } from "../../grounding/answers.js";
+import type { CoordinateOptions } from "../../grounding/coordinates.js";
+import type { scoreOptions } from "../../options/schemas.js";
+import type { Metadata } from "../../runs/log.js";
+import { optionError } from "../../support/errors.js";
+
+type Settings = z.output<typeof scoreOptions> & { parseAnswer?: AnswerParser };
+
+/** By the flags, or else as `file` records them. `answersAbsent` is whether a refusal sample has a response. */
+export function rulesOf(
+  settings: Settings,
+  recorded: Partial<Metadata>,
+  answersAbsent: boolean,
+  file: string,
+): AnswerRules {
+  const { parseAnswer, answerFormat, includeRefusal } = settings;
+  if (recorded.answer_format?.startsWith("custom") && !parseAnswer && !answerFormat) {
+    const fault = `The answers in ${file} were read by a program's own parser`;
+    throw optionError(`${fault}. Give it to score() as parseAnswer, or choose an --answer-format.`, "answer-format");
+  }
+  return {
+    ...recordedOptions(recorded),
+    ...coordinateOptions(settings, recorded),
+    parseAnswer,
+    answerFormat: answerFormat ?? (recorded.answer_format === "auto" ? "auto" : "gelato"),
+    includeRefusal: includeRefusal ?? recorded.include_refusal ?? answersAbsent,
+  };
+}
+
+/** Either flag wins over the log. */
+function coordinateOptions(
+  { coordinates, pixelSpaceOutput }: Settings,
+  recorded: Partial<Metadata>,
+): CoordinateOptions {
+  if (coordinates !== undefined || pixelSpaceOutput !== undefined) return { coordinates, pixelSpaceOutput };
+  const logged = recorded.coordinates ?? (recorded.pixel_space_output ? "resized" : "thousandths");
+  const isPythons = logged === "resized" || logged === "thousandths";
+  return { coordinates: isPythons ? undefined : logged, pixelSpaceOutput: logged === "resized" };
+}
