@@ -79,6 +79,16 @@ testWithData(
   },
 );
 
+test("the figure that is promised for a large file is over all its samples", async () => {
+  const rows = Array.from({ length: 5000 }, (_, id) => ({
+    ...{ id, image_path: "a.png", image_size: [3840, 2160], instruction: `${id}` },
+    bbox_xyxy: [1990, 1990, 2010, 2010],
+  }));
+  const responses = jsonl(rows.map(({ id }) => ({ id, response: id % 3 === 1 ? "(1,9)" : "(2000,2000)" })));
+  const { warnings } = await score(responses, { jsonFile: scratchFile("b.json", rows) });
+  expect(warnings).toEqual([expect.stringMatching(/would score 66.66%, not 0.00%.* --coordinates original\.$/)]);
+});
+
 test("boxes in thousandths are advised the flag that keeps them so", async () => {
   const rows = targets.map(({ id }) => ({
     id,

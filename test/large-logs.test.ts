@@ -94,6 +94,7 @@ describe("score takes a journal", () => {
     expect(log).toMatchObject({
       official: null,
       why_not_official: "unfinished",
+      warnings: [expect.stringContaining("1 damaged line")],
       sample_results: lines.map((line) => JSON.parse(line).result),
     });
     expect((await score(journal, { jsonFile: TOY_BENCHMARK.jsonFile })).failed).toHaveLength(7);

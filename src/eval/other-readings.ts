@@ -1,4 +1,5 @@
 /** Scores the answers under other flags, just as those flags would, to see whether some fit them far better. */
+import { greatest } from "d3-array";
 import type { BoxFormat } from "../datasets/boxes.js";
 import { type Box, type Size, sizeOf, type Target } from "../geometry/shapes.js";
 import { type AnswerRules, predictionOf, readingOf } from "../grounding/answers.js";
@@ -33,21 +34,31 @@ interface Trial {
 }
 
 const FEWEST_SAMPLES = 3;
+/** The best trial is chosen on about this many, and then scored on all. */
+const TRIED_SAMPLES = 2000;
 
 export function betterReading(samples: readonly SampleResult[], rules: AnswerRules, given: Circumstances): string[] {
   const { overrule = (verdict) => verdict } = given;
-  const trials = [...coordinateTrials(rules, given), ...boxTrials(samples, rules, given)];
-  const verdicts = samples.map((sample) => {
-    const reading = readingOf(sample.response, rules, sample.finish_reason);
-    const [size, seen] = [sizeOf(sample.original_resolution), sizeOf(sample.resized_resolution)];
-    return trials.map(({ coordinates, resizing, targetOf = storedTarget }) => {
-      const prediction = predictionOf(reading, { coordinates }, size, resizing?.resize(size) ?? seen);
-      return overrule(judge(prediction, targetOf(sample)), sample.id).is_correct;
+  const bestOf = (
+    trials: readonly Trial[],
+    some: readonly SampleResult[],
+  ): (Trial & { hits: boolean[] }) | undefined => {
+    const verdicts = some.map((sample) => {
+      const reading = readingOf(sample.response, rules, sample.finish_reason);
+      const [size, seen] = [sizeOf(sample.original_resolution), sizeOf(sample.resized_resolution)];
+      return trials.map(({ coordinates, resizing, targetOf = storedTarget }) => {
+        const prediction = predictionOf(reading, { coordinates }, size, resizing?.resize(size) ?? seen);
+        return overrule(judge(prediction, targetOf(sample)), sample.id).is_correct;
+      });
     });
-  });
+    const scored = trials.map((trial, index) => ({ ...trial, hits: verdicts.map((row) => row[index] === true) }));
+    return greatest(scored, ({ hits }) => countOf(hits));
+  };
+  const stride = Math.ceil(samples.length / TRIED_SAMPLES) | 1;
+  const tried = samples.filter((_, index) => index % stride === 0);
+  const likely = bestOf([...coordinateTrials(rules, given), ...boxTrials(samples, rules, given)], tried);
+  const best = likely && stride > 1 ? bestOf([likely], samples) : likely;
   const now = samples.map((sample) => firstVerdictOf(sample).is_correct);
-  const scored = trials.map((trial, index) => ({ ...trial, hits: verdicts.map((row) => row[index] === true) }));
-  const [best] = scored.sort((a, b) => countOf(b.hits) - countOf(a.hits));
   if (!best || !isFarBetter(best.hits, now)) return [];
   const how = samples.some(methodOf) ? `only the first answers, ${best.how.replace(/^answers /, "")}` : best.how;
   const [better, worse] = [best.hits, now].map((hits) => percent(countOf(hits) / samples.length));

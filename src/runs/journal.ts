@@ -72,10 +72,14 @@ export async function headerOf(lines: AsyncIterator<string>): Promise<JournalHea
 }
 
 /** Skips a torn or damaged line, whose sample then counts as not run. Of two entries for a sample, the later holds. */
-export async function* entriesOf(lines: AsyncIterable<string>): AsyncGenerator<JournalEntry> {
+export async function* entriesOf(
+  lines: AsyncIterable<string>,
+  onDamage = (): void => {},
+): AsyncGenerator<JournalEntry> {
   for await (const line of lines) {
     const entry = parseLine<JournalEntry>(line);
     if (entry && sampleResultSchema.safeParse(entry.result).success) yield entry;
+    else if (line.trim()) onDamage();
   }
 }
 

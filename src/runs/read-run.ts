@@ -3,6 +3,7 @@ import { parse } from "node:path";
 import { causeOf, checkAll, GelatoError } from "../support/errors.js";
 import { conform, describeIssue } from "../support/json.js";
 import { type OpenFile, openFile, parseWithList } from "../support/json-stream.js";
+import { counted } from "../support/units.js";
 import { entriesOf, headerOf, linesOf, startsLikeJournal } from "./journal.js";
 import { dropAnswers } from "./spill.js";
 import { runOf, type StoredRun, storedLog, storedSample } from "./stored-run.js";
@@ -57,13 +58,16 @@ async function readJournal({ path, bytes }: OpenFile, keep: Keep): Promise<Store
   if (!header) throw new Error("it is a journal whose first line is damaged");
   const { annotations, ...settings } = header.identity;
   const results = annotations.map(() => new Map());
-  for await (const { benchmark, result } of entriesOf(lines)) results[benchmark]?.set(result.id, keep(result));
+  let damaged = 0;
+  const entries = entriesOf(lines, () => void damaged++);
+  for await (const { benchmark, result } of entries) results[benchmark]?.set(result.id, keep(result));
+  const notes = damaged > 0 ? [`The journal has ${counted(damaged, "damaged line")}, left out here`] : undefined;
   return annotations.map((file, index) => {
     const log = {
       format_version: header.format_version,
       why_not_official: "unfinished",
       sample_results: [],
-      metadata: { ...settings, ...file, dataset: parse(file.annotations_path).name },
+      metadata: { ...settings, ...file, dataset: parse(file.annotations_path).name, notes },
     };
     const sample_results = [...(results[index]?.values() ?? [])];
     return runOf({ ...conform(log, storedLog, path, "INVALID_INPUT"), sample_results }, path);
