@@ -1,7 +1,7 @@
 /** Tells how a file's boxes are meant. A wrong guess is a silently wrong score, so where there is doubt it stops. */
 import { type Box, boundsOf, cornersOf, isInverted, type Size, type Target } from "../geometry/shapes.js";
 import type { Format } from "./formats.js";
-import type { BoxOutline, Order, Outline } from "./outline.js";
+import { type BoxOutline, cornersIn, ORDERS, type Order, type Outline } from "./outline.js";
 
 export const BOX_FORMATS = [
   "auto",
@@ -30,7 +30,6 @@ export interface Marked {
   size?: Size;
 }
 
-const ORDERS: readonly Order[] = ["xyxy", "xywh"];
 const MEANINGS = { xyxy: "two corners", xywh: "a corner and a size" };
 
 /** Real annotations have a few boxes that run off the screen. */
@@ -56,10 +55,6 @@ function isFractional(marks: readonly Marked[]): boolean {
 export function needsSizes(marks: readonly Marked[], format: BoxFormat): boolean {
   if (format !== "auto") return conventionNamed(format).side !== undefined;
   return isFractional(marks) || marks.some(({ outline, size }) => outline.kind === "box" && !outline.order && !size);
-}
-
-function cornersIn([left = 0, top = 0, third = 0, fourth = 0]: readonly number[], order: Order): Box {
-  return order === "xywh" ? [left, top, left + third, top + fourth] : [left, top, third, fourth];
 }
 
 /** Whether nearly all of these boxes end on their images, and most have a positive size. */

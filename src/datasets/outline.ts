@@ -1,6 +1,8 @@
+import type { Box } from "../geometry/shapes.js";
 import type { Fields } from "./fields.js";
 
-export type Order = "xyxy" | "xywh";
+export const ORDERS = ["xyxy", "xywh"] as const;
+export type Order = (typeof ORDERS)[number];
 
 /** A target's numbers as they are written. `order` is set where the field's name tells it. */
 export type Outline =
@@ -33,40 +35,36 @@ const COLUMNS = (
   ["", "bbox.", "box."].map((prefix) => ({ fields: names.split(" ").map((name) => prefix + name), order })),
 );
 
-/** Names a second box of the row that cannot be the same as the one that is taken. */
-export function rivalBox(row: Fields, taken: BoxOutline): string | undefined {
-  const readings = ({
-    numbers: [x = 0, y = 0, third = 0, fourth = 0],
-    order,
-  }: Omit<BoxOutline, "kind">): number[][] => [
-    ...(order === "xywh" ? [] : [[x, y, third, fourth]]),
-    ...(order === "xyxy" ? [] : [[x, y, x + third, y + fourth]]),
-  ];
-  const isNear = (a: number[], b: number[]): boolean => a.every((value, at) => Math.abs(value - (b[at] ?? 0)) <= 1);
-  const boxes = [
-    ...LISTS.flatMap(([field, order]) => (row.has(field) ? { field, order, numbers: row.numbers(field) ?? [] } : [])),
-    ...COLUMNS.filter(({ fields }) => fields.every((name) => row.has(name))).map(({ fields, order }) => ({
-      field: fields.join(", "),
-      order,
-      numbers: fields.map((name) => row.number(name) ?? 0),
-    })),
-  ];
-  return boxes.find((box) => !readings(box).some((one) => readings(taken).some((other) => isNear(one, other))))?.field;
+export function cornersIn([left = 0, top = 0, third = 0, fourth = 0]: readonly number[], order: Order): Box {
+  return order === "xywh" ? [left, top, left + third, top + fourth] : [left, top, third, fourth];
 }
 
-function boxOf(row: Fields): BoxOutline | undefined {
-  const [field, order] = LISTS.find(([name]) => row.has(name)) ?? [];
-  if (field) return { kind: "box", field, order, numbers: row.numbers(field) ?? [] };
-  const columns = COLUMNS.find(({ fields }) => fields.every((name) => row.has(name)));
-  const numbers = columns?.fields.map((name) => row.number(name) ?? 0) ?? [];
-  return columns && { kind: "box", field: columns.fields.join(", "), order: columns.order, numbers };
+/** The first is the one that counts. Lazily, since reading a field can throw. */
+function* boxesOf(row: Fields): Generator<BoxOutline> {
+  for (const [field, order] of LISTS) {
+    if (row.has(field)) yield { kind: "box", field, order, numbers: row.numbers(field) ?? [] };
+  }
+  for (const { fields, order } of COLUMNS) {
+    if (!fields.every((name) => row.has(name))) continue;
+    yield { kind: "box", field: fields.join(", "), order, numbers: fields.map((name) => row.number(name) ?? 0) };
+  }
+}
+
+/** Names a second box of the row that cannot be the same as the one that is taken. */
+export function rivalBox(row: Fields, taken: BoxOutline): string | undefined {
+  const readings = ({ numbers, order }: BoxOutline): Box[] =>
+    (order ? [order] : ORDERS).map((one) => cornersIn(numbers, one));
+  const isNear = (a: Box, b: Box): boolean => a.every((value, at) => Math.abs(value - (b[at] ?? 0)) <= 1);
+  const isRival = (box: BoxOutline): boolean =>
+    !readings(box).some((one) => readings(taken).some((other) => isNear(one, other)));
+  return [...boxesOf(row)].find(isRival)?.field;
 }
 
 /** The row's target, or what is wrong with it. */
 export function outlineOf(row: Fields): Outline | string {
   const type = row.text("box_type")?.toLowerCase() ?? "bbox";
   if (!["bbox", "polygon", "refusal"].includes(type)) return '"box_type" must be bbox, polygon or refusal';
-  const box = boxOf(row);
+  const [box] = boxesOf(row);
   if (type === "refusal") return { kind: "refusal", numbers: box?.numbers ?? [] };
   const corners = row.numbers("polygon_xy") ?? row.numbers("polygon") ?? [];
   if (corners.length === 0 && box?.numbers.length === 4 && box.numbers.every((value) => value === 0))

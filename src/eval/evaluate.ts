@@ -64,12 +64,12 @@ async function preflight(settings: RunSettings, watcher: RunWatcher, given?: Bac
     return engineFactory(await openCheckpoint(settings, watcher), settings, watcher);
   };
   const factory = given ?? (await problems.attempt(open));
-  if (factory) await problems.attempt(() => planRun(inputs, factory, settings));
+  const planned = factory && (await problems.attempt(() => planRun(inputs, factory, settings)));
   problems.throwIfAny();
   inputs.warnings.forEach(watcher.notify);
+  const plan = planned as Omit<RunPlan, "checksums">;
   // Only now, since it reads every image.
-  const { screens, checksums } = await pinImages(inputs.screens, watcher.signal);
-  return { ...planRun({ ...inputs, screens }, factory as BackendFactory, settings), checksums };
+  return { ...plan, ...(await pinImages(plan.screens, watcher.signal)) };
 }
 
 async function runOnThisNode(

@@ -1,7 +1,8 @@
 /** Scores the answers under other flags, just as those flags would, to see whether some fit them far better. */
 import { greatest } from "d3-array";
 import type { BoxFormat } from "../datasets/boxes.js";
-import { type Box, type Size, sizeOf, type Target } from "../geometry/shapes.js";
+import { cornersIn } from "../datasets/outline.js";
+import { type Size, sizeOf, type Target } from "../geometry/shapes.js";
 import { type AnswerRules, predictionOf, readingOf } from "../grounding/answers.js";
 import { COORDINATE_NAMES, COORDINATES, type Coordinates, coordinatesOf } from "../grounding/coordinates.js";
 import { methodOf } from "../methods/registry.js";
@@ -105,17 +106,13 @@ function boxTrials(samples: readonly SampleResult[], rules: AnswerRules, { boxFo
       flags: `--box-format ${boxFormat.replace("xyxy", "xywh")}`,
       coordinates: coordinatesOf(rules),
       targetOf: (sample) =>
-        sample.box_type === "bbox" ? { kind: "box", box: asXywh(sample.bbox) } : storedTarget(sample),
+        sample.box_type === "bbox" ? { kind: "box", box: cornersIn(sample.bbox, "xywh") } : storedTarget(sample),
     },
   ];
 }
 
 /** Corners misread as a size make huge boxes, which catch clicks by luck but run off the screen. */
 function fitsAsXywh({ box_type, bbox, original_resolution }: SampleResult): boolean {
-  const [, , right, bottom] = asXywh(bbox);
+  const [, , right, bottom] = cornersIn(bbox, "xywh");
   return box_type !== "bbox" || (right <= 1.01 * original_resolution[0] && bottom <= 1.01 * original_resolution[1]);
-}
-
-function asXywh([x = 0, y = 0, width = 0, height = 0]: number[]): Box {
-  return [x, y, x + width, y + height];
 }

@@ -132,7 +132,7 @@ export class History {
   }
 
   private async firstThatHolds(logs: ListedLog[], now: RunIdentity, benchmark: number): Promise<StoredLog | undefined> {
-    const reasons: string[] = [];
+    let reason: string | undefined;
     for (const { path, metadata } of logs) {
       const stored = identityOfLog(metadata);
       let misread = 0;
@@ -147,11 +147,9 @@ export class History {
         if (!knowsImages(stored)) this.notify(`Taking ${path} for this run's log. ${UNCOMPARED}`);
         return { path, log };
       }
-      reasons.push(
-        `${path} is finished, but ${doubt || `${counted(misread, "answer")} in it would now be judged otherwise`}.`,
-      );
+      reason ??= `${path} is finished, but ${doubt || `${counted(misread, "answer")} in it would now be judged otherwise`}.`;
     }
-    if (reasons[0]) this.notify(`${reasons[0]} It is not taken for this run.`);
+    if (reason) this.notify(`${reason} It is not taken for this run.`);
     return undefined;
   }
 

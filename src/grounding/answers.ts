@@ -50,6 +50,12 @@ export function predictionOf(
   return { kind: "click", point: toPixels(answer, unit ?? coordinatesOf(options), original, resized) };
 }
 
-export function readAnswer(response: string, rules: AnswerRules, original: Size, resized: Size): Prediction {
-  return predictionOf(readingOf(response, rules), rules, original, resized);
+export function readAnswer(
+  response: string,
+  rules: AnswerRules,
+  original: Size,
+  resized: Size,
+  ending?: FinishReason,
+): Prediction {
+  return predictionOf(readingOf(response, rules, ending), rules, original, resized);
 }

@@ -5,7 +5,7 @@ import type { Notify } from "../support/watcher.js";
 
 const NOTICEABLE_MS = 5000;
 
-export function isRateLimit(error: unknown): boolean {
+function isRateLimit(error: unknown): boolean {
   return error instanceof HttpError && error.status === 429;
 }
 

@@ -41,12 +41,12 @@ async function pinFile(path: string): Promise<{ checksum: string; checkImage(): 
 }
 
 /** Reads every screenshot, and gives each file's screen its `checkImage`. */
-export async function pinImages(
-  measured: readonly MeasuredScreen[],
+export async function pinImages<Screen extends MeasuredScreen>(
+  measured: readonly Screen[],
   signal?: AbortSignal,
-): Promise<{ screens: MeasuredScreen[]; checksums: Checksums }> {
+): Promise<{ screens: Screen[]; checksums: Checksums }> {
   const checksums = new Map<Sample, string>();
-  const pin = async (screen: MeasuredScreen): Promise<MeasuredScreen> => {
+  const pin = async (screen: Screen): Promise<Screen> => {
     signal?.throwIfAborted();
     const { image, tasks } = screen;
     const { checksum, ...check } =

@@ -1,6 +1,6 @@
 /** One instruction, from its screenshot to its click. */
 import type { Prediction, Region, Size } from "../geometry/shapes.js";
-import { type AnswerRules, predictionOf, readingOf } from "../grounding/answers.js";
+import { type AnswerRules, readAnswer } from "../grounding/answers.js";
 import type { Pass, Response, View } from "../grounding/pass.js";
 import type { ImageSource } from "../images/decode.js";
 import type { Decision, MethodPlan, Read } from "./method.js";
@@ -58,12 +58,7 @@ export function decide({ size, first, method, further }: Passes, rules: AnswerRu
 
 function readerOf(size: Size, rules: AnswerRules): Read {
   return ({ response, crop, resized }) => {
-    const prediction = predictionOf(
-      readingOf(response.text, rules, response.finishReason),
-      rules,
-      crop ?? size,
-      resized,
-    );
+    const prediction = readAnswer(response.text, rules, crop ?? size, resized, response.finishReason);
     if (!crop || prediction.kind !== "click") return prediction;
     return { ...prediction, point: [crop.left + prediction.point[0], crop.top + prediction.point[1]] };
   };

@@ -1,7 +1,8 @@
 import { constants, existsSync } from "node:fs";
 import { access, link, rename, rm, stat, writeFile } from "node:fs/promises";
-import { dirname, join, resolve } from "node:path";
+import { join } from "node:path";
 import { type GelatoError, systemCode, writeError } from "../support/errors.js";
+import { nearestExisting } from "../support/files.js";
 import { jsonChunks, openFile, parseWithList } from "../support/json-stream.js";
 import { fileNamePart } from "../support/text.js";
 import type { Log, SampleResult } from "./log.js";
@@ -19,8 +20,7 @@ export function timestamp(date: Date): string {
 
 /** Checks that `folder` can be made and written to, without making it. */
 export async function checkOutputFolder(folder: string): Promise<void> {
-  let existing = resolve(folder);
-  while (!existsSync(existing)) existing = dirname(existing);
+  const existing = nearestExisting(folder);
   try {
     if (!(await stat(existing)).isDirectory()) throw new Error(`${existing} is a file`);
     await access(existing, constants.W_OK | constants.X_OK);

@@ -1,7 +1,7 @@
 import { createHash, randomUUID } from "node:crypto";
-import { createReadStream } from "node:fs";
+import { createReadStream, existsSync } from "node:fs";
 import { type FileHandle, mkdir, open, readFile, rename, stat } from "node:fs/promises";
-import { dirname, isAbsolute, join } from "node:path";
+import { dirname, isAbsolute, join, resolve } from "node:path";
 import { formatBytes } from "./units.js";
 
 export function overLimit(limit: number): Error {
@@ -47,6 +47,13 @@ export async function hashFile(path: string, algorithm = "sha256", prefix = ""):
   const hash = createHash(algorithm).update(prefix);
   for await (const chunk of createReadStream(path, { highWaterMark: 1 << 20 })) hash.update(chunk);
   return hash.digest("hex");
+}
+
+/** `path` itself, or the innermost folder above it that exists. */
+export function nearestExisting(path: string): string {
+  let existing = resolve(path);
+  while (!existsSync(existing)) existing = dirname(existing);
+  return existing;
 }
 
 export function leavesFolder(name: string): boolean {

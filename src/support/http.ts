@@ -47,7 +47,6 @@ const MOST_REDIRECTS = 10;
 const FIRST_PAUSE_MS = 250;
 /** The Hub's rate limits last five minutes. */
 const LONGEST_PAUSE_MS = 310_000;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const NO_SERVER = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|UND_ERR_CONNECT_TIMEOUT)$/;
 const BROKEN_OFF =
   /^(ECONNRESET|EPIPE|ETIMEDOUT|UND_ERR_(SOCKET|HEADERS_TIMEOUT|BODY_TIMEOUT|RES_CONTENT_LENGTH_MISMATCH))$/;
@@ -133,7 +132,7 @@ export async function fetchJson(address: URL, call: Call): Promise<{ value: unkn
   const passOn = (): void => stop.abort(signal?.reason);
   signal?.addEventListener("abort", passOn);
   const late = (): void => stop.abort(new TransientError(`no whole reply came in ${timeoutMs / 1000} s`));
-  const timer = setTimeout(late, Math.min(timeoutMs, LONGEST_TIMER_MS));
+  const timer = setTimeout(late, timeoutMs);
   try {
     const { body, headers } = await send(address, { ...call, signal: stop.signal, timeoutMs: 0 });
     return { value: parseReply(String(await collectBytes(body, LIMITS.replyBytes)).trim()), headers };

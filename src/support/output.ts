@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { mkdir, mkdtemp, open, rm, stat, writeFile } from "node:fs/promises";
 import { dirname, join, relative, resolve } from "node:path";
 import { writeError } from "./errors.js";
+import { nearestExisting } from "./files.js";
 
 async function orUnwritable(path: string, inputs: readonly string[], write: () => Promise<void>): Promise<void> {
   try {
@@ -36,8 +37,7 @@ export async function tryWriting(path: string): Promise<void> {
     if (!(await stat(path)).isFIFO()) await (await open(path, "a")).close();
     return;
   }
-  let existing = resolve(path);
-  while (!existsSync(existing)) existing = dirname(existing);
+  const existing = nearestExisting(path);
   const rehearsal = await mkdtemp(join(existing, ".gelato-"));
   try {
     await writeWithFolders(join(rehearsal, relative(existing, path), path.endsWith("/") ? "/" : ""), "");

@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import { recordedOptions } from "../../eval/identity.js";
 import type { AnswerParser, AnswerRules } from "../../grounding/answers.js";
-import type { CoordinateOptions } from "../../grounding/coordinates.js";
+import { type CoordinateOptions, coordinatesOf } from "../../grounding/coordinates.js";
 import type { scoreOptions } from "../../options/schemas.js";
 import type { Metadata } from "../../runs/log.js";
 import { optionError } from "../../support/errors.js";
@@ -35,7 +35,7 @@ function coordinateOptions(
   recorded: Partial<Metadata>,
 ): CoordinateOptions {
   if (coordinates !== undefined || pixelSpaceOutput !== undefined) return { coordinates, pixelSpaceOutput };
-  const logged = recorded.coordinates ?? (recorded.pixel_space_output ? "resized" : "thousandths");
+  const logged = coordinatesOf({ coordinates: recorded.coordinates, pixelSpaceOutput: recorded.pixel_space_output });
   const isPythons = logged === "resized" || logged === "thousandths";
   return { coordinates: isPythons ? undefined : logged, pixelSpaceOutput: logged === "resized" };
 }
