@@ -36,7 +36,7 @@ function zeroBytes(piece: Buffer): number {
   return zeros;
 }
 
-/** A CRC of each piece, since it keeps up with a fast disk, as SHA-256 does not, and no changed byte escapes it. */
+/** A CRC of each piece, since it costs less than a cryptographic hash, and no changed byte escapes it. */
 export async function scanTensors(tensors: readonly StoredTensor[], signal?: AbortSignal): Promise<Scan> {
   const found = byName(tensors).map((tensor) => ({ tensor, checksums: [] as number[], zeros: 0 }));
   const buffers = range(READERS).map(() => Buffer.allocUnsafe(PIECE_BYTES));
