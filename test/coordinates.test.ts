@@ -153,3 +153,10 @@ test("a syntax that fixes its unit wins, and a number that was cut off is no cli
   const { sample_results } = await score(jsonl(rows), { jsonFile, answerFormat: "auto", coordinates: "original" });
   expect(sample_results.map(({ predicted_click }) => predicted_click)).toEqual([[1920, 540], null, [400, 2], null]);
 });
+
+test.each(["gelato", "auto"])("a number that was cut off is not blamed on --answer-format %s", async (answerFormat) => {
+  const rows = [0, 1, 2, 3].map((id) => ({ id, response: "point:400,2", finish_reason: "length" }));
+  expect((await score(jsonl(rows), { jsonFile, answerFormat })).warnings).toContain(
+    "4 of 4 responses have no click in them. 4 of them were cut off: raise --max-new-tokens.",
+  );
+});

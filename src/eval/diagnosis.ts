@@ -23,7 +23,7 @@ function unparsed(samples: readonly SampleResult[], rules: Rules): string[] {
   if (rules.parseAnswer) return [`${fault}. ${parserAdvice(rules.parseAnswer, unread[0]?.response ?? "")}.`];
   const readWith = (changed: Partial<AnswerRules>) => (sample: SampleResult) => {
     const sizes = [sizeOf(sample.original_resolution), sizeOf(sample.resized_resolution)] as const;
-    return readAnswer(sample.response, { ...rules, ...changed }, ...sizes).kind !== "unreadable";
+    return readAnswer(sample.response, { ...rules, ...changed }, ...sizes, sample.finish_reason).kind !== "unreadable";
   };
   const limit = rules.maxNewTokens;
   const causes: [applies: (sample: SampleResult) => boolean, advice: string][] = [
