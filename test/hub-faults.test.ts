@@ -1,4 +1,13 @@
-import { appendFileSync, mkdirSync, readdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from "node:fs";
+import {
+  appendFileSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  utimesSync,
+  watch,
+  writeFileSync,
+} from "node:fs";
 import { basename, join } from "node:path";
 import { jest } from "@jest/globals";
 import { scratch } from "./helpers/files";
@@ -239,4 +248,25 @@ describe("unfinished downloads", () => {
     expect(rangesAsked(hub)).toEqual([undefined]);
     expect(partsLeft().sort()).toEqual([basename(unique), basename(shared)]);
   });
+});
+
+test("a snapshot never holds a name but its files', since another node may be reading it", async () => {
+  await startHub();
+  const folder = await fetchPart("config");
+  const seen = new Set(readdirSync(folder));
+  const watcher = watch(folder);
+  const allSeen = new Promise((done) =>
+    watcher.on("change", (_, name) => {
+      seen.add(name);
+      if (Object.keys(MODEL).every((file) => seen.has(file))) done();
+    }),
+  );
+  await Promise.all([fetchPart("all"), allSeen]).finally(() => watcher.close());
+  expect([...seen].sort()).toEqual(Object.keys(MODEL).sort());
+});
+
+test("a snapshot's file of the wrong size is replaced", async () => {
+  await startHub();
+  writeFileSync(join(await fetchPart("config"), SHARD), "short");
+  expect(contentsOf(await fetchPart("all"))).toEqual(MODEL);
 });

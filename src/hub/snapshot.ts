@@ -1,7 +1,7 @@
 import { readdirSync, statSync } from "node:fs";
 import { mkdir, symlink, writeFile } from "node:fs/promises";
 import { dirname, relative } from "node:path";
-import { causeOf, GelatoError } from "../support/errors.js";
+import { causeOf, GelatoError, systemCode } from "../support/errors.js";
 import { inside, replaceFile } from "../support/files.js";
 import type { Watcher } from "../support/watcher.js";
 import { offlineVariable, type Repository, RepositoryCache } from "./cache.js";
@@ -20,6 +20,20 @@ export interface FileSet {
 
 function filesIn(folder: string | undefined): string[] {
   return folder ? readdirSync(folder, { recursive: true, encoding: "utf8" }) : [];
+}
+
+function isWhole(link: string, size: number): boolean {
+  return statSync(link, { throwIfNoEntry: false })?.size === size;
+}
+
+/** In place, since another node would see a draft among the snapshot's files. Only a damaged file needs one. */
+async function linkBlob(link: string, blob: string, size: number): Promise<void> {
+  const make = (path: string): Promise<void> => symlink(relative(dirname(link), blob), path);
+  await mkdir(dirname(link), { recursive: true });
+  await make(link).catch(async (error) => {
+    if (systemCode(error) !== "EEXIST") throw error;
+    if (!isWhole(link, size)) await replaceFile(link, make);
+  });
 }
 
 /** One commit of a repository, however many times files are fetched from it. Without the Hub, the cache has to do. */
@@ -94,7 +108,7 @@ export class Snapshot {
     const files = entries.filter(({ type, path }) => type === "file" && wanted.includes(path));
     const missing = files.flatMap(({ path: name, oid, lfs, size }) => {
       const link = inside(cache.snapshot(commit), name);
-      if (statSync(link, { throwIfNoEntry: false })?.size === size) return [];
+      if (isWhole(link, size)) return [];
       const hash = lfs?.oid ?? oid;
       if (!HASH.test(hash)) throw new Error(`the Hub gives no hash for ${name}; if it is gated, set HF_TOKEN`);
       return { name, link, url: remote.fileAddress(commit, name), expected: { size, hash }, ...cache.blob(hash) };
@@ -102,8 +116,7 @@ export class Snapshot {
     const blobs = new Map(missing.map((transfer) => [transfer.path, transfer]));
     await transferAll(this.repository.id, [...blobs.values()], remote, watcher);
     await mkdir(cache.snapshot(commit), { recursive: true });
-    for (const { link, path } of missing)
-      await replaceFile(link, (draft) => symlink(relative(dirname(link), path), draft));
+    for (const { link, path, expected } of missing) await linkBlob(link, path, expected.size);
   }
 
   /** The ref is how any program finds the snapshot offline, so a part of the new one may hide no file of the old. */
