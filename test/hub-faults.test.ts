@@ -13,9 +13,14 @@ import { jest } from "@jest/globals";
 import { scratch } from "./helpers/files";
 import { commitOf, HUB_VARIABLES, serveHub } from "./helpers/servers";
 
-// Pauses are recorded rather than waited for.
+// Pauses are recorded rather than waited for. Each still yields, or a lock's waiter would starve its holder.
 const pause = jest.fn(async (_ms) => {});
-jest.unstable_mockModule("node:timers/promises", () => ({ setTimeout: pause }));
+jest.unstable_mockModule("node:timers/promises", () => ({
+  setTimeout: async (ms) => {
+    await pause(ms);
+    await new Promise((next) => setImmediate(next));
+  },
+}));
 const { fetchModel } = await import("../src/hub/models.js");
 const { sha256 } = await import("../src/support/files.js");
 
@@ -190,6 +195,13 @@ test("the older names of the variables are read, and the newer ones win", async 
   process.env.HF_HUB_OFFLINE = "0";
   expect(await fetchPart("config")).toContain(newer);
   expect(hub.requests.at(-1).headers.authorization).toBe("Bearer hf_newer");
+});
+
+test("two fetches at once take turns at each file's lock", async () => {
+  const hub = await startHub();
+  for (const folder of await Promise.all([fetchPart("all"), fetchPart("all")]))
+    expect(contentsOf(folder)).toEqual(MODEL);
+  expect(hub.storage.requests.filter(({ url }) => url.endsWith(SHARD))).toHaveLength(1);
 });
 
 describe("unfinished downloads", () => {
