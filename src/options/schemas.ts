@@ -36,6 +36,7 @@ const group = <Shape extends Record<string, z.ZodType>>(name: string, shape: Sha
 
 const checkpointOptions = group("Model and prompt", {
   model: path.meta(about("Checkpoint folder or Hub id. With --endpoint, the name that it serves", "m")),
+  baseModel: path.optional().meta(about("The model to apply a LoRA adapter to. By default, the one that it names")),
   revision: text.optional().meta(about("The Hub's branch, tag or commit: the model's, or else the dataset's")),
   preset: oneOf([...PRESET_NAMES, "none"])
     .optional()
@@ -178,6 +179,7 @@ export const loadOptions = z.strictObject({
 export const planOptions = modelOptions
   .pick({
     model: true,
+    baseModel: true,
     revision: true,
     preset: true,
     maxPixels: true,
