@@ -27,10 +27,11 @@ async function changeOneByte(model) {
   const sizeOf = ({ shape, dtype }) => shape.reduce((a, b) => a * b) * (dtype === "float32" ? 4 : 2);
   const largest = tensors.reduce((a, b) => (sizeOf(b) > sizeOf(a) ? b : a));
   expect(sizeOf(largest)).toBeGreaterThan(8192);
-  const [bytes, { atime, mtime }] = [readFileSync(largest.file), statSync(largest.file)];
-  bytes[largest.offset + sizeOf(largest) - 2] ^= 1;
-  writeFileSync(largest.file, bytes);
-  utimesSync(largest.file, atime, mtime);
+  const [{ file, offset }] = largest.pieces;
+  const [bytes, { atime, mtime }] = [readFileSync(file), statSync(file)];
+  bytes[offset + sizeOf(largest) - 2] ^= 1;
+  writeFileSync(file, bytes);
+  utimesSync(file, atime, mtime);
 }
 
 function zeroHalf(model) {

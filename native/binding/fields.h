@@ -3,6 +3,7 @@
 #include <napi.h>
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -35,6 +36,11 @@ class Fields {
   template <typename Convert>
   [[nodiscard]] auto objects(const char* name, Convert convert) const {
     return list(name, [&](const Napi::Value& item) { return convert(Fields(item)); });
+  }
+
+  template <typename Convert>
+  [[nodiscard]] auto optional(const char* name, Convert convert) const {
+    return has(name) ? std::optional(convert(object(name))) : std::nullopt;
   }
 
  private:

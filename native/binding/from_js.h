@@ -11,8 +11,11 @@
 namespace gelato::binding {
 
 inline at::ScalarType dtype_named(const std::string& name) {
-  static const std::map<std::string, at::ScalarType> kTypes = {
-      {"float32", at::kFloat}, {"bfloat16", at::kBFloat16}, {"float16", at::kHalf}};
+  static const std::map<std::string, at::ScalarType> kTypes = {{"float32", at::kFloat},
+                                                               {"bfloat16", at::kBFloat16},
+                                                               {"float16", at::kHalf},
+                                                               {"float8_e4m3fn", at::kFloat8_e4m3fn},
+                                                               {"float8_e5m2", at::kFloat8_e5m2}};
   return kTypes.at(name);
 }
 
@@ -66,13 +69,38 @@ inline ModelConfig model_config_from(const Fields& model) {
           .pixel_scale = {.mean = scale.numbers<float>("mean"), .deviation = scale.numbers<float>("deviation")}};
 }
 
+inline Piece piece_from(const Fields& piece) {
+  return {.file = piece.text("file"),
+          .offset = piece.integer("offset"),
+          .box = {.start = piece.numbers("start"), .shape = piece.numbers("shape")}};
+}
+
+inline StoredValues stored_values_from(const Fields& values) {
+  return {.dtype = dtype_named(values.text("dtype")),
+          .rounded_to = dtype_named(values.text(values.has("roundedTo") ? "roundedTo" : "dtype")),
+          .shape = values.numbers("shape"),
+          .pieces = values.objects("pieces", piece_from)};
+}
+
+inline BlockScale block_scale_from(const Fields& scale) {
+  return {.values = stored_values_from(scale.object("values")), .block = scale.numbers("block")};
+}
+
+inline LoraDelta lora_delta_from(const Fields& delta) {
+  return {.a = stored_values_from(delta.object("a")),
+          .b = stored_values_from(delta.object("b")),
+          .scaling = delta.number("scaling"),
+          .per_expert = delta.flag("perExpert"),
+          .inputs_first = delta.flag("inputsFirst"),
+          .magnitude = delta.optional("magnitude", stored_values_from)};
+}
+
 inline StoredTensor stored_tensor_from(const Fields& tensor) {
   return {.name = tensor.text("name"),
-          .file = tensor.text("file"),
-          .offset = tensor.integer("offset"),
-          .dtype = dtype_named(tensor.text("dtype")),
-          .shape = tensor.numbers("shape"),
-          .transposed = tensor.flag("transposed")};
+          .values = stored_values_from(tensor),
+          .transposed = tensor.has("transposed") && tensor.flag("transposed"),
+          .scale = tensor.optional("scale", block_scale_from),
+          .delta = tensor.optional("delta", lora_delta_from)};
 }
 
 inline EngineOptions engine_options_from(const Fields& options) {

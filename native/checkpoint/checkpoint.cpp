@@ -2,95 +2,80 @@
 
 #include <ATen/Parallel.h>
 #include <ATen/ops/empty.h>
-#include <ATen/ops/from_blob.h>
 #include <c10/core/InferenceMode.h>
-#include <c10/util/accumulate.h>
 
 #include <algorithm>
 #include <atomic>
+#include <memory>
 #include <utility>
 
 namespace gelato {
 namespace {
 
-constexpr int64_t kPieceElements = int64_t{8} << 20;
-constexpr double kRandomDeviation = 0.02;
-
-std::span<std::byte> bytes_under(const at::Tensor& view) {
-  int64_t last = 0;
-  for (int64_t dim = 0; dim < view.dim(); ++dim) last += (view.size(dim) - 1) * view.stride(dim);
-  return {static_cast<std::byte*>(view.data_ptr()), static_cast<size_t>((last + 1) * view.element_size())};
-}
-
-void run_in_parallel(const std::vector<std::function<void()>>& tasks) {
+// A task is destroyed once it has run, so a source and the factors that it has read go with its last task.
+void run_in_parallel(std::vector<std::function<void()>> tasks) {
   std::atomic<size_t> next = 0;
   at::parallel_for(0, at::get_num_threads(), 1, [&](int64_t /*begin*/, int64_t /*end*/) {
     const c10::InferenceMode inference;
-    for (size_t i = next++; i < tasks.size(); i = next++) tasks[i]();
+    for (size_t i = next++; i < tasks.size(); i = next++) std::exchange(tasks[i], nullptr)();
   });
 }
 
 }  // namespace
 
+std::vector<int64_t> stacked_shape(const std::vector<WeightView>& views) {
+  std::vector<int64_t> shape = views.front().sizes();
+  shape.front() = 0;
+  for (const WeightView& view : views) shape.front() += view.size(0);
+  return shape;
+}
+
 Checkpoint::Checkpoint(const std::vector<StoredTensor>& tensors) {
   for (const StoredTensor& tensor : tensors) {
-    tensors_.emplace(tensor.name, tensor);
+    const WeightView view(std::make_shared<TensorSource>(tensor, files_));
+    views_.emplace(tensor.name, tensor.transposed ? view.t() : view);
     unused_.insert(tensor.name);
   }
 }
 
-at::Tensor Checkpoint::view(const std::string& name) {
+WeightView Checkpoint::view(const std::string& name) {
   TORCH_CHECK(has(name), "the checkpoint has no tensor ", name);
   unused_.erase(name);
-  const StoredTensor& stored = tensors_.at(name);
-  if (stored.file.empty()) return at::empty(stored.shape, at::device(at::kMeta).dtype(stored.dtype));
-
-  const std::span<std::byte> file = files_.try_emplace(stored.file, stored.file).first->second.bytes();
-  const size_t size = c10::multiply_integers(stored.shape) * c10::elementSize(stored.dtype);
-  TORCH_CHECK(stored.offset + size <= file.size(), stored.file, " ends before its tensor ", name);
-  const at::Tensor view = at::from_blob(&file[stored.offset], stored.shape, stored.dtype);
-  return stored.transposed ? view.transpose(-1, -2) : view;
+  return views_.at(name);
 }
 
-void Checkpoint::copy_later(const at::Tensor& target, const at::Tensor& view) {
-  TORCH_CHECK(target.sizes() == view.sizes(), "cannot load a tensor of shape ", view.sizes(), " as ", target.sizes());
+void Checkpoint::copy_later(const at::Tensor& target, const WeightView& view) {
   const int64_t rows = view.size(0);
-  const int64_t step = std::max<int64_t>(1, kPieceElements * rows / view.numel());
+  TORCH_CHECK(target.size(0) == rows, "cannot load ", rows, " rows as ", target.sizes());
+  const int64_t step = std::max<int64_t>(1, kReadElements * rows / view.numel());
   for (int64_t row = 0; row < rows; row += step) {
-    copies_.emplace_back([=] { copy_now(target.slice(0, row, row + step), view.slice(0, row, row + step)); });
+    const int64_t count = std::min(step, rows - row);
+    copies_.emplace_back([=] { view.narrow(0, row, count).copy_to(target.narrow(0, row, count)); });
   }
   bytes_ += static_cast<int64_t>(target.nbytes());
 }
 
-void Checkpoint::copy_now(const at::Tensor& target, const at::Tensor& view) {
-  if (view.is_meta()) {
-    target.normal_(target.dim() == 1 ? 1.0 : 0.0, kRandomDeviation);  // norm weights near zero would silence a layer
-    return;
-  }
-  MappedFile::prefetch(bytes_under(view));
-  target.copy_(view.to(target.device()));  // transposes and converts on the device
-  MappedFile::release(bytes_under(view));
-}
-
-void Checkpoint::read_later(std::vector<at::Tensor> views, at::ScalarType dtype,
+void Checkpoint::read_later(std::vector<WeightView> views, at::ScalarType dtype,
                             std::function<void(const at::Tensor&)> use) {
-  bytes_ += std::ssize(views) * views.front().numel() * static_cast<int64_t>(c10::elementSize(dtype));
+  for (const WeightView& view : views) bytes_ += view.numel() * static_cast<int64_t>(c10::elementSize(dtype));
   copies_.emplace_back([views = std::move(views), dtype, use = std::move(use)] {
-    const at::Tensor& first = views.front();
-    if (views.size() == 1 && !first.is_meta() && first.scalar_type() == dtype) {
-      MappedFile::prefetch(bytes_under(first));
-      use(first);
-      MappedFile::release(bytes_under(first));
+    if (views.size() == 1) {
+      views.front().read(dtype, use);
       return;
     }
-    const at::Tensor stacked = at::empty({std::ssize(views), first.size(0), first.size(1)}, dtype);
-    for (int64_t i = 0; i < std::ssize(views); ++i) copy_now(stacked[i], views[i]);
-    use(stacked.flatten(0, 1));
+    const at::Tensor stacked = at::empty(stacked_shape(views), dtype);
+    int64_t row = 0;
+    for (const WeightView& view : views) {
+      view.copy_to(stacked.narrow(0, row, view.size(0)));
+      row += view.size(0);
+    }
+    use(stacked);
   });
 }
 
 int64_t Checkpoint::finish() {
   TORCH_CHECK(unused_.empty(), "no layer uses the tensor ", *unused_.begin());
+  views_.clear();
   run_in_parallel(std::exchange(copies_, {}));
   return bytes_;
 }

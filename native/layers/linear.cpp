@@ -5,29 +5,20 @@
 namespace gelato {
 namespace {
 
-std::vector<at::Tensor> view_rows(const Scope& scope, const std::vector<std::string>& names, const std::string& kind,
+std::vector<WeightView> view_rows(const Scope& scope, const std::vector<std::string>& names, const std::string& kind,
                                   Shard rows) {
-  std::vector<at::Tensor> views;
+  std::vector<WeightView> views;
   for (const std::string& name : names) {
     if ((scope / name).has(kind)) views.push_back((scope / name).view(kind).narrow(0, rows.first, rows.count));
   }
   return views;
 }
 
-at::Tensor load_stacked(const Scope& scope, const std::vector<at::Tensor>& views) {
-  if (views.empty()) return {};
-  std::vector<int64_t> shape = views.front().sizes().vec();
-  shape.insert(shape.begin(), std::ssize(views));
-  const at::Tensor stacked = scope.allocate(shape);
-  for (int64_t i = 0; i < std::ssize(views); ++i) scope.fill(stacked[i], views[i]);
-  return stacked.flatten(0, 1);
-}
-
 }  // namespace
 
 Linear::Linear(const Scope& scope) : Linear(scope, {scope.view("weight")}, scope.load_if_present("bias")) {}
 
-Linear::Linear(const Scope& scope, const std::vector<at::Tensor>& weights, at::Tensor bias, const Group* summed_over)
+Linear::Linear(const Scope& scope, const std::vector<WeightView>& weights, at::Tensor bias, const Group* summed_over)
     : ops_(&scope.runtime().ops),
       weight_(std::make_shared<ops::Matrix>()),
       bias_(std::move(bias)),
@@ -35,13 +26,13 @@ Linear::Linear(const Scope& scope, const std::vector<at::Tensor>& weights, at::T
   if (ops_->pack_linear) {
     scope.pack(*weight_, ops_->pack_linear, weights);
   } else {
-    *weight_ = ops::Matrix::unpacked(load_stacked(scope, weights));
+    *weight_ = ops::Matrix::unpacked(scope.load_stacked(weights));
   }
 }
 
 Linear Linear::column_parallel(const Scope& scope, const std::vector<std::string>& names, Shard outputs) {
   return {scope, view_rows(scope, names, "weight", outputs),
-          load_stacked(scope, view_rows(scope, names, "bias", outputs))};
+          scope.load_stacked(view_rows(scope, names, "bias", outputs))};
 }
 
 Linear Linear::row_parallel(const Scope& scope, Shard inputs, const Group& group) {

@@ -12,6 +12,9 @@ class Linear {
  public:
   // Whole, on every rank.
   explicit Linear(const Scope& scope);
+  // `weights` side by side as one matmul. They may have different numbers of rows.
+  Linear(const Scope& scope, const std::vector<WeightView>& weights, at::Tensor bias = {},
+         const Group* summed_over = nullptr);
 
   // The given outputs of each named layer, side by side as one matmul.
   static Linear column_parallel(const Scope& scope, const std::vector<std::string>& names, Shard outputs);
@@ -21,9 +24,6 @@ class Linear {
   at::Tensor operator()(const at::Tensor& input, ops::Activation activation = ops::Activation::kNone) const;
 
  private:
-  Linear(const Scope& scope, const std::vector<at::Tensor>& weights, at::Tensor bias,
-         const Group* summed_over = nullptr);
-
   const ops::Ops* ops_;
   std::shared_ptr<ops::Matrix> weight_;  // filled in after this layer has been copied
   at::Tensor bias_;

@@ -5,8 +5,8 @@ namespace {
 
 // One expert's weights, each [outputs, inputs].
 struct ExpertViews {
-  std::vector<at::Tensor> gate_up;  // as one tensor or two
-  at::Tensor down;
+  std::vector<WeightView> gate_up;  // as one tensor or two
+  WeightView down;
 };
 
 // Other ranks' experts are viewed too, which marks them as accounted for.

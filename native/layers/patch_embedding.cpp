@@ -8,9 +8,9 @@ namespace gelato {
 namespace {
 
 at::Tensor read_float32(const Scope& scope, const std::string& name) {
-  const at::Tensor view = scope.view(name);
+  const WeightView view = scope.view(name);
   const at::Tensor values = scope.allocate(view.sizes());
-  Checkpoint::copy_now(values, view);
+  view.copy_to(values);
   return values.to(at::kFloat);
 }
 

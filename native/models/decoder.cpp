@@ -17,8 +17,8 @@ std::function<at::Tensor(const at::Tensor&)> load_mlp(const Scope& scope, const 
 }
 
 at::Tensor load_embeddings(const Scope& scope) {
-  const at::Tensor view = scope.view("text.embed_tokens.weight");
-  const at::Tensor embeddings = at::empty(view.sizes(), scope.runtime().options.dtype(scope.held_type(view)));
+  const WeightView view = scope.view("text.embed_tokens.weight");
+  const at::Tensor embeddings = at::empty(view.sizes(), scope.runtime().options.dtype(scope.held_type({view})));
   scope.fill(embeddings, view);
   return embeddings;
 }

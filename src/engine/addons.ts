@@ -3,7 +3,7 @@ import { createRequire } from "node:module";
 import type { ModelConfig } from "../architectures/registry.js";
 import type { Size } from "../geometry/shapes.js";
 import type { PixelMode } from "../images/decode.js";
-import type { StoredTensor } from "./checkpoint/safetensors.js";
+import type { StoredTensor } from "./checkpoint/stored-tensor.js";
 
 export interface ImageAddon {
   /** Resizes and flattens `pixels` into `rgb` on another thread. Resolves to the milliseconds that it took. */

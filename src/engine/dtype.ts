@@ -5,7 +5,7 @@ import { elementCount, tensorShapes } from "../architectures/shapes.js";
 import { optionError } from "../support/errors.js";
 import { sum } from "../support/units.js";
 import type { Dtype, Gpu } from "./addons.js";
-import { BYTES_PER_VALUE, type StoredType } from "./checkpoint/safetensors.js";
+import { BYTES_PER_VALUE, type StoredType } from "./checkpoint/stored-tensor.js";
 
 /** Below this, a CPU is quick enough in float32, whose answers are the reference's. */
 const LEAST_BYTES_FOR_BFLOAT16 = 1e9;

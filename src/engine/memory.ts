@@ -4,7 +4,7 @@ import type { ModelConfig } from "../architectures/registry.js";
 import { elementsPerRank, modelTensors } from "../architectures/shapes.js";
 import { GIB, sum } from "../support/units.js";
 import type { Dtype, OpSet } from "./addons.js";
-import { BYTES_PER_VALUE, type StoredType } from "./checkpoint/safetensors.js";
+import { BYTES_PER_VALUE, type StoredType } from "./checkpoint/stored-tensor.js";
 
 export interface Workload {
   config: ModelConfig;

@@ -37,10 +37,8 @@ export async function benchCheckpoint(settings: BenchSettings, watcher: Watcher)
   const tensors = [...tensorShapes(config)].map(([name, shape]) => ({
     name,
     shape,
-    file: "",
-    offset: 0,
+    pieces: [],
     dtype: "bfloat16" as const,
-    transposed: false,
   }));
   const someTokens = (length: number): number[] =>
     Array.from({ length }, (_, index) => index % config.text.vocabularySize);

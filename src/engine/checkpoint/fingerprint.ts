@@ -9,8 +9,8 @@ import { replaceFile, sha256 } from "../../support/files.js";
 import { readJson } from "../../support/json.js";
 import { formatBytes, GIB, sum } from "../../support/units.js";
 import type { Watcher } from "../../support/watcher.js";
-import { byteLength, type StoredTensor } from "./safetensors.js";
 import { sampledFingerprint, scanSchema, scanTensors } from "./scan.js";
+import { byteLength, filesOf, type StoredTensor } from "./stored-tensor.js";
 
 const rememberedSchema = scanSchema.extend({ sampled: z.string() });
 
@@ -28,7 +28,7 @@ export interface Weights {
 
 /** By the time of the last change of status, which `cp -p`, `rsync -t` and `touch` cannot set back. */
 async function stampOf({ tensors }: Weights): Promise<{ stamp: string; settledAt: number }> {
-  const paths = await Promise.all([...new Set(tensors.map(({ file }) => file))].map((file) => realpath(file)));
+  const paths = await Promise.all(filesOf(tensors).map((file) => realpath(file)));
   const files = await Promise.all(paths.map((path) => stat(path, { bigint: true })));
   // A write within the same tick of the file system's clock would leave the times as they are.
   const tickMs = files.every(({ ctimeNs }) => ctimeNs % 1_000_000_000n === 0n) ? 2000 : 20;
@@ -50,7 +50,7 @@ export async function weightsState(weights: Weights, watcher: Watcher): Promise<
 async function rememberedOrRead(weights: Weights, { notify, signal }: Watcher): Promise<WeightsState> {
   const { folder, tensors, sampledWith } = weights;
   const { stamp, settledAt } = await stampOf(weights);
-  const places = tensors.map(({ name, offset }) => [name, offset]);
+  const places = tensors.map(({ name, pieces }) => [name, ...pieces.map(({ offset }) => offset)]);
   const path = join(cacheFolder(), "fingerprints", `${sha256(JSON.stringify([stamp, places, sampledWith]))}.json`);
   const remembered = await readJson(path, rememberedSchema, "INVALID_INPUT").catch(() => undefined);
   if (remembered) return { ...remembered, stamp };

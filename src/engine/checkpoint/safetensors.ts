@@ -2,27 +2,12 @@ import { existsSync, readdirSync } from "node:fs";
 import type { FileHandle } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
-import { elementCount } from "../../architectures/shapes.js";
-import type { Shape } from "../../architectures/tensors.js";
 import { causeOf, checkAll, checkpointError, GelatoError } from "../../support/errors.js";
 import { leavesFolder, withFile } from "../../support/files.js";
 import { parseJson, readCheckpointJson } from "../../support/json.js";
 import { LIMITS } from "../../support/limits.js";
 import { formatBytes } from "../../support/units.js";
-
-export const BYTES_PER_VALUE = { float32: 4, bfloat16: 2, float16: 2 } as const;
-export type StoredType = keyof typeof BYTES_PER_VALUE;
-
-export interface StoredTensor {
-  name: string;
-  /** Empty for random values. */
-  file: string;
-  offset: number;
-  dtype: StoredType;
-  shape: Shape;
-  /** Its last two dimensions are stored exchanged. */
-  transposed: boolean;
-}
+import { byteLength, onePiece, type StoredTensor, type StoredType } from "./stored-tensor.js";
 
 const TYPE_NAMES: Record<string, StoredType> = { F32: "float32", BF16: "bfloat16", F16: "float16" };
 const AGAIN = "Download or copy it again.";
@@ -33,10 +18,6 @@ const header = z.record(
   z.string(),
   z.object({ dtype: z.string(), shape: z.array(count), data_offsets: z.tuple([count, count]) }),
 );
-
-export function byteLength({ shape, dtype }: Pick<StoredTensor, "shape" | "dtype">): number {
-  return elementCount(shape) * BYTES_PER_VALUE[dtype];
-}
 
 /** Where every tensor of a folder lies. Reads only headers. */
 export async function listTensors(folder: string): Promise<StoredTensor[]> {
@@ -102,7 +83,7 @@ async function readHeader(handle: FileHandle, file: string): Promise<StoredTenso
     const remedy = "Quantised weights are not supported: use the BF16, F16 or F32 checkpoint.";
     if (!dtype) throw checkpointError(`${file} stores ${name} as ${typeName}. ${remedy}`);
     if (byteLength({ shape, dtype }) !== end - begin) throw new Error(`${name} has the wrong length`);
-    return { name, file, offset: 8 + length + begin, dtype, shape, transposed: false };
+    return { name, dtype, shape, pieces: onePiece(file, 8 + length + begin, shape) };
   });
 }
 

@@ -6,7 +6,8 @@ import { elementCount, tensorShapes } from "../../architectures/shapes.js";
 import type { Shape } from "../../architectures/tensors.js";
 import { checkpointError } from "../../support/errors.js";
 import { readJson } from "../../support/json.js";
-import { listTensors, type StoredTensor, type StoredType } from "./safetensors.js";
+import { listTensors } from "./safetensors.js";
+import type { StoredTensor, StoredType } from "./stored-tensor.js";
 
 // Rotary frequencies follow from the configuration.
 const KNOWINGLY_SKIPPED = /\.inv_freq$/;

@@ -1,0 +1,142 @@
+#include "checkpoint/tensor_source.h"
+
+#include <ATen/ops/arange.h>
+#include <ATen/ops/empty.h>
+#include <ATen/ops/zeros.h>
+#include <c10/util/accumulate.h>
+
+namespace gelato {
+namespace {
+
+constexpr int64_t kCachedElements = int64_t{64} << 10;  // as float32, they stay in a core's second-level cache
+constexpr double kRandomDeviation = 0.02;
+
+// The scale of each value of `box`, broadcast where a dimension lies within one block.
+at::Tensor scales_of(const Box& box, at::Tensor scales, const std::vector<int64_t>& block) {
+  for (int64_t dim = 0; dim < scales.dim(); ++dim) {
+    const int64_t first = box.start[dim];
+    const int64_t end = first + box.shape[dim];
+    scales = first / block[dim] == (end - 1) / block[dim]
+                 ? scales.narrow(dim, first / block[dim], 1)
+                 : scales.index_select(dim, at::arange(first, end, at::kLong).floor_divide_(block[dim]));
+  }
+  return scales;
+}
+
+// A shape that is 1 in every dimension of `box` but `dim`.
+std::vector<int64_t> along(const Box& box, int64_t dim) {
+  std::vector<int64_t> shape(box.shape.size(), 1);
+  shape[dim] = box.shape[dim];
+  return shape;
+}
+
+}  // namespace
+
+TensorSource::TensorSource(const StoredTensor& stored, MappedFiles& files) : values_(stored.values, files) {
+  if (stored.scale) scale_ = Scale{.values = {stored.scale->values, files}, .block = stored.scale->block};
+  if (const std::optional<LoraDelta>& delta = stored.delta) {
+    delta_ =
+        Delta{.a = {delta->a, files},
+              .b = {delta->b, files},
+              .scaling = delta->scaling,
+              .per_expert = delta->per_expert,
+              .inputs_first = delta->inputs_first,
+              .magnitude = delta->magnitude ? std::optional(MappedValues(*delta->magnitude, files)) : std::nullopt};
+  }
+}
+
+void TensorSource::copy(const Box& box, const at::Tensor& target) {
+  if (values_.is_random()) {
+    target.normal_(shape().size() == 1 ? 1.0 : 0.0, kRandomDeviation);  // norm weights near zero would silence a layer
+  } else if (!is_computed()) {
+    for (const Box& part : box.split(kReadElements)) {
+      const MappedValues::Pages pages(values_, part);
+      values_.copy(part, part.within(box, target));
+    }
+  } else if (!target.is_cpu()) {
+    read(box, target.scalar_type(), [&](const at::Tensor& values) { target.copy_(values.to(target.device())); });
+  } else {
+    read_factors();
+    const at::Tensor multipliers = delta_ && delta_->magnitude ? dora_multipliers(*delta_, box) : at::Tensor();
+    compute(box, [&](const Box& part, const at::Tensor& values) {
+      if (multipliers.defined()) values.mul_(part.within(box, multipliers));
+      part.within(box, target).copy_(values);
+    });
+  }
+}
+
+void TensorSource::read(const Box& box, at::ScalarType dtype, const std::function<void(const at::Tensor&)>& use) {
+  const at::Tensor mapped = is_computed() || dtype != values_.dtype() ? at::Tensor() : values_.in_place(box);
+  if (mapped.defined()) {
+    const MappedValues::Pages pages(values_, box);
+    use(mapped);
+    return;
+  }
+  const at::Tensor values = at::empty(box.shape, dtype);
+  copy(box, values);
+  use(values);
+}
+
+void TensorSource::read_factors() {
+  const std::scoped_lock lock(mutex_);
+  if (scale_ && !scales_.defined()) {
+    std::vector<int64_t> blocks = shape();
+    for (size_t dim = 0; dim < blocks.size(); ++dim) blocks[dim] = ((blocks[dim] - 1) / scale_->block[dim]) + 1;
+    scales_ = scale_->values.to_float32().view(blocks);
+  }
+  if (delta_ && !left_.defined()) {
+    // PEFT stacks the experts' A by rows, and interleaves their B by columns.
+    const int64_t experts = delta_->per_expert ? shape().front() : 1;
+    const at::Tensor a = delta_->a.to_float32().unflatten(0, {experts, -1});
+    const at::Tensor b = delta_->b.to_float32().view({-1, a.size(1), experts}).permute({2, 0, 1});
+    right_ = (delta_->inputs_first ? b.mT() : a).contiguous();
+    left_ = (delta_->inputs_first ? a.mT() : b).contiguous();
+  }
+}
+
+void TensorSource::compute(const Box& box, const Visit& visit) const {
+  const at::Tensor scratch = at::empty({kCachedElements}, at::kFloat);
+  for (const Box& read : box.split(kReadElements)) {
+    const MappedValues::Pages pages(values_, read);
+    for (const Box& part : read.split(kCachedElements)) {
+      const at::Tensor values = scratch.narrow(0, 0, c10::multiply_integers(part.shape)).view(part.shape);
+      values_.copy(part, values);
+      if (scale_) values.mul_(scales_of(part, scales_, scale_->block));
+      if (delta_) add_delta(*delta_, part, values);
+      visit(part, values);
+    }
+  }
+}
+
+void TensorSource::add_delta(const Delta& delta, const Box& box, const at::Tensor& values) const {
+  const int64_t rows = delta.per_expert ? 1 : 0;  // the dimension
+  for (int64_t i = 0; i < (delta.per_expert ? box.shape[0] : 1); ++i) {
+    const int64_t expert = delta.per_expert ? box.start[0] + i : 0;
+    at::Tensor right = right_[expert];
+    for (int64_t dim = rows + 1; dim < values.dim(); ++dim) {
+      right = right.narrow(dim - rows, box.start[dim], box.shape[dim]);
+    }
+    const at::Tensor left = left_[expert].narrow(0, box.start[rows], box.shape[rows]);
+    (delta.per_expert ? values[i] : values).flatten(1).addmm_(left, right.flatten(1), 1, delta.scaling);
+  }
+}
+
+// An output's norm spans all its inputs, even those that are another rank's.
+at::Tensor TensorSource::dora_multipliers(const Delta& delta, const Box& box) {
+  const int64_t outputs = delta.inputs_first ? 1 : 0;  // the dimension
+  const int64_t first = box.start[outputs];
+  const int64_t count = box.shape[outputs];
+  const std::scoped_lock lock(mutex_);
+  at::Tensor& multipliers = dora_multipliers_[{first, count}];
+  if (!multipliers.defined() && delta.magnitude) {
+    const at::Tensor squares = at::zeros({count}, at::kDouble);
+    compute(Box::whole(shape()).narrow(outputs, first, count), [&](const Box& part, const at::Tensor& values) {
+      squares.narrow(0, part.start[outputs] - first, part.shape[outputs])
+          .add_(values.square_().sum_to_size(along(part, outputs)).flatten());
+    });
+    multipliers = delta.magnitude->to_float32().flatten().narrow(0, first, count).div(squares.sqrt_().to(at::kFloat));
+  }
+  return multipliers.view(along(box, outputs)).expand(box.shape);
+}
+
+}  // namespace gelato

@@ -1,0 +1,68 @@
+/** How a weight lies on disk, whatever the format: pieces, perhaps with a scale and a delta. native/checkpoint reads it. */
+import { elementCount } from "../../architectures/shapes.js";
+import type { Shape } from "../../architectures/tensors.js";
+
+export const BYTES_PER_VALUE = { float32: 4, bfloat16: 2, float16: 2, float8_e4m3fn: 1, float8_e5m2: 1 } as const;
+export type StoredType = keyof typeof BYTES_PER_VALUE;
+
+/** A box of a tensor, whose values lie together in a file in row-major order. It is never empty. */
+export interface Piece {
+  file: string;
+  offset: number;
+  /** Where the box begins, in each dimension of the whole tensor. */
+  start: number[];
+  shape: Shape;
+}
+
+export interface StoredValues {
+  dtype: StoredType;
+  shape: Shape;
+  /** They tile the shape. With none, the values are random. */
+  pieces: Piece[];
+  /** The values are rounded to this type before any other use. */
+  roundedTo?: StoredType;
+}
+
+/** A multiplier for each block, in row-major order. The last block of a dimension may be short. */
+export interface BlockScale {
+  values: StoredValues;
+  /** A block's side in each dimension of the scaled tensor. */
+  block: Shape;
+}
+
+/** `scaling` times B times A, in the shapes in which PEFT saves them. */
+export interface LoraDelta {
+  /** [rank, inputs...], or [experts * rank, inputs]. */
+  a: StoredValues;
+  /** [outputs, rank], or [outputs, rank * experts]. */
+  b: StoredValues;
+  scaling: number;
+  /** The tensor's first dimension is the experts. */
+  perExpert: boolean;
+  /** Its last two are [inputs, outputs], as an embedding's are. */
+  inputsFirst: boolean;
+  /** DoRA: the norm that each output's weights are given. */
+  magnitude?: StoredValues;
+}
+
+export interface StoredTensor extends StoredValues {
+  name: string;
+  /** Its last two dimensions are stored exchanged. The shape, pieces, scale and delta all speak of it as it is stored. */
+  transposed?: boolean;
+  scale?: BlockScale;
+  /** Added after the scale. */
+  delta?: LoraDelta;
+}
+
+export function byteLength({ shape, dtype }: Pick<StoredValues, "shape" | "dtype">): number {
+  return elementCount(shape) * BYTES_PER_VALUE[dtype];
+}
+
+/** The pieces of a tensor that lies whole in one place. */
+export function onePiece(file: string, offset: number, shape: Shape): Piece[] {
+  return elementCount(shape) === 0 ? [] : [{ file, offset, start: shape.map(() => 0), shape }];
+}
+
+export function filesOf(tensors: readonly StoredValues[]): string[] {
+  return [...new Set(tensors.flatMap(({ pieces }) => pieces.map(({ file }) => file)))];
+}
