@@ -1,5 +1,5 @@
 import { createHash, randomUUID } from "node:crypto";
-import { createReadStream, existsSync } from "node:fs";
+import { createReadStream, existsSync, readdirSync } from "node:fs";
 import { type FileHandle, mkdir, open, readFile, rename, stat } from "node:fs/promises";
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import { formatBytes } from "./units.js";
@@ -54,6 +54,15 @@ export function nearestExisting(path: string): string {
   let existing = resolve(path);
   while (!existsSync(existing)) existing = dirname(existing);
   return existing;
+}
+
+/** The names in a folder, and none if it is gone or cannot be listed. */
+export function namesIn(folder: string): string[] {
+  try {
+    return readdirSync(folder);
+  } catch {
+    return [];
+  }
 }
 
 export function leavesFolder(name: string): boolean {

@@ -12,6 +12,9 @@ export const LIMITS = {
   nesting: 64,
   instructionBytes: 8192,
   safetensorsHeaderBytes: 16 * MIB,
+  /** Of one FSDP shard. A tensor takes about 400 bytes and 40 objects. */
+  pickleBytes: 64 * MIB,
+  pickleObjects: 4_000_000,
   parquetGroupBytes: 4 * GIB,
   archiveBytes: 64 * GIB,
   archiveEntries: 1_000_000,

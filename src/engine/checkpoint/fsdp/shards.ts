@@ -1,0 +1,73 @@
+/** A step that verl or EasyR1 saved: a file for each rank, with that rank's part of every tensor. */
+import { readdirSync } from "node:fs";
+import { basename, join, resolve } from "node:path";
+import { range } from "d3-array";
+import { causeOf, checkpointError, type GelatoError } from "../../../support/errors.js";
+import { namesIn } from "../../../support/files.js";
+import { printable, someOf } from "../../../support/text.js";
+import { shardNumbers } from "../../../support/trainer-files.js";
+import type { StoredTensor } from "../stored-tensor.js";
+import { Assembly } from "./assembly.js";
+import { ForeignName } from "./pickle.js";
+import { readStateDict, Unsupported } from "./state-dict.js";
+
+const MERGED = ["model.safetensors", "model.safetensors.index.json"];
+const MERGE = "If you trust the file, merge the shards with the trainer's own script, and give the merged folder.";
+const WAIT_OR_COPY = "If the trainer is still saving, wait for it. Otherwise copy the step again.";
+
+/** The folder with the shards that go with `modelFolder`'s config.json, unless that has merged weights of its own. */
+export function shardFolderOf(modelFolder: string): string | undefined {
+  if (namesIn(modelFolder).some((name) => MERGED.includes(name))) return undefined;
+  // Some versions of verl keep the configuration beside the shards.
+  const around = basename(resolve(modelFolder)) === "huggingface" ? [join(modelFolder, "..")] : [];
+  return [modelFolder, ...around].find((folder) => namesIn(folder).some(shardNumbers));
+}
+
+/** Where every piece of every tensor lies, under the names in the shards. Only one replica's files are read. */
+export async function listShardedTensors(folder: string): Promise<StoredTensor[]> {
+  const { readArchive } = await import("./archive.js");
+  const { worldSize, ranks } = shardsIn(folder);
+  const nameOf = (rank: number): string => `model_world_size_${worldSize}_rank_${rank}.pt`;
+  const assembly = new Assembly();
+  for (const rank of ranks) {
+    const file = join(folder, nameOf(rank));
+    try {
+      assembly.add(file, readStateDict(await readArchive(file)));
+    } catch (error) {
+      throw refusal(file, error);
+    }
+    if (assembly.unfinished() === undefined) return assembly.tensors();
+  }
+  const missing = range(worldSize).filter((rank) => !ranks.includes(rank));
+  throw checkpointError(
+    missing.length > 0
+      ? `${folder} lacks ${missing.length} of its ${worldSize} FSDP shards: ${someOf(missing.map(nameOf), 3)}. ` +
+          "If the trainer is still saving, wait for it. Otherwise gather them from all the nodes that trained."
+      : `The FSDP shards in ${folder} do not add up to the whole of ${printable(assembly.unfinished() ?? "")}. ` +
+          "Check that each is another rank's file, of one step.",
+  );
+}
+
+function shardsIn(folder: string): { worldSize: number; ranks: number[] } {
+  const shards = readdirSync(folder).flatMap((name) => shardNumbers(name) ?? []);
+  const sizes = [...new Set(shards.map(({ worldSize }) => worldSize))].sort((a, b) => a - b);
+  if (sizes[0] === undefined) throw checkpointError(`${folder} has no FSDP shards. The trainer may have deleted them.`);
+  if (sizes.length > 1) {
+    throw checkpointError(
+      `${folder} has the FSDP shards of several runs, with world sizes ${sizes.join(" and ")}. ` +
+        "Move away the model_world_size_* files of those that you do not mean.",
+    );
+  }
+  return { worldSize: sizes[0], ranks: shards.map(({ rank }) => rank).sort((a, b) => a - b) };
+}
+
+function refusal(file: string, error: unknown): GelatoError {
+  const fault = `Cannot read the shard ${file}: ${printable(causeOf(error))}`;
+  if (error instanceof ForeignName) {
+    const what = /\.ShardedTensor$/.test(error.foreign)
+      ? "which FSDP saves when it has no device mesh. Only DTensors and plain tensors are read"
+      : "which is not among the few names that are read from a shard. Nothing in it was run";
+    return checkpointError(`${fault}, ${what}. ${MERGE}`);
+  }
+  return checkpointError(`${fault}. ${error instanceof Unsupported ? MERGE : WAIT_OR_COPY}`);
+}
