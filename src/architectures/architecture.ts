@@ -45,6 +45,10 @@ export interface Architecture {
   modelTypes: readonly string[];
   /** Matches the name under which a server offers such a model. */
   servedName: RegExp;
+  /** Its chat templates read `enable_thinking`, so a server is told to turn that off. */
+  hasThinkingSwitch?: boolean;
+  /** Its published settings leave out the token that ends a turn, which the tokenizer names. */
+  needsTokenizersEnd?: boolean;
   /** transformers' values for what a config.json leaves out, which some published ones rely on. */
   defaults: {
     ropeTheta: number;

@@ -1,5 +1,6 @@
 import type { Size } from "../geometry/shapes.js";
 import type { Response, View } from "../grounding/pass.js";
+import type { Thinking } from "../grounding/thinking.js";
 import type { ImageSource } from "../images/decode.js";
 import type { Metadata } from "../runs/log.js";
 import type { GelatoError } from "../support/errors.js";
@@ -56,6 +57,8 @@ export interface BackendFactory {
   facts: Pick<Metadata, "checkpoint_fingerprint" | "model_type" | "image_factor" | "model_commit" | "endpoint">;
   /** What the first release recorded as `checkpoint_fingerprint`, where that was something else. */
   sampledFingerprint?: string;
+  /** Where the model has a say in it. Otherwise the option counts as it was given. */
+  thinking?: Thinking;
   /** For the log's notes. */
   doubts?: readonly string[];
   /** Its fingerprint may be another model's too. */

@@ -12,9 +12,13 @@ import {
 } from "../support/http.js";
 import { failedCall } from "./calls.js";
 import { type Completion, completionSchema } from "./completion.js";
+import { SWITCH_FIELD } from "./served-thinking.js";
 
 /** How many refusals in a row make us ask whether the server takes any request at all. */
 const SUSPICIOUS_REFUSALS = 4;
+/** Near each other, since a server that echoes the request names the field in every refusal. */
+const UNKNOWN = "(?:unrecognized|unknown|unsupported|unexpected|not (?:supported|permitted|allowed)|extra.forbidden)";
+const REFUSES_SWITCH = new RegExp(`${UNKNOWN}.{0,50}${SWITCH_FIELD}|${SWITCH_FIELD}[^{]{0,50}${UNKNOWN}`, "is");
 
 export class ChatServer {
   /** For the log. */
@@ -29,6 +33,8 @@ export class ChatServer {
   constructor(
     private readonly url: URL,
     private readonly settings: RunSettings,
+    /** Null leaves the switch out. */
+    private thinking: boolean | null,
     private readonly plainest: () => Promise<object>,
     private readonly sayOnce: (subject: string, message: string) => void,
   ) {
@@ -51,6 +57,12 @@ export class ChatServer {
     }
   }
 
+  /** Says it once, and keeps it for the log. */
+  warn(subject: string, doubt: string): void {
+    this.notes.add(doubt);
+    this.sayOnce(subject, `Warning: ${doubt.charAt(0).toLowerCase()}${doubt.slice(1)}.`);
+  }
+
   /** Refusals alone do not show it: the largest images are asked first, and may be the only ones at fault. */
   private async refusesAll(error: unknown, signal: AbortSignal): Promise<boolean> {
     if (!isBadRequest(error) || ++this.refusalsInRow % SUSPICIOUS_REFUSALS !== 0) return false;
@@ -66,11 +78,12 @@ export class ChatServer {
 
   private async post(chat: object, signal: AbortSignal): Promise<Completion> {
     const { model, maxNewTokens, retries } = this.settings;
-    const { tokenLimitName, takesTemperature } = this;
+    const { tokenLimitName, takesTemperature, thinking } = this;
     const json = {
       model,
       ...chat,
       ...(takesTemperature && { temperature: 0 }),
+      ...(thinking !== null && { [SWITCH_FIELD]: { enable_thinking: thinking } }),
       [tokenLimitName]: maxNewTokens,
       stream: false,
     };
@@ -83,7 +96,8 @@ export class ChatServer {
       });
     } catch (error) {
       if (isBadRequest(error)) this.learnFrom(error.message);
-      if (this.tokenLimitName === tokenLimitName && this.takesTemperature === takesTemperature) throw error;
+      const isSame = this.tokenLimitName === tokenLimitName && this.takesTemperature === takesTemperature;
+      if (isSame && this.thinking === thinking) throw error;
       return this.post(chat, signal);
     }
   }
@@ -93,6 +107,10 @@ export class ChatServer {
     // vLLM names both limits when a prompt leaves too little room.
     if (/max_completion_tokens/.test(refusal) && !/too large|context/i.test(refusal))
       this.tokenLimitName = "max_completion_tokens";
+    if (this.thinking !== null && this.settings.thinking === undefined && REFUSES_SWITCH.test(refusal)) {
+      this.thinking = null;
+      this.warn("switch", `The server refuses ${SWITCH_FIELD}, so whether the model thinks is left to it`);
+    }
     if (/Unsupported (value|parameter): 'temperature'/.test(refusal)) {
       this.takesTemperature = false;
       this.notes.add("The answers are sampled, since the server refuses a temperature of 0");
@@ -162,6 +180,8 @@ function remedyForAll(error: unknown): string | undefined {
   const status = error instanceof HttpError ? error.status : 0;
   if (status === 401 || status === 403) return "Set OPENAI_API_KEY to a key that it accepts.";
   if (status === 404 || status === 405) return "Check --endpoint, and that --model is the name that it serves.";
+  if (isBadRequest(error) && REFUSES_SWITCH.test(error.message))
+    return "It cannot be told whether to think. Leave out --thinking and --no-thinking.";
   if (lacksAddressSpace(error)) return "No request can be sent until then.";
   return isUnreachable(error) ? "Check --endpoint, and that the server is up." : undefined;
 }

@@ -1,5 +1,5 @@
 import { readModelConfig } from "../architectures/read-config.js";
-import { imageFactor, type ModelConfig } from "../architectures/registry.js";
+import { ARCHITECTURES, imageFactor, type ModelConfig } from "../architectures/registry.js";
 import type { ModelFiles } from "../engine/addons.js";
 import { adapterWarning, refuseAdapter } from "../engine/checkpoint/adapters.js";
 import { sameWeightsCheck, weightsState } from "../engine/checkpoint/fingerprint.js";
@@ -10,6 +10,8 @@ import type { Size } from "../geometry/shapes.js";
 import { type Fit, fitFor } from "../grounding/image-size.js";
 import { type EncodedPrompt, Processor } from "../grounding/processor.js";
 import { PROMPTS } from "../grounding/prompts.js";
+import { chooseThinking, type Thinking } from "../grounding/thinking.js";
+import { isThoughtTag } from "../grounding/thoughts.js";
 import { repositoryOf } from "../hub/cache.js";
 import { fetchModel } from "../hub/models.js";
 import { PRESETS } from "../options/presets.js";
@@ -33,6 +35,7 @@ export interface Checkpoint {
   /** Of one from the Hub. */
   commit?: string;
   fit: Fit;
+  thinking?: Thinking;
   encode(instruction: string, resized: Size): EncodedPrompt;
   decode(tokens: readonly number[]): string;
 }
@@ -56,6 +59,11 @@ export async function openCheckpoint(
   const fit = await problems.attempt(() => fitFor(factor, settings));
   await problems.attempt(() => checkLayoutRequest(config.text, settings));
   const processor = await problems.attempt(() => openProcessor(described, config, settings, watcher));
+  const thinking = await problems.attempt(
+    () =>
+      processor &&
+      chooseThinking(settings.thinking, processor.thinkingOf(settings.prompt), processor.folder, watcher.notify),
+  );
   if (repositoryOf("model", settings.model)) problems.throwIfAny(); // before the long download
   const folder = await fetchModel(settings, "all", watcher);
   const tensors = await problems.attempt(() => findWeights(folder, config));
@@ -66,7 +74,8 @@ export async function openCheckpoint(
   const sample = processor.encode(PROMPTS.gelato, "Save 1", { width: factor, height: factor }, config.imageToken);
   const weights = { folder, tensors, sampledWith: [config, pixelScale, { ...sample, prefill: "" }] };
   const state = await weightsState(weights, watcher);
-  const endTokens = config.endTokens.length > 0 ? config.endTokens : await processor.endTokens();
+  const lacksEnd = config.endTokens.length === 0 || ARCHITECTURES[config.family].needsTokenizersEnd;
+  const endTokens = lacksEnd ? [...new Set([...config.endTokens, ...(await processor.endTokens())])] : config.endTokens;
   const files = { config: { ...config, endTokens }, tensors, pixelScale };
   const unwritten = state.blank && `${state.blank.file} holds only zeros in much of ${state.blank.name}`;
   const doubts = [
@@ -85,8 +94,11 @@ export async function openCheckpoint(
     checkWeights: sameWeightsCheck(weights, state, { notify: watcher.notify }),
     commit: /\/snapshots\/([0-9a-f]{40})$/.exec(folder)?.[1],
     fit,
-    encode: (instruction, resized) => processor.encode(settings.prompt, instruction, resized, config.imageToken),
-    decode: (tokens) => tokenizer.decode(tokens),
+    thinking,
+    encode: (instruction, resized) =>
+      processor.encode(settings.prompt, instruction, resized, config.imageToken, thinking?.chosen ?? undefined),
+    // A tokenizer may count the tag that ends a thought among its special tokens.
+    decode: (tokens) => tokenizer.decode(tokens, thinking?.chosen ? isThoughtTag : undefined),
   };
 }
 

@@ -20,6 +20,7 @@ import { CallBackend } from "./calls.js";
 import { ChatServer } from "./chat-server.js";
 import { answerOf } from "./completion.js";
 import { imageAddon, viewOf } from "./prepare-image.js";
+import { doubtAboutThinking, withOpenedThought } from "./served-thinking.js";
 
 /** What a chat template may add, and the most bytes that a token holds on average. */
 const TEMPLATE_TOKENS = 64;
@@ -34,6 +35,8 @@ export async function endpointFactory(
   const url = completionsUrl(address);
   const family = await familyOf(settings, notify);
   const fit = fitFor(usualImageFactor(family), settings);
+  // Unasked, the switch goes only to a model that is known to have it, since some servers refuse unknown fields.
+  const thinking = settings.thinking ?? (ARCHITECTURES[family].hasThinkingSwitch ? false : null);
   const query = url.search
     .slice(1)
     .split("&")
@@ -48,11 +51,12 @@ export async function endpointFactory(
       model_commit: null,
       endpoint,
     },
+    thinking: { chosen: thinking },
     resize: (size, name) => fittedSize(size, fit, name),
     async create() {
       await imageAddon(watcher);
       notify(`Asking ${settings.model} at ${endpoint}, ${settings.concurrency} at a time`);
-      const client = new Client(url, settings, fit, notify);
+      const client = new Client(url, settings, fit, thinking, notify);
       const backend = new CallBackend((request, stop) => client.answer(request, stop), settings.concurrency);
       return Object.assign(backend, { notes: client.server.notes });
     },
@@ -94,9 +98,10 @@ class Client {
     url: URL,
     private readonly settings: RunSettings,
     private readonly fit: Fit,
+    private readonly thinking: boolean | null,
     private readonly notify: Notify,
   ) {
-    this.server = new ChatServer(url, settings, () => this.blankChat(), this.sayOnce.bind(this));
+    this.server = new ChatServer(url, settings, thinking, () => this.blankChat(), this.sayOnce.bind(this));
   }
 
   async answer(request: BackendRequest, signal: AbortSignal): Promise<Response> {
@@ -108,8 +113,11 @@ class Client {
       messages.flatMap(partsOf).map((part) => (part.type === "text" ? Buffer.byteLength(part.text) : 0)),
     );
     this.checkTokens(reply.usage?.prompt_tokens, request, textBytes);
+    const answer = answerOf(reply, splitPrefill(messages).prefill, this.settings.parseAnswer !== undefined);
+    const doubt = doubtAboutThinking(this.thinking, answer);
+    if (doubt) this.server.warn("thinking", doubt);
     return {
-      ...answerOf(reply, splitPrefill(messages).prefill, this.settings.parseAnswer !== undefined),
+      ...(this.thinking ? withOpenedThought(answer) : answer),
       tokens: [],
       logprobs: [],
       timing: { ...NO_TIMING, ...times, total: performance.now() - started },

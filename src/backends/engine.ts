@@ -39,6 +39,7 @@ export function engineFactory(
       model_commit: checkpoint.commit ?? null,
       endpoint: null,
     },
+    thinking: checkpoint.thinking,
     doubts: checkpoint.doubts,
     sampledFingerprint: checkpoint.sampledFingerprint,
     resize: (size, name) => fittedSize(size, checkpoint.fit, name),
@@ -62,7 +63,8 @@ export class EngineBackend extends Pool implements Backend {
   ) {
     super(checkpoint.files, notify, host.onCrash);
     const { config, tensors } = checkpoint.files;
-    const { head, tail } = checkpoint.encode("", { width: pixels, height: pixels });
+    // Not empty, or a template that trims would leave out the white space around it.
+    const { head, tail } = checkpoint.encode("x", { width: pixels, height: pixels });
     const textTokens = head.length + tail.length + instructionBytes; // a token holds a byte or more
     const model = { config, storedType: storedTypeOf(tensors), ops: settings.ops };
     this.workload = workloadOf({ ...model, pixels, textTokens }, settings, host.gpus);

@@ -2,6 +2,7 @@
 import { inspect } from "node:util";
 import { sizeOf } from "../geometry/shapes.js";
 import { type AnswerParser, type AnswerRules, readAnswer } from "../grounding/answers.js";
+import { outsideTags } from "../grounding/thoughts.js";
 import { isCutOff } from "../runs/endings.js";
 import type { SampleResult } from "../runs/log.js";
 import { causeOf } from "../support/errors.js";
@@ -27,6 +28,10 @@ function unparsed(samples: readonly SampleResult[], rules: Rules): string[] {
   };
   const limit = rules.maxNewTokens;
   const causes: [applies: (sample: SampleResult) => boolean, advice: string][] = [
+    [
+      (sample) => !rules.thinking && isCutOff(sample, limit) && isAllThought(sample),
+      "were cut off within a thought: pass --thinking, which leaves room for one, or --no-thinking",
+    ],
     [readWith({ answerFormat: "auto" }), "are in another model's format: pass --answer-format auto"],
     [readWith({ includeRefusal: true }), "are refusals: pass --include-refusal"],
     [(sample) => isCutOff(sample, limit), `were cut off${limit ? ` at ${limit} tokens` : ""}: raise --max-new-tokens`],
@@ -38,6 +43,10 @@ function unparsed(samples: readonly SampleResult[], rules: Rules): string[] {
     ? `${found.count} of them ${found.advice}`
     : "Check --prompt-mode, and whether --max-new-tokens cut them off";
   return [`${fault}. ${advice}.`];
+}
+
+function isAllThought({ response, reasoning }: SampleResult): boolean {
+  return !!(reasoning || response.trim()) && outsideTags(response, true).trim() === "";
 }
 
 function parserAdvice(parseAnswer: AnswerParser, response: string): string {

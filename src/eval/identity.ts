@@ -48,6 +48,7 @@ export function identityOf(settings: RunSettings, plan: RunPlan, dtype: string |
     ...Object.fromEntries(DECISIVE_OPTIONS.map(({ name, key }) => [key, settings[name] ?? null])),
     ...recordedCoordinates(settings),
     ...(parseAnswer && { answer_format: `custom ${sha256(String(parseAnswer)).slice(0, 8)}` }),
+    ...(factory.thinking && { thinking: factory.thinking.chosen }),
     dtype: dtype ?? null, // not "auto", but what that came to
     annotations: selections.map((selection) => annotationsOf(selection, plan)),
   };
@@ -58,9 +59,11 @@ export function identityOfLog(metadata: Metadata): RunIdentity {
 }
 
 /** What the first release stored, as it would be stored now. */
-export function upgraded(stored: RunIdentity, { sampledFingerprint, facts }: RunPlan["factory"]): RunIdentity {
+export function upgraded(stored: RunIdentity, factory: RunPlan["factory"]): RunIdentity {
+  const { sampledFingerprint, facts, thinking } = factory;
   const { coordinates, pixel_space_output: pixelSpaceOutput, checkpoint_fingerprint: fingerprint } = stored;
   return {
+    thinking: thinking?.unrecorded ?? null,
     ...stored,
     ...recordedCoordinates({ coordinates, pixelSpaceOutput }),
     checkpoint_fingerprint: fingerprint === sampledFingerprint ? facts.checkpoint_fingerprint : fingerprint,

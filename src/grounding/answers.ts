@@ -2,6 +2,7 @@ import type { Point, Prediction, Size } from "../geometry/shapes.js";
 import { type AnswerFormat, type Reading, readResponse } from "./answer-formats.js";
 import { type CoordinateOptions, coordinatesOf, toPixels } from "./coordinates.js";
 import type { FinishReason } from "./pass.js";
+import { outsideTags } from "./thoughts.js";
 
 /** Gives the point that a response names, in the model's own numbers, as [x, y] or {x, y}, or nothing if it names none. */
 export type AnswerParser = (
@@ -13,6 +14,8 @@ export interface AnswerRules extends CoordinateOptions {
   parseAnswer?: AnswerParser;
   answerFormat: AnswerFormat;
   includeRefusal: boolean;
+  /** Only what follows the thought is read, whatever the format. */
+  thinking?: boolean;
 }
 
 function ownAnswer(response: string, parseAnswer: AnswerParser): Reading["answer"] {
@@ -28,8 +31,10 @@ function ownAnswer(response: string, parseAnswer: AnswerParser): Reading["answer
   }
 }
 
-export function readingOf(response: string, rules: AnswerRules, ending?: FinishReason): Reading {
-  const { parseAnswer, includeRefusal, answerFormat } = rules;
+export function readingOf(text: string, rules: AnswerRules, ending?: FinishReason): Reading {
+  const { parseAnswer, includeRefusal, answerFormat, thinking } = rules;
+  const response = thinking ? outsideTags(text, ending === "length").trimStart() : text;
+  if (thinking && response === "") return { candidates: 0 };
   // In "point:400,2", nothing but the ending tells that digits are missing.
   const whole = ending === "length" ? response.replace(/(?<![\d.])[\d.]+$/, "") : response;
   if (!parseAnswer) return readResponse(whole, answerFormat, includeRefusal);

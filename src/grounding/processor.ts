@@ -7,12 +7,18 @@ import { causeOf, checkAll, checkpointError, type GelatoError } from "../support
 import { sha256 } from "../support/files.js";
 import { readCheckpointJson } from "../support/json.js";
 import { fillPrompt, type Prompt, splitPrefill } from "./prompts.js";
+import type { TemplateThinking } from "./thinking.js";
 import { openedThought } from "./thoughts.js";
 import { TextTokenizer, tokenizerFile } from "./tokenizer.js";
 
 const REMEDY = "Pass --processor with the folder of the base model, which has it.";
 // Stands in for the instruction while the template is rendered and split at its special tokens.
 const INSTRUCTION_MARK = "\u{10fffd}";
+// A space on each side of the mark shows whether the template trims that side of the instruction.
+const SPACED_MARK = ` ${INSTRUCTION_MARK} `;
+const MARK_AS_RENDERED = new RegExp(`( ?)${INSTRUCTION_MARK}( ?)`, "gu");
+// biome-ignore lint/suspicious/noControlCharactersInRegex: what Python's strip takes for white space
+const PYTHON_SPACE = /[\p{White_Space}\x1c-\x1f]/u;
 // A prompt that states the resolution has a frame for each size.
 const MOST_FRAMES = 256;
 
@@ -65,7 +71,7 @@ export class Processor {
   private readonly frames = new Map<string, Frame>();
 
   constructor(
-    private readonly folder: string,
+    readonly folder: string,
     readonly tokenizer: TextTokenizer,
     { template, source }: ChatTemplate,
     settings: Preprocessor,
@@ -89,9 +95,13 @@ export class Processor {
     return new Processor(folder, ...parts);
   }
 
-  encode(prompt: Prompt, instruction: string, resized: Size, imageToken: number): EncodedPrompt {
-    const { pieces, prefill } = this.frameOf(prompt, resized);
-    const complete = (text: string): string => text.split(INSTRUCTION_MARK).join(instruction);
+  /** `thinking` sets the template's switch, which is otherwise left as the template has it. */
+  encode(prompt: Prompt, instruction: string, resized: Size, imageToken: number, thinking?: boolean): EncodedPrompt {
+    const [before, words, after] = splitSpaces(instruction);
+    // Trimming runs on through a blank instruction, into the prompt's own text.
+    const { pieces, prefill } = this.frameOf(fillPrompt(prompt, words ? SPACED_MARK : instruction, resized), thinking);
+    const complete = (text: string): string =>
+      text.replace(MARK_AS_RENDERED, (_, left, right) => (left && before) + words + (right && after));
     const tokens = pieces.flatMap((piece) =>
       typeof piece === "string" ? this.tokenizer.encodeText(complete(piece)) : piece,
     );
@@ -105,7 +115,14 @@ export class Processor {
     return { head: tokens.slice(0, image), tail: tokens.slice(image + 1), prefill: complete(prefill) };
   }
 
-  /** The tokenizer's own, for a model whose settings name none. */
+  /** Found by rendering, since a template may mention the switch and not heed it. */
+  thinkingOf(prompt: Prompt): TemplateThinking {
+    const { messages } = splitPrefill(prompt);
+    const [unset = "", on, off] = [undefined, true, false].map((thinking) => this.render(messages, thinking));
+    return { hasSwitch: on !== off, byDefault: on === off ? openedThought(unset) !== "" : unset !== off };
+  }
+
+  /** The tokenizer's own, which a model's settings may leave out. */
   async endTokens(): Promise<number[]> {
     for (const name of ["tokenizer_config.json", "special_tokens_map.json"]) {
       const token = (await readCheckpointJson(join(this.folder, name), endTokenFile))?.eos_token;
@@ -116,14 +133,12 @@ export class Processor {
   }
 
   /** Kept, because a burst of calls would otherwise hold the event loop to render the same text again and again. */
-  private frameOf(prompt: Prompt, resized: Size): Frame {
-    const { messages, prefill } = splitPrefill(fillPrompt(prompt, INSTRUCTION_MARK, resized));
-    const key = JSON.stringify([messages, prefill]);
+  private frameOf(filled: Prompt, thinking: boolean | undefined): Frame {
+    const { messages, prefill } = splitPrefill(filled);
+    const key = JSON.stringify([messages, prefill, thinking]);
     const known = this.frames.get(key);
     if (known) return known;
-    const rendered = orInvalid(`The chat template in ${this.folder} fails`, () =>
-      this.template.render({ messages, add_generation_prompt: true }),
-    );
+    const rendered = this.render(messages, thinking);
     // Without the tag that a template opens for the model, a thought that is cut off would pass for an answer.
     const pieces = this.tokenizer.encodeTemplate(rendered + prefill, INSTRUCTION_MARK);
     const frame = { pieces, prefill: prefill || openedThought(rendered) };
@@ -131,6 +146,20 @@ export class Processor {
     this.frames.set(key, frame);
     return frame;
   }
+
+  private render(messages: Prompt, thinking: boolean | undefined): string {
+    const context = { messages, add_generation_prompt: true };
+    return orInvalid(`The chat template in ${this.folder} fails`, () =>
+      this.template.render(thinking === undefined ? context : { ...context, enable_thinking: thinking }),
+    );
+  }
+}
+
+function splitSpaces(text: string): [before: string, words: string, after: string] {
+  let [start, end] = [0, text.length];
+  while (start < end && PYTHON_SPACE.test(text.charAt(start))) start++;
+  while (start < end && PYTHON_SPACE.test(text.charAt(end - 1))) end--;
+  return [text.slice(0, start), text.slice(start, end), text.slice(end)];
 }
 
 function orInvalid<T>(what: string, make: () => T): T {

@@ -51,7 +51,16 @@ export function openedThought(prompt: string): string {
   return rest.trimEnd() === last[0] ? rest : "";
 }
 
-function outsideTags(response: string): string {
+export function isThoughtTag(text: string): boolean {
+  return text.match(TAG)?.[0] === text;
+}
+
+export function endsThought(response: string): boolean {
+  return [...response.matchAll(TAG)].some(([tag]) => CLOSING.test(tag));
+}
+
+/** What a response says outside its tagged thoughts. */
+export function outsideTags(response: string, isCutOff = false): string {
   let [kept, from] = ["", 0];
   let open: string | undefined;
   for (const { 0: tag, 1: name = "think", index } of response.matchAll(TAG)) {
@@ -65,6 +74,6 @@ function outsideTags(response: string): string {
   const rest = response.slice(from);
   if (!open) return kept + rest;
   // A model that ends on a whole <answer> has only forgotten to close its thought.
-  const answer = rest.trimEnd().endsWith("</answer>") ? rest.lastIndexOf("<answer>") : -1;
+  const answer = !isCutOff && rest.trimEnd().endsWith("</answer>") ? rest.lastIndexOf("<answer>") : -1;
   return answer < 0 ? kept : kept + rest.slice(answer);
 }

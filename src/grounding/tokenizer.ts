@@ -19,7 +19,7 @@ export class TextTokenizer {
   readonly digest: string;
   private readonly ordinary: Vocabulary;
   private readonly specialIds: Map<string, number>;
-  private readonly isSpecial: Set<number>;
+  private readonly specialTexts: Map<number, string>;
   private readonly specialPattern: RegExp;
 
   constructor(file: z.infer<typeof tokenizerFile>) {
@@ -27,7 +27,7 @@ export class TextTokenizer {
     const special = file.added_tokens.filter((token) => token.special);
     this.ordinary = new Tokenizer({ ...file, added_tokens: file.added_tokens.filter((token) => !token.special) }, {});
     this.specialIds = new Map(special.map(({ content, id }) => [content, id]));
-    this.isSpecial = new Set(this.specialIds.values());
+    this.specialTexts = new Map([...this.specialIds].map(([content, id]) => [id, content]));
     const longestFirst = [...this.specialIds.keys()].sort((a, b) => b.length - a.length);
     this.specialPattern = new RegExp(`(${longestFirst.map((name) => name.replace(/\W/g, "\\$&")).join("|")})`);
   }
@@ -45,9 +45,19 @@ export class TextTokenizer {
       );
   }
 
-  /** Leaves out special tokens, and ids that only pad the model's vocabulary. */
-  decode(tokens: readonly number[]): string {
-    const known = tokens.filter((id) => !this.isSpecial.has(id) && this.ordinary.id_to_token(id) !== undefined);
+  /** Leaves out special tokens other than the `kept`, and ids that only pad the model's vocabulary. */
+  decode(tokens: readonly number[], kept?: (special: string) => boolean): string {
+    let [text, from] = ["", 0];
+    for (const [at, id] of tokens.entries()) {
+      const special = this.specialTexts.get(id);
+      if (special === undefined || !kept?.(special)) continue;
+      [text, from] = [text + this.decodeOrdinary(tokens.slice(from, at)) + special, at + 1];
+    }
+    return text + this.decodeOrdinary(tokens.slice(from));
+  }
+
+  private decodeOrdinary(tokens: readonly number[]): string {
+    const known = tokens.filter((id) => !this.specialTexts.has(id) && this.ordinary.id_to_token(id) !== undefined);
     return known.length === 0 ? "" : this.ordinary.decode(known, { clean_up_tokenization_spaces: false });
   }
 }

@@ -8,6 +8,7 @@ import { ANSWER_FORMATS } from "../grounding/answer-formats.js";
 import type { AnswerParser } from "../grounding/answers.js";
 import { COORDINATES } from "../grounding/coordinates.js";
 import { PROMPT_MODES, type Prompt } from "../grounding/prompts.js";
+import { THINKING_TOKENS } from "../grounding/thinking.js";
 import { BENCHMARK_NAMES } from "../hub/benchmarks.js";
 import { METHOD_OPTIONS } from "../methods/registry.js";
 import { PRESET_NAMES } from "./presets.js";
@@ -53,7 +54,14 @@ const checkpointOptions = group("Model and prompt", {
     .optional()
     .meta(decisive("The unit of the answers: by default thousandths of a side. resized and original are pixels")),
   pixelSpaceOutput: flag.meta(decisive("The same as --coordinates resized")),
-  maxNewTokens: count.max(32_768, "must be 32768 or less").default(32).meta(decisive("The most tokens in an answer")),
+  thinking: flag
+    .unwrap()
+    .optional()
+    .meta(decisive("Have the model think first, or with --no-thinking not. Off where its template has the switch")),
+  maxNewTokens: count
+    .max(32_768, "must be 32768 or less")
+    .default(32)
+    .meta(decisive(`The most tokens in an answer, thought included. With --thinking, ${THINKING_TOKENS} unless given`)),
 });
 
 const engineOptions = group("Devices", {
@@ -183,6 +191,7 @@ export const planOptions = modelOptions
     revision: true,
     preset: true,
     maxPixels: true,
+    thinking: true,
     maxNewTokens: true,
     device: true,
     dtype: true,

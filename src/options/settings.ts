@@ -4,7 +4,8 @@ import { isPromise } from "node:util/types";
 import type { z } from "zod";
 import { checkCoordinates } from "../grounding/coordinates.js";
 import { ownPrompt, readPromptFile } from "../grounding/own-prompt.js";
-import { PROMPTS, type Prompt, REWORDED_MODES } from "../grounding/prompts.js";
+import { PROMPTS, type Prompt, REWORDED_MODES, splitPrefill } from "../grounding/prompts.js";
+import { THINKING_TOKENS } from "../grounding/thinking.js";
 import { OptionError, optionError } from "../support/errors.js";
 import { printable } from "../support/text.js";
 import type { Notify } from "../support/watcher.js";
@@ -57,9 +58,10 @@ function describe(issue: z.core.$ZodIssue): string[] {
   return [issue.input === undefined ? `${name} is required.` : `${name} ${issue.message}, not ${shown(issue.input)}.`];
 }
 
-/** The options, with a preset's values for those that were left out. */
+/** The options, with a preset's values, and room for a thought, for those that were left out. */
 export function withPreset(schema: z.ZodObject, options: object, notify: Notify): Record<string, unknown> {
   const given = Object.fromEntries(Object.entries(options ?? {}).filter(([, value]) => value !== undefined));
+  if (given.thinking === true) given.maxNewTokens ??= THINKING_TOKENS;
   // The published commands all give --model-type, and mean the defaults where they are silent.
   const isAutomatic = !given.preset && !given.modelType && typeof given.model === "string";
   const preset = isAutomatic ? presetOfModel(given.model) : PRESET_NAMES.find((name) => name === given.preset);
@@ -105,10 +107,22 @@ export async function resolveSettings<Parsed extends ModelInput>(
     notify(
       `The ${promptMode} prompt has its authors' format in our own words. For their exact text, use --prompt-file.`,
     );
+  const chosen = own ?? PROMPTS[promptMode];
   return {
     ...parsed,
     preset: preset === "none" ? undefined : preset,
-    prompt: own ?? PROMPTS[promptMode],
+    prompt: parsed.thinking ? withRoomToThink(chosen, own ? undefined : promptMode, notify) : chosen,
     promptMode: own ? "custom" : promptMode,
   };
+}
+
+/** A prefilled answer would take the thought's place. A `mode` loses it, but the user's own words are never dropped. */
+function withRoomToThink(prompt: Prompt, mode: string | undefined, notify: Notify): Prompt {
+  const { messages, prefill } = splitPrefill(prompt);
+  if (prefill && !mode) {
+    const fault = "The prompt ends with the start of an answer, which leaves no place for a thought";
+    throw optionError(`${fault}. Remove that message, or leave out --thinking.`, "thinking", "prompt-file");
+  }
+  if (prefill) notify(`With --thinking, the ${mode} prompt does not prefill the start of its answer.`);
+  return messages;
 }

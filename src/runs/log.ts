@@ -61,7 +61,8 @@ const metadata = z.object({
   max_samples: z.int().nullable(),
   max_new_tokens: z.int(),
   dtype: z.string().nullable(),
-  // The first release wrote none of these five.
+  // The first release wrote none of these six.
+  thinking: z.boolean().nullish().describe("Null where the chat template, or a server, was left to decide"),
   model_name: z.string().nullish(),
   coordinates: z.enum(COORDINATES).optional(),
   min_pixels: z.int().nullish(),
