@@ -11,7 +11,7 @@ import {
 import { basename, join } from "node:path";
 import { jest } from "@jest/globals";
 import { scratch } from "./helpers/files";
-import { commitOf, HUB_VARIABLES, serveHub } from "./helpers/servers";
+import { commitOf, filesOf, HUB_VARIABLES, serveHub } from "./helpers/servers";
 
 // Pauses are recorded rather than waited for. Each still yields, or a lock's waiter would starve its holder.
 const pause = jest.fn(async (_ms) => {});
@@ -168,6 +168,24 @@ test("an adapter's configuration comes before any weight", async () => {
   const adapter = { "adapter_config.json": Buffer.from("{}") };
   await startHub(undefined, { "acme/model": { ...adapter, "adapter_model.safetensors": Buffer.from("weights") } });
   for (const part of ["config", "settings"]) expect(contentsOf(await fetchPart(part))).toEqual(adapter);
+});
+
+test.each([
+  ["alone", "", {}],
+  ["in a folder of its own", "lora_adapter/", { "model.safetensors": Buffer.from("base") }],
+])("an adapter %s is downloaded, and is whole offline only with its weights", async (_, folder, base) => {
+  const files = {
+    ...base,
+    [`${folder}adapter_config.json`]: Buffer.from("{}"),
+    [`${folder}adapter_model.safetensors`]: Buffer.from("weights"),
+  };
+  await startHub(undefined, { "acme/model": files });
+  const snapshot = await fetchPart("all");
+  expect(filesOf(snapshot)).toEqual(files);
+  process.env.HF_HUB_OFFLINE = "1";
+  expect(await fetchPart("all")).toBe(snapshot);
+  rmSync(join(snapshot, folder, "adapter_model.safetensors"));
+  await expect(fetchPart("all")).rejects.toThrow(/Only part of/);
 });
 
 test("a local name that does not exist is not asked of the Hub", async () => {

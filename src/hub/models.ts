@@ -1,13 +1,19 @@
 import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { checkpointError } from "../support/errors.js";
+import { namesIn } from "../support/files.js";
+import { shardNumbers } from "../support/trainer-files.js";
 import type { Watcher } from "../support/watcher.js";
 import { RepositoryCache, repositoryOf } from "./cache.js";
 import { type FileSet, Snapshot } from "./snapshot.js";
 
 /** Every shard that the names speak of, as in `model-00001-of-00004.safetensors`. */
 function hasWeights(paths: readonly string[]): boolean {
-  const shards = paths.filter((path) => /^[^/]+\.safetensors$/.test(path));
+  // An adapter's weights do not stand in for a model's, nor a model's for an adapter's.
+  const adapters = paths.filter((path) => /^(lora_adapter\/)?adapter_config\.json$/.test(path));
+  if (!adapters.every((path) => paths.includes(path.replace("config.json", "model.safetensors")))) return false;
+  const shards = paths.filter((path) => /^(?!adapter_model\.)[^/]+\.safetensors$/.test(path));
+  if (adapters.length > 0 && shards.length === 0) return !paths.includes("model.safetensors.index.json");
   return shards.length >= Math.max(1, ...shards.map((name) => Number(/-of-(\d+)\./.exec(name)?.[1] ?? 1)));
 }
 
@@ -24,15 +30,32 @@ const PARTS = {
     // Weights may come without a tokenizer, which --processor then gives.
     isAmong: (paths) => hasAny(paths, "tokenizer.json", "adapter_config.json") || hasWeights(paths),
   },
-  all: { includes: (path) => /^(?!vocab)[^/]+\.(json|jinja|safetensors)$/.test(path), isAmong: hasWeights },
+  all: {
+    includes: (path) => /^(lora_adapter\/)?(?!vocab)[^/]+\.(json|jinja|safetensors)$/.test(path),
+    isAmong: hasWeights,
+  },
 } satisfies Record<string, FileSet>;
 
 const snapshots = new WeakMap<object, Snapshot>();
 
-/** verl keeps the model two folders below each step's own. */
+const describesModel = (folder: string): boolean => hasAny(namesIn(folder), "config.json", "adapter_config.json");
+
+/** The folder with the model's configuration, given a trainer's step or its `actor` folder. */
 export function withinStep(folder: string): string {
-  const inner = join(folder, "actor/huggingface");
-  return existsSync(inner) ? inner : folder;
+  const actor = join(folder, "actor");
+  // verl's supervised trainer has no actor, and its Megatron back end keeps the weights in `model`.
+  const owners = describesModel(folder) ? [actor] : [actor, folder];
+  const inner = owners.flatMap((owner) => [join(owner, "model/huggingface"), join(owner, "huggingface"), owner]);
+  return inner.find((one) => one !== folder && describesModel(one)) ?? folder;
+}
+
+function refuseBareShards(folder: string): void {
+  const actor = [join(folder, "actor"), folder].find((one) => namesIn(one).some(shardNumbers));
+  if (!actor || describesModel(folder)) return;
+  throw checkpointError(
+    `${actor} has FSDP shards, but no huggingface/config.json, which the trainer writes last. Wait for it, or copy ` +
+      `the base model's configuration, tokenizer and processor files into ${join(actor, "huggingface")}.`,
+  );
 }
 
 /** The folder that `name` means, if nothing has to be downloaded for it. */
@@ -59,6 +82,8 @@ export async function fetchModel(
     return snapshot.fetch(PARTS[part], watcher);
   }
   if (!existsSync(model)) throw checkpointError(`The checkpoint folder ${model} does not exist.`);
-  if (statSync(model).isDirectory()) return withinStep(model);
-  throw checkpointError(`${model} is a file. Give the checkpoint's folder.`);
+  if (!statSync(model).isDirectory()) throw checkpointError(`${model} is a file. Give the checkpoint's folder.`);
+  const folder = withinStep(model);
+  refuseBareShards(folder);
+  return folder;
 }

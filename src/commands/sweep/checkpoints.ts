@@ -1,16 +1,21 @@
-import { createReadStream, existsSync, readdirSync, statSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { createReadStream, existsSync, statSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
 import { finished } from "node:stream/promises";
 import { globSync, isDynamicPattern } from "tinyglobby";
+import { listShardedTensors, shardFolderOf } from "../../engine/checkpoint/fsdp/shards.js";
+import { filesOf as filesOfTensors } from "../../engine/checkpoint/stored-tensor.js";
 import { freeHostBytes } from "../../engine/resources.js";
 import { presentModelFolder, withinStep } from "../../hub/models.js";
 import { stepOf } from "../../runs/model-name.js";
+import { namesIn } from "../../support/files.js";
 import { sum } from "../../support/units.js";
 
 /** The checkpoints that folders, globs and Hub ids name, by step. A glob may match nothing. */
 export function listCheckpoints(patterns: readonly string[]): string[] {
   const paths = patterns.flatMap((pattern) =>
-    existsSync(pattern) || !isDynamicPattern(pattern) ? pattern : foldersMatching(pattern),
+    existsSync(pattern) || !isDynamicPattern(pattern)
+      ? pattern
+      : foldersMatching(pattern).filter((one) => !isEmptiedStep(one)),
   );
   const folders = paths.map((path) => withinStep(path.replace(/(?<=.)\/+$/, "")));
   return [...new Set(folders)].sort((a, b) => (stepOf(a) ?? -1) - (stepOf(b) ?? -1));
@@ -23,11 +28,20 @@ function foldersMatching(pattern: string): string[] {
   return [...globSync(pattern, { ...options, onlyDirectories: true }), ...contents.map((path) => dirname(path))].sort();
 }
 
+/** What a trainer needs only to go on training. It is larger than the weights, and may be written after them. */
+const TRAINER_STATE = /^(optim|extra_state)_world_size_|^(optimizer|scheduler)\.(pt|bin)$|^rng_state.*\.pth$/;
+
+/** With those of the `actor` folder around it, where a trainer keeps the shards and the adapter. */
 function filesOf(model: string): { path: string; size: number; ctimeMs: number }[] {
   try {
-    const folder = presentModelFolder(model);
-    if (!folder) return [];
-    return readdirSync(folder).map((name) => ({ path: join(folder, name), ...statSync(join(folder, name)) }));
+    const own = presentModelFolder(model);
+    if (!own) return [];
+    const actor = basename(resolve(own)) === "huggingface" ? join(own, "..") : join(own, "actor");
+    return [own, actor]
+      .flatMap((folder) => [folder, join(folder, "lora_adapter")])
+      .flatMap((folder) => namesIn(folder).flatMap((name) => (TRAINER_STATE.test(name) ? [] : join(folder, name))))
+      .map((path) => ({ path, stats: statSync(path) }))
+      .flatMap(({ path, stats }) => (stats.isFile() ? { path, size: stats.size, ctimeMs: stats.ctimeMs } : []));
   } catch {
     return []; // its own turn will say what is wrong
   }
@@ -40,11 +54,25 @@ export function stateOf(model: string): string {
     .join();
 }
 
+/** verl keeps only its latest weights, and leaves the older steps' folders with the state of its data loader. */
+function isEmptiedStep(model: string): boolean {
+  const names = namesIn(model);
+  return names.includes("data.pt") && names.every((name) => name === "data.pt" || name === "critic");
+}
+
+/** The files that loading it will read. Of several replicas' shards, those are the first's. */
+export async function weightFilesOf(model: string): Promise<{ path: string; size: number }[]> {
+  const folder = presentModelFolder(model);
+  const actor = folder && shardFolderOf(folder);
+  const shards = new Set(actor ? filesOfTensors(await listShardedTensors(actor).catch(() => [])) : []);
+  return filesOf(model).filter(({ path }) => path.endsWith(".safetensors") || shards.has(path));
+}
+
 /** Brings a checkpoint's weights into the page cache, unless they would push out half of what is free. */
 export async function readAhead(model: string, signal: AbortSignal): Promise<void> {
-  const shards = filesOf(model).filter(({ path }) => path.endsWith(".safetensors"));
-  if (sum(shards.map(({ size }) => size)) > freeHostBytes() / 2) return;
-  for (const { path } of shards) {
+  const files = await weightFilesOf(model).catch(() => []);
+  if (sum(files.map(({ size }) => size)) > freeHostBytes() / 2) return;
+  for (const { path } of files) {
     if (!signal.aborted)
       await finished(createReadStream(path, { highWaterMark: 4 << 20, signal }).resume()).catch(() => {});
   }
