@@ -3,30 +3,13 @@ import { join } from "node:path";
 import { readModelConfig } from "../src/architectures/read-config.js";
 import { elementCount, tensorShapes } from "../src/architectures/shapes.js";
 import { DATA, editJson, RELEASED_TOY, readJson, scratch, scratchCopy, testWithData, toyModel } from "./helpers/files";
+import { rewritten, separateExperts } from "./helpers/layouts";
 import { cli, evaluateToy, expectReferenceAnswers, referenceAnswers, TOY_FLAGS } from "./helpers/runs";
-import { readTensors, transposed, writeTensors } from "./helpers/safetensors.js";
-
-/** A toy checkpoint in one float32 file, with each tensor replaced by the entries that `change` gives for it. */
-function rewritten(name, change = (key, tensor) => [[key, tensor]], source = toyModel(name)) {
-  const folder = scratchCopy(source, (path) => !path.includes(".safetensors"));
-  writeTensors(folder, new Map([...readTensors(source)].flatMap(([key, tensor]) => change(key, tensor))));
-  return folder;
-}
+import { transposed } from "./helpers/safetensors.js";
 
 async function expectUnchanged(name, model, options = {}) {
   const [log] = await evaluateToy({ model, maxSamples: 6, ...options });
   expectReferenceAnswers(log, referenceAnswers(name).slice(0, 6));
-}
-
-function separateExperts(key, tensor) {
-  if (!key.includes(".experts.")) return [[key, tensor]];
-  const { shape, values } = transposed(tensor);
-  const names = key.endsWith("gate_up_proj") ? ["gate_proj", "up_proj"] : ["down_proj"];
-  const size = (shape[1] * shape[2]) / names.length;
-  return Array.from({ length: shape[0] * names.length }, (_, i) => [
-    key.replace(/\w+$/, `${Math.floor(i / names.length)}.${names[i % names.length]}.weight`),
-    { shape: [shape[1] / names.length, shape[2]], values: values.slice(i * size, (i + 1) * size) },
-  ]);
 }
 
 test("one tensor per expert", () => expectUnchanged("qwen3-moe", rewritten("qwen3-moe", separateExperts)));
@@ -59,6 +42,25 @@ test.each([
     ...{ vision_config, model_type, image_token_id },
   }));
   await expectUnchanged("qwen2.5", model);
+});
+
+test.each([
+  ["a repeated language_model", "model.language_model.language_model.language_model.", "model.visual."],
+  ["the tower under language_model", "model.language_model.language_model.", "model.language_model.visual."],
+  ["vLLM's names", "language_model.model.", "visual."],
+])("%s, and a multi-token head that is skipped", (_, text, visual) => {
+  const rename = (key) => key.replace("model.language_model.", text).replace(/^model\.visual\./, visual);
+  const draft = ["mtp.fc.weight", { shape: [2, 2], values: new Float32Array(4) }];
+  return expectUnchanged(
+    "qwen3",
+    rewritten("qwen3", (key, tensor) => [[rename(key), tensor], draft]),
+  );
+});
+
+test("a tensor under two names is refused", async () => {
+  const again = (key) => key.replace("model.norm.", "model.language_model.norm.");
+  const model = rewritten("qwen3", (key, tensor) => [key, again(key)].map((name) => [name, tensor]));
+  await expect(evaluateToy({ model })).rejects.toThrow(/has tensors twice, under two names: model.language_model.norm/);
 });
 
 test("a stored lm_head wins over a nested tie_word_embeddings, and inv_freq is skipped", async () => {

@@ -56,8 +56,8 @@ test("no weight is fetched for plan, nor while anything else is wrong", async ()
 
 test.each([
   [{ "tokenizer.json": Buffer.from("{}") }, /tokenizer.json/],
-  [{ "adapter_config.json": Buffer.from("{}") }, /holds a LoRA adapter/],
-  [{ "lora_adapter/adapter_config.json": Buffer.from("{}") }, /holds a LoRA adapter/],
+  [{ "adapter_config.json": Buffer.from("{}") }, /adapter_config.json: "r": is missing/],
+  [{ "lora_adapter/adapter_config.json": Buffer.from("{}") }, /adapter_config.json: "r": is missing/],
 ])("no weight is fetched for a model that will be refused: %#", async (files, message) => {
   const hub = await serveHub({ "acme/model": { ...MODEL, ...files } });
   expectRefusal(await cli(["-m", "acme/model", "-j", TOY_BENCHMARK.jsonFile], { env: envFor(hub) }), message);

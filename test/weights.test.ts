@@ -3,12 +3,9 @@ import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, utimesS
 import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { jest } from "@jest/globals";
-import { openCheckpoint } from "../src/backends/checkpoint.js";
-import { findWeights } from "../src/engine/checkpoint/weights.js";
 import { score, sweep, table } from "../src/index.js";
-import { modelOptions } from "../src/options/schemas.js";
-import { resolveSettings } from "../src/options/settings.js";
 import { editJson, RELEASED_TOY, scratch, scratchCopy, TOY_BENCHMARK, toyModel } from "./helpers/files";
+import { opened } from "./helpers/layouts";
 import { family, holdAtStep, journalled, logsIn, signal, until } from "./helpers/processes";
 import { evaluateToy, expectReferenceAnswers, referenceAnswers, startCli, TOY_FLAGS } from "./helpers/runs";
 import { readTensors, writeTensors } from "./helpers/safetensors.js";
@@ -16,14 +13,9 @@ import { readTensors, writeTensors } from "./helpers/safetensors.js";
 const SHARD = "model-00002-of-00002.safetensors";
 const SWEEP = { ...TOY_BENCHMARK, promptMode: "gelato", threads: 1, maxSamples: 6 };
 
-async function opened(model, notices = []) {
-  const notify = (message) => notices.push(message);
-  return openCheckpoint(await resolveSettings(modelOptions, { model }, notify), { notify });
-}
-
 /** Changes the last byte but one of the largest tensor, and leaves the file's size and time as they were. */
 async function changeOneByte(model) {
-  const tensors = await findWeights(model, (await opened(model)).files.config);
+  const { tensors } = (await opened(model)).files;
   const sizeOf = ({ shape, dtype }) => shape.reduce((a, b) => a * b) * (dtype === "float32" ? 4 : 2);
   const largest = tensors.reduce((a, b) => (sizeOf(b) > sizeOf(a) ? b : a));
   expect(sizeOf(largest)).toBeGreaterThan(8192);
@@ -53,6 +45,12 @@ test("the fingerprint follows any byte, the tokenizer and the template, and not 
   const [first, copy, ...others] = await Promise.all(models.map(async (model) => (await opened(model)).fingerprint));
   expect(copy).toBe(first);
   expect(new Set([first, ...others]).size).toBe(4);
+});
+
+test("a plain checkpoint keeps the fingerprint that stored journals have for it", async () => {
+  expect((await opened(RELEASED_TOY)).fingerprint).toBe(
+    "7300ee2cbff8ecaee7616ef29726e46ee1228eaa694070c0db265c0dcc0ad4be",
+  );
 });
 
 test("a finished sweep reads no weights and each log a fixed number of times, until a byte changes", async () => {
@@ -149,19 +147,6 @@ test("a checkpoint that vanishes during a sweep is not looked for on the Hub", a
   });
   expect(failures).toEqual([{ model: "run/step_2", cause: "The checkpoint folder run/step_2 does not exist." }]);
 });
-
-test.each(["adapter_config.json", "lora_adapter/adapter_config.json"])(
-  "base weights beside %s are refused",
-  async (name) => {
-    const model = scratchCopy(toyModel());
-    mkdirSync(join(model, name, ".."), { recursive: true });
-    writeFileSync(join(model, name), '{"peft_type": "LORA"}');
-    await expect(opened(model)).rejects.toMatchObject({
-      code: "INVALID_CHECKPOINT",
-      message: expect.stringMatching(/holds a LoRA adapter .* merge_and_unload/),
-    });
-  },
-);
 
 test("an adapter beside a step's model draws a warning, and sound checkpoints none", async () => {
   const [step, notices] = [scratch(), []];

@@ -100,7 +100,7 @@ inline StoredTensor stored_tensor_from(const Fields& tensor) {
           .values = stored_values_from(tensor),
           .transposed = tensor.has("transposed") && tensor.flag("transposed"),
           .scale = tensor.optional("scale", block_scale_from),
-          .delta = tensor.optional("delta", lora_delta_from)};
+          .deltas = tensor.has("deltas") ? tensor.objects("deltas", lora_delta_from) : std::vector<LoraDelta>()};
 }
 
 inline EngineOptions engine_options_from(const Fields& options) {

@@ -55,8 +55,7 @@ at::Tensor MappedValues::in_place(const Box& box) const {
 void MappedValues::copy(const Box& box, const at::Tensor& target) const {
   int64_t copied = 0;
   for_each_part(box, [&](const Box& part, const at::Tensor& mapped) {
-    const bool copy_rounds = target.is_cpu() && target.scalar_type() == rounded_to_;
-    const at::Tensor values = copy_rounds ? mapped : mapped.to(rounded_to_);
+    const at::Tensor values = target.scalar_type() == rounded_to_ ? mapped : mapped.to(rounded_to_);
     part.within(box, target).copy_(values.to(target.device()));  // transposes and converts on the device
     copied += mapped.numel();
   });

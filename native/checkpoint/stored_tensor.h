@@ -42,7 +42,7 @@ struct StoredTensor {
   StoredValues values;
   bool transposed = false;
   std::optional<BlockScale> scale;
-  std::optional<LoraDelta> delta;
+  std::vector<LoraDelta> deltas;
 };
 
 }  // namespace gelato

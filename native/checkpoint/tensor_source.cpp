@@ -34,14 +34,13 @@ std::vector<int64_t> along(const Box& box, int64_t dim) {
 
 TensorSource::TensorSource(const StoredTensor& stored, MappedFiles& files) : values_(stored.values, files) {
   if (stored.scale) scale_ = Scale{.values = {stored.scale->values, files}, .block = stored.scale->block};
-  if (const std::optional<LoraDelta>& delta = stored.delta) {
-    delta_ =
-        Delta{.a = {delta->a, files},
-              .b = {delta->b, files},
-              .scaling = delta->scaling,
-              .per_expert = delta->per_expert,
-              .inputs_first = delta->inputs_first,
-              .magnitude = delta->magnitude ? std::optional(MappedValues(*delta->magnitude, files)) : std::nullopt};
+  for (const LoraDelta& delta : stored.deltas) {
+    deltas_.push_back({.a = {delta.a, files},
+                       .b = {delta.b, files},
+                       .scaling = delta.scaling,
+                       .per_expert = delta.per_expert,
+                       .inputs_first = delta.inputs_first});
+    if (delta.magnitude) deltas_.back().magnitude.emplace(*delta.magnitude, files);
   }
 }
 
@@ -53,15 +52,11 @@ void TensorSource::copy(const Box& box, const at::Tensor& target) {
       const MappedValues::Pages pages(values_, part);
       values_.copy(part, part.within(box, target));
     }
-  } else if (!target.is_cpu()) {
-    read(box, target.scalar_type(), [&](const at::Tensor& values) { target.copy_(values.to(target.device())); });
   } else {
-    read_factors();
-    const at::Tensor multipliers = delta_ && delta_->magnitude ? dora_multipliers(*delta_, box) : at::Tensor();
-    compute(box, [&](const Box& part, const at::Tensor& values) {
-      if (multipliers.defined()) values.mul_(part.within(box, multipliers));
-      part.within(box, target).copy_(values);
-    });
+    for (const Box& part : box.split(kReadElements)) {
+      read(part, target.scalar_type(),
+           [&](const at::Tensor& values) { part.within(box, target).copy_(values.to(target.device())); });
+    }
   }
 }
 
@@ -73,24 +68,34 @@ void TensorSource::read(const Box& box, at::ScalarType dtype, const std::functio
     return;
   }
   const at::Tensor values = at::empty(box.shape, dtype);
-  copy(box, values);
+  if (is_computed()) {
+    read_factors();
+    const at::Tensor multipliers = dora_multipliers(box);
+    compute(box, [&](const Box& part, const at::Tensor& computed) {
+      if (multipliers.defined()) computed.mul_(part.within(box, multipliers));
+      part.within(box, values).copy_(computed);
+    });
+  } else {
+    copy(box, values);
+  }
   use(values);
 }
 
 void TensorSource::read_factors() {
   const std::scoped_lock lock(mutex_);
-  if (scale_ && !scales_.defined()) {
+  if (scale_ && !scale_->grid.defined()) {
     std::vector<int64_t> blocks = shape();
     for (size_t dim = 0; dim < blocks.size(); ++dim) blocks[dim] = ((blocks[dim] - 1) / scale_->block[dim]) + 1;
-    scales_ = scale_->values.to_float32().view(blocks);
+    scale_->grid = scale_->values.to_float32().view(blocks);
   }
-  if (delta_ && !left_.defined()) {
+  for (Delta& delta : deltas_) {
+    if (delta.left.defined()) continue;
     // PEFT stacks the experts' A by rows, and interleaves their B by columns.
-    const int64_t experts = delta_->per_expert ? shape().front() : 1;
-    const at::Tensor a = delta_->a.to_float32().unflatten(0, {experts, -1});
-    const at::Tensor b = delta_->b.to_float32().view({-1, a.size(1), experts}).permute({2, 0, 1});
-    right_ = (delta_->inputs_first ? b.mT() : a).contiguous();
-    left_ = (delta_->inputs_first ? a.mT() : b).contiguous();
+    const int64_t experts = delta.per_expert ? shape().front() : 1;
+    const at::Tensor a = delta.a.to_float32().unflatten(0, {experts, -1});
+    const at::Tensor b = delta.b.to_float32().view({-1, a.size(1), experts}).permute({2, 0, 1});
+    delta.right = (delta.inputs_first ? b.mT() : a).contiguous();
+    delta.left = (delta.inputs_first ? a.mT() : b).contiguous();
   }
 }
 
@@ -101,34 +106,37 @@ void TensorSource::compute(const Box& box, const Visit& visit) const {
     for (const Box& part : read.split(kCachedElements)) {
       const at::Tensor values = scratch.narrow(0, 0, c10::multiply_integers(part.shape)).view(part.shape);
       values_.copy(part, values);
-      if (scale_) values.mul_(scales_of(part, scales_, scale_->block));
-      if (delta_) add_delta(*delta_, part, values);
+      if (scale_) values.mul_(scales_of(part, scale_->grid, scale_->block));
+      for (const Delta& delta : deltas_) add_delta(delta, part, values);
       visit(part, values);
     }
   }
 }
 
-void TensorSource::add_delta(const Delta& delta, const Box& box, const at::Tensor& values) const {
+void TensorSource::add_delta(const Delta& delta, const Box& box, const at::Tensor& values) {
   const int64_t rows = delta.per_expert ? 1 : 0;  // the dimension
   for (int64_t i = 0; i < (delta.per_expert ? box.shape[0] : 1); ++i) {
     const int64_t expert = delta.per_expert ? box.start[0] + i : 0;
-    at::Tensor right = right_[expert];
+    at::Tensor right = delta.right[expert];
     for (int64_t dim = rows + 1; dim < values.dim(); ++dim) {
       right = right.narrow(dim - rows, box.start[dim], box.shape[dim]);
     }
-    const at::Tensor left = left_[expert].narrow(0, box.start[rows], box.shape[rows]);
+    const at::Tensor left = delta.left[expert].narrow(0, box.start[rows], box.shape[rows]);
     (delta.per_expert ? values[i] : values).flatten(1).addmm_(left, right.flatten(1), 1, delta.scaling);
   }
 }
 
-// An output's norm spans all its inputs, even those that are another rank's.
-at::Tensor TensorSource::dora_multipliers(const Delta& delta, const Box& box) {
+// Undefined but for DoRA. An output's norm spans all its inputs, even those that are another rank's.
+at::Tensor TensorSource::dora_multipliers(const Box& box) {
+  if (deltas_.empty()) return {};
+  const Delta& delta = deltas_.front();
+  if (!delta.magnitude) return {};
   const int64_t outputs = delta.inputs_first ? 1 : 0;  // the dimension
   const int64_t first = box.start[outputs];
   const int64_t count = box.shape[outputs];
   const std::scoped_lock lock(mutex_);
   at::Tensor& multipliers = dora_multipliers_[{first, count}];
-  if (!multipliers.defined() && delta.magnitude) {
+  if (!multipliers.defined()) {
     const at::Tensor squares = at::zeros({count}, at::kDouble);
     compute(Box::whole(shape()).narrow(outputs, first, count), [&](const Box& part, const at::Tensor& values) {
       squares.narrow(0, part.start[outputs] - first, part.shape[outputs])

@@ -12,7 +12,7 @@
 
 namespace gelato {
 
-// Gives any box of one weight: its pieces joined, times its scale, plus its delta. Threads may share it.
+// Gives any box of one weight: its pieces joined, times its scale, plus its deltas. Threads may share it.
 class TensorSource {
  public:
   TensorSource(const StoredTensor& stored, MappedFiles& files);
@@ -30,6 +30,7 @@ class TensorSource {
   struct Scale {
     MappedValues values;
     std::vector<int64_t> block;
+    at::Tensor grid;  // a side for each dimension of the weight
   };
   struct Delta {
     MappedValues a;
@@ -38,24 +39,23 @@ class TensorSource {
     bool per_expert;
     bool inputs_first;
     std::optional<MappedValues> magnitude;
+    at::Tensor left;   // [experts or 1, rows, rank]
+    at::Tensor right;  // [experts or 1, rank, the remaining dimensions]
   };
   using Visit = std::function<void(const Box&, const at::Tensor&)>;
 
-  [[nodiscard]] bool is_computed() const { return scale_ || delta_; }
+  [[nodiscard]] bool is_computed() const { return scale_ || !deltas_.empty(); }
   void read_factors();
-  // Visits the scaled values plus the delta, in float32, a few at a time.
+  // Visits the scaled values plus the deltas, in float32, a few at a time.
   void compute(const Box& box, const Visit& visit) const;
-  void add_delta(const Delta& delta, const Box& box, const at::Tensor& values) const;
-  at::Tensor dora_multipliers(const Delta& delta, const Box& box);
+  static void add_delta(const Delta& delta, const Box& box, const at::Tensor& values);
+  at::Tensor dora_multipliers(const Box& box);
 
   MappedValues values_;
   std::optional<Scale> scale_;
-  std::optional<Delta> delta_;
+  std::vector<Delta> deltas_;
 
-  std::mutex mutex_;  // for the rest, which the first read fills in
-  at::Tensor scales_;
-  at::Tensor left_;   // [experts or 1, rows, rank]
-  at::Tensor right_;  // [experts or 1, rank, the remaining dimensions]
+  std::mutex mutex_;  // for the tensors above and below, which the first read fills in
   std::map<std::pair<int64_t, int64_t>, at::Tensor> dora_multipliers_;  // by first output and count
 };
 

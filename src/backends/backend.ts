@@ -2,7 +2,7 @@ import type { Size } from "../geometry/shapes.js";
 import type { Response, View } from "../grounding/pass.js";
 import type { Thinking } from "../grounding/thinking.js";
 import type { ImageSource } from "../images/decode.js";
-import type { Metadata } from "../runs/log.js";
+import type { Metadata, StorageFacts } from "../runs/log.js";
 import type { GelatoError } from "../support/errors.js";
 import { instructionBytes } from "../support/limits.js";
 
@@ -54,7 +54,8 @@ export interface Backend {
 
 /** A model that has been checked. It can size screenshots, and creates its backend once the inputs are known. */
 export interface BackendFactory {
-  facts: Pick<Metadata, "checkpoint_fingerprint" | "model_type" | "image_factor" | "model_commit" | "endpoint">;
+  facts: Pick<Metadata, "checkpoint_fingerprint" | "model_type" | "image_factor" | "model_commit" | "endpoint"> &
+    StorageFacts;
   /** What the first release recorded as `checkpoint_fingerprint`, where that was something else. */
   sampledFingerprint?: string;
   /** Where the model has a say in it. Otherwise the option counts as it was given. */

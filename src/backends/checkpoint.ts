@@ -1,10 +1,8 @@
 import { readModelConfig } from "../architectures/read-config.js";
 import { ARCHITECTURES, imageFactor, type ModelConfig } from "../architectures/registry.js";
 import type { ModelFiles } from "../engine/addons.js";
-import { adapterWarning, refuseAdapter } from "../engine/checkpoint/adapters.js";
-import { sameWeightsCheck, weightsState } from "../engine/checkpoint/fingerprint.js";
-import { twoSetsWarning } from "../engine/checkpoint/safetensors.js";
-import { findWeights } from "../engine/checkpoint/weights.js";
+import { firstReleaseFingerprint } from "../engine/checkpoint/fingerprint.js";
+import { readQuantization } from "../engine/checkpoint/fp8.js";
 import { checkLayoutRequest } from "../engine/layout.js";
 import type { Size } from "../geometry/shapes.js";
 import { type Fit, fitFor } from "../grounding/image-size.js";
@@ -12,13 +10,15 @@ import { type EncodedPrompt, Processor } from "../grounding/processor.js";
 import { PROMPTS } from "../grounding/prompts.js";
 import { chooseThinking, type Thinking } from "../grounding/thinking.js";
 import { isThoughtTag } from "../grounding/thoughts.js";
-import { repositoryOf } from "../hub/cache.js";
 import { fetchModel } from "../hub/models.js";
 import { PRESETS } from "../options/presets.js";
 import type { ModelSettings } from "../options/settings.js";
+import type { StorageFacts } from "../runs/log.js";
 import { checkpointError, optionError, Problems } from "../support/errors.js";
 import { sha256 } from "../support/files.js";
 import type { Watcher } from "../support/watcher.js";
+import { commitOf, findModel, isOnHub, type ModelSource } from "./model-source.js";
+import { identifyWeights, openAdapter, openWeights } from "./model-weights.js";
 
 /** A checkpoint that has passed every check that needs no weight loaded. */
 export interface Checkpoint {
@@ -34,6 +34,7 @@ export interface Checkpoint {
   checkWeights?(): Promise<string>;
   /** Of one from the Hub. */
   commit?: string;
+  storage?: StorageFacts;
   fit: Fit;
   thinking?: Thinking;
   encode(instruction: string, resized: Size): EncodedPrompt;
@@ -45,9 +46,9 @@ export async function openCheckpoint(
   settings: ModelSettings & { local?: boolean },
   watcher: Watcher,
 ): Promise<Checkpoint> {
-  const described = await fetchModel(settings, "settings", watcher);
-  refuseAdapter(described);
-  const config = await readModelConfig(described);
+  const source = await findModel(settings, "settings", watcher);
+  const config = await readModelConfig(source.baseFolder);
+  await readQuantization(source.baseFolder);
   const factor = imageFactor(config);
   const problems = new Problems();
   if (settings.modelType && settings.modelType !== config.family) {
@@ -58,41 +59,43 @@ export async function openCheckpoint(
     watcher.notify(`Warning: the preset ${settings.preset} is not meant for a ${config.family} model, as this is.`);
   const fit = await problems.attempt(() => fitFor(factor, settings));
   await problems.attempt(() => checkLayoutRequest(config.text, settings));
-  const processor = await problems.attempt(() => openProcessor(described, config, settings, watcher));
+  const processor = await problems.attempt(() => openProcessor(source, config, settings, watcher));
   const thinking = await problems.attempt(
     () =>
       processor &&
       chooseThinking(settings.thinking, processor.thinkingOf(settings.prompt), processor.folder, watcher.notify),
   );
-  if (repositoryOf("model", settings.model)) problems.throwIfAny(); // before the long download
-  const folder = await fetchModel(settings, "all", watcher);
-  const tensors = await problems.attempt(() => findWeights(folder, config));
+  const adapter = await problems.attempt(() => openAdapter(source, config));
+  if (isOnHub(source.base) || (source.adapter && !adapter)) problems.throwIfAny(); // before the long download
+  const weights = await problems.attempt(() => openWeights(source, adapter, config, watcher));
   problems.throwIfAny();
-  if (!fit || !tensors || !processor) throw new Error("unreachable: a check failed without a problem");
+  if (!fit || !weights || !processor) throw new Error("unreachable: a check failed without a problem");
 
   const { pixelScale, tokenizer } = processor;
   const sample = processor.encode(PROMPTS.gelato, "Save 1", { width: factor, height: factor }, config.imageToken);
-  const weights = { folder, tensors, sampledWith: [config, pixelScale, { ...sample, prefill: "" }] };
-  const state = await weightsState(weights, watcher);
+  const { tensors, facts: storage } = weights;
+  const { digest, unwritten, check } = await identifyWeights(weights, watcher);
+  const folder = source.baseFolder;
+  const sampledWith = [config, pixelScale, { ...sample, prefill: "" }];
+  const isPlain = storage.stored_format === "safetensors" && !adapter;
   const lacksEnd = config.endTokens.length === 0 || ARCHITECTURES[config.family].needsTokenizersEnd;
   const endTokens = lacksEnd ? [...new Set([...config.endTokens, ...(await processor.endTokens())])] : config.endTokens;
   const files = { config: { ...config, endTokens }, tensors, pixelScale };
-  const unwritten = state.blank && `${state.blank.file} holds only zeros in much of ${state.blank.name}`;
   const doubts = [
-    adapterWarning(folder),
-    twoSetsWarning(folder),
+    ...weights.doubts,
     unwritten && `${unwritten}, as a file does that is still being written`,
     endTokens.length === 0 && `${folder} names no end token, so every answer runs to --max-new-tokens`,
   ].filter((doubt) => typeof doubt === "string");
   for (const doubt of doubts) watcher.notify(`Warning: ${doubt}.`);
   return {
     files,
-    fingerprint: sha256(JSON.stringify([files.config, pixelScale, processor.digest, state.digest])),
-    sampledFingerprint: state.sampled,
+    fingerprint: sha256(JSON.stringify([files.config, pixelScale, processor.digest, digest])),
+    sampledFingerprint: isPlain ? await firstReleaseFingerprint({ folder, tensors }, sampledWith, watcher) : undefined,
     unwritten,
     doubts,
-    checkWeights: sameWeightsCheck(weights, state, { notify: watcher.notify }),
-    commit: /\/snapshots\/([0-9a-f]{40})$/.exec(folder)?.[1],
+    checkWeights: check,
+    commit: commitOf(source.folder),
+    storage,
     fit,
     thinking,
     encode: (instruction, resized) =>
@@ -103,13 +106,15 @@ export async function openCheckpoint(
 }
 
 async function openProcessor(
-  folder: string,
+  { folder, baseFolder }: ModelSource,
   config: ModelConfig,
   { processor: named, prompt }: ModelSettings,
   watcher: Watcher,
 ): Promise<Processor> {
   const factor = imageFactor(config);
-  const processor = await Processor.open(named ? await fetchModel({ model: named }, "settings", watcher) : folder);
+  const processor = named
+    ? await Processor.open(await fetchModel({ model: named }, "settings", watcher))
+    : await Processor.open(folder, baseFolder);
   processor.encode(prompt, "", { width: factor, height: factor }, config.imageToken);
   if (processor.factor === factor) return processor;
   throw checkpointError(

@@ -1,5 +1,5 @@
 import { OP_SETS } from "../engine/addons.js";
-import { storedTypeOf } from "../engine/checkpoint/weights.js";
+import { storedTypeOf, widenedOf } from "../engine/checkpoint/weights.js";
 import { checkDtype } from "../engine/dtype.js";
 import { KernelRecord } from "../engine/kernel-record.js";
 import { chooseLayout, gpuOf, type Layout } from "../engine/layout.js";
@@ -38,6 +38,7 @@ export function engineFactory(
       image_factor: checkpoint.fit.factor,
       model_commit: checkpoint.commit ?? null,
       endpoint: null,
+      ...checkpoint.storage,
     },
     thinking: checkpoint.thinking,
     doubts: checkpoint.doubts,
@@ -66,7 +67,7 @@ export class EngineBackend extends Pool implements Backend {
     // Not empty, or a template that trims would leave out the white space around it.
     const { head, tail } = checkpoint.encode("x", { width: pixels, height: pixels });
     const textTokens = head.length + tail.length + instructionBytes; // a token holds a byte or more
-    const model = { config, storedType: storedTypeOf(tensors), ops: settings.ops };
+    const model = { config, storedType: storedTypeOf(tensors), widened: widenedOf(tensors), ops: settings.ops };
     this.workload = workloadOf({ ...model, pixels, textTokens }, settings, host.gpus);
     this.kernels = new KernelRecord(notify);
   }

@@ -1,12 +1,12 @@
 import type { z } from "zod";
 import { readModelConfig } from "../architectures/read-config.js";
 import { openHost } from "../backends/host.js";
+import { findModel } from "../backends/model-source.js";
 import { declaredStoredType } from "../engine/checkpoint/weights.js";
 import { chooseLayout, gpuOf, type Machine, splittableSizes, totalBytes } from "../engine/layout.js";
 import { workloadOf } from "../engine/placement.js";
 import { freeHostBytes } from "../engine/resources.js";
 import { hasNvidiaDriver } from "../engine/setup/driver.js";
-import { fetchModel } from "../hub/models.js";
 import { planOptions } from "../options/schemas.js";
 import { parseOptions, withPreset } from "../options/settings.js";
 import { optionError } from "../support/errors.js";
@@ -29,9 +29,10 @@ const USUAL_TEXT_TOKENS = 512;
 /** The layout that a run would take, from the checkpoint's `config.json` alone. */
 export async function plan(options: z.input<typeof planOptions>, watcher: Watcher): Promise<Plan> {
   const settings = parseOptions(planOptions, withPreset(planOptions, options, watcher.notify));
-  const folder = await fetchModel(settings, "config", watcher);
+  const { baseFolder: folder, adapter } = await findModel(settings, "config", watcher);
   const config = await readModelConfig(folder);
-  const storedType = await declaredStoredType(folder);
+  const declared = await declaredStoredType(folder);
+  const storedType = adapter ? "float32" : declared; // only its weights tell how many matrices it widens
   const machine = await machineOf(settings, watcher);
   const largest = { pixels: settings.maxPixels, textTokens: USUAL_TEXT_TOKENS };
   const workload = workloadOf({ config, storedType, ops: "fast", ...largest }, settings, machine.gpus);

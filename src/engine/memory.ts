@@ -11,6 +11,8 @@ export interface Workload {
   dtype: Dtype;
   /** The checkpoint's. */
   storedType: StoredType;
+  /** The tensors that are held in `dtype` even if the others stay bfloat16. */
+  widened?: ReadonlySet<string>;
   ops: OpSet;
   /** The tokens of the largest screenshot. */
   imageTokens: number;
@@ -39,13 +41,14 @@ function packsWeights({ ops }: Workload, onGpu: boolean): boolean {
 
 /** Of each tensor that a rank holds, by name. */
 function tensorBytes(workload: Workload, ranks: number, onGpu: boolean): [string, number][] {
-  const { config, dtype, storedType } = workload;
+  const { config, dtype, storedType, widened } = workload;
   const packs = packsWeights(workload, onGpu);
   const matrixType = packs && storedType === "bfloat16" ? storedType : dtype;
   const tensors = modelTensors(config, { separateExperts: false, ownOutputHead: packs || !config.text.tiedEmbeddings });
   return tensors.map((tensor) => [
     tensor.name,
-    elementsPerRank(tensor, config.text, ranks) * BYTES_PER_VALUE[tensor.shape.length > 1 ? matrixType : dtype],
+    elementsPerRank(tensor, config.text, ranks) *
+      BYTES_PER_VALUE[tensor.shape.length > 1 && !widened?.has(tensor.name) ? matrixType : dtype],
   ]);
 }
 

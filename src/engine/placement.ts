@@ -46,7 +46,7 @@ export function defaultThreads(ranks: number, onGpu: boolean): number {
 
 /** What a model must have room for, given the largest prompt and the user's settings. */
 export function workloadOf(
-  { pixels, ...given }: Pick<Workload, "config" | "storedType" | "ops" | "textTokens"> & { pixels: number },
+  { pixels, ...given }: Pick<Workload, "config" | "storedType" | "widened" | "ops" | "textTokens"> & { pixels: number },
   settings: { dtype: Dtype | "auto"; maxBatchTokens?: number; maxNewTokens: number },
   gpus: readonly Gpu[],
 ): Workload {

@@ -1,9 +1,10 @@
+import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Template } from "@huggingface/jinja";
 import { z } from "zod";
 import type { Size } from "../geometry/shapes.js";
-import { causeOf, checkAll, checkpointError, type GelatoError } from "../support/errors.js";
+import { causeOf, checkAll, checkpointError } from "../support/errors.js";
 import { sha256 } from "../support/files.js";
 import { readCheckpointJson } from "../support/json.js";
 import { fillPrompt, type Prompt, splitPrefill } from "./prompts.js";
@@ -86,13 +87,19 @@ export class Processor {
     };
   }
 
-  static async open(folder: string): Promise<Processor> {
+  /** `base` gives each part that an adapter's `folder` lacks. */
+  static async open(folder: string, base = folder): Promise<Processor> {
+    const first = async <T>(what: string, read: (from: string) => Promise<T | undefined>): Promise<T> => {
+      const part = (await read(folder)) ?? (await read(base));
+      if (!part) throw checkpointError(`${base} has no ${what}. ${REMEDY}`);
+      return part;
+    };
     const parts = await checkAll<[TextTokenizer, ChatTemplate, Preprocessor]>([
-      () => readTokenizer(folder),
-      () => readTemplate(folder),
-      () => readPreprocessor(folder),
+      () => first("tokenizer.json", readTokenizer),
+      () => first("chat template", readTemplate),
+      () => first("preprocessor_config.json", readPreprocessor),
     ]);
-    return new Processor(folder, ...parts);
+    return new Processor(existsSync(join(folder, "tokenizer.json")) ? folder : base, ...parts);
   }
 
   /** `thinking` sets the template's switch, which is otherwise left as the template has it. */
@@ -170,31 +177,26 @@ function orInvalid<T>(what: string, make: () => T): T {
   }
 }
 
-function missing(folder: string, what: string): GelatoError {
-  return checkpointError(`${folder} has no ${what}. ${REMEDY}`);
-}
-
-async function readTokenizer(folder: string): Promise<TextTokenizer> {
+async function readTokenizer(folder: string): Promise<TextTokenizer | undefined> {
   const file = await readCheckpointJson(join(folder, "tokenizer.json"), tokenizerFile);
-  if (!file) throw missing(folder, "tokenizer.json");
+  if (!file) return undefined;
   return orInvalid(`Cannot use ${join(folder, "tokenizer.json")}`, () => new TextTokenizer(file));
 }
 
-async function readTemplate(folder: string): Promise<ChatTemplate> {
+async function readTemplate(folder: string): Promise<ChatTemplate | undefined> {
   const holder = z.object({ chat_template: z.string().nullish() });
   const source =
     (await readCheckpointJson(join(folder, "chat_template.json"), holder))?.chat_template ??
     (await readFile(join(folder, "chat_template.jinja"), "utf8").catch(() => undefined)) ??
     (await readCheckpointJson(join(folder, "tokenizer_config.json"), holder))?.chat_template;
-  if (!source) throw missing(folder, "chat template");
+  if (!source) return undefined;
   return orInvalid(`Cannot parse the chat template in ${folder}`, () => ({ template: new Template(source), source }));
 }
 
-async function readPreprocessor(folder: string): Promise<Preprocessor> {
+async function readPreprocessor(folder: string): Promise<Preprocessor | undefined> {
   const nested = z.object({ image_processor: preprocessorFile.optional() });
-  const settings =
+  return (
     (await readCheckpointJson(join(folder, "processor_config.json"), nested))?.image_processor ??
-    (await readCheckpointJson(join(folder, "preprocessor_config.json"), preprocessorFile));
-  if (!settings) throw missing(folder, "preprocessor_config.json");
-  return settings;
+    (await readCheckpointJson(join(folder, "preprocessor_config.json"), preprocessorFile))
+  );
 }

@@ -45,6 +45,10 @@ const metadata = z.object({
   processor_path: z.string(),
   checkpoint_fingerprint: z.string(),
   model_commit: z.string().nullable().describe("Of a model from the Hub"),
+  stored_format: z.string().optional().describe("Of the weights: safetensors, fsdp, fp8 or compressed-tensors"),
+  adapter_path: z.string().optional().describe("Of the LoRA adapter that was merged in"),
+  base_model: z.string().optional().describe("The model that the adapter was merged into"),
+  base_model_commit: z.string().nullable().optional().describe("Of a base from the Hub"),
   endpoint: z.string().nullable(),
   preset: z.string().nullable(),
   annotations_path: z.string(),
@@ -102,6 +106,7 @@ export const logSchema = z.object({
 export type SampleResult = z.infer<typeof sampleResultSchema>;
 export type FailedSample = z.infer<typeof failedSampleSchema>;
 export type Metadata = z.infer<typeof metadata>;
+export type StorageFacts = Pick<Metadata, "stored_format" | "adapter_path" | "base_model" | "base_model_commit">;
 export type Log = z.infer<typeof logSchema>;
 
 /** How the sample would have been judged after its first pass. */

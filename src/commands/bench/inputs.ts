@@ -4,9 +4,9 @@ import { readModelConfig } from "../../architectures/read-config.js";
 import { imageFactor } from "../../architectures/registry.js";
 import { tensorShapes } from "../../architectures/shapes.js";
 import { type Checkpoint, openCheckpoint } from "../../backends/checkpoint.js";
+import { findModel } from "../../backends/model-source.js";
 import type { Size } from "../../geometry/shapes.js";
 import { fittedSize } from "../../grounding/image-size.js";
-import { fetchModel } from "../../hub/models.js";
 import type { ImageSource } from "../../images/decode.js";
 import { writeSyntheticScreenshot } from "../../images/synthetic.js";
 import { requireInputs } from "../../inputs/preflight.js";
@@ -33,7 +33,8 @@ const USUAL_PROMPT = { head: 60, tail: 16 };
 
 export async function benchCheckpoint(settings: BenchSettings, watcher: Watcher): Promise<Checkpoint> {
   if (!settings.randomWeights) return openCheckpoint(settings, watcher);
-  const config = { ...(await readModelConfig(await fetchModel(settings, "config", watcher))), endTokens: [] };
+  const { baseFolder } = await findModel(settings, "config", watcher);
+  const config = { ...(await readModelConfig(baseFolder)), endTokens: [] };
   const tensors = [...tensorShapes(config)].map(([name, shape]) => ({
     name,
     shape,

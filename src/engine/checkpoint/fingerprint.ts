@@ -9,21 +9,18 @@ import { replaceFile, sha256 } from "../../support/files.js";
 import { readJson } from "../../support/json.js";
 import { formatBytes, GIB, sum } from "../../support/units.js";
 import type { Watcher } from "../../support/watcher.js";
-import { sampledFingerprint, scanSchema, scanTensors } from "./scan.js";
+import { type Scan, sampledFingerprint, scanSchema, scanTensors } from "./scan.js";
 import { byteLength, filesOf, type StoredTensor } from "./stored-tensor.js";
 
-const rememberedSchema = scanSchema.extend({ sampled: z.string() });
-
-export interface WeightsState extends z.infer<typeof rememberedSchema> {
+export interface WeightsState extends Scan {
   /** Changes whenever one of their files is written, replaced or touched. */
   stamp: string;
 }
 
+/** A model's or an adapter's. Each set is remembered by itself, so that adapters share one reading of their base. */
 export interface Weights {
   folder: string;
   tensors: readonly StoredTensor[];
-  /** What `sampledFingerprint` hashes beside them. */
-  sampledWith: unknown;
 }
 
 /** By the time of the last change of status, which `cp -p`, `rsync -t` and `touch` cannot set back. */
@@ -39,31 +36,47 @@ async function stampOf({ tensors }: Weights): Promise<{ stamp: string; settledAt
 }
 
 export async function weightsState(weights: Weights, watcher: Watcher): Promise<WeightsState> {
-  try {
-    return await rememberedOrRead(weights, watcher);
-  } catch (error) {
-    watcher.signal?.throwIfAborted();
-    throw checkpointError(`Cannot read the weights in ${weights.folder}: ${causeOf(error)}.`);
-  }
+  const { folder, tensors } = weights;
+  const { value, stamp } = await rememberedOrRead(weights, "scan", scanSchema, watcher, () => {
+    const bytes = sum(tensors.map(byteLength));
+    if (bytes > 4 * GIB) watcher.notify(`Reading the ${formatBytes(bytes)} of ${folder} once, for its fingerprint`);
+    return scanTensors(tensors, watcher.signal);
+  });
+  return { ...value, stamp };
 }
 
-async function rememberedOrRead(weights: Weights, { notify, signal }: Watcher): Promise<WeightsState> {
-  const { folder, tensors, sampledWith } = weights;
-  const { stamp, settledAt } = await stampOf(weights);
-  const places = tensors.map(({ name, pieces }) => [name, ...pieces.map(({ offset }) => offset)]);
-  const path = join(cacheFolder(), "fingerprints", `${sha256(JSON.stringify([stamp, places, sampledWith]))}.json`);
-  const remembered = await readJson(path, rememberedSchema, "INVALID_INPUT").catch(() => undefined);
-  if (remembered) return { ...remembered, stamp };
+/** See `sampledFingerprint`. */
+export async function firstReleaseFingerprint(weights: Weights, settings: unknown, watcher: Watcher): Promise<string> {
+  const read = (): Promise<string> => sampledFingerprint(settings, weights.tensors);
+  const quiet = { ...watcher, notify: () => {} }; // the scan has said whatever is wrong with the cache
+  return (await rememberedOrRead(weights, settings, z.string(), quiet, read)).value;
+}
 
-  const bytes = sum(tensors.map(byteLength));
-  if (bytes > 4 * GIB) notify(`Reading the ${formatBytes(bytes)} of ${folder} once, for its fingerprint`);
-  await sleep(Math.max(0, settledAt - Date.now()), undefined, { signal });
-  const read = { ...(await scanTensors(tensors, signal)), sampled: await sampledFingerprint(sampledWith, tensors) };
-  if ((await stampOf(weights)).stamp !== stamp) throw new Error("they are being written. Wait until that has ended");
-  await replaceFile(path, (draft) => writeFile(draft, JSON.stringify(read))).catch((error) =>
-    notify(`The next run will read these weights again, since ${path} cannot be written: ${causeOf(error)}.`),
-  );
-  return { ...read, stamp };
+async function rememberedOrRead<T>(
+  weights: Weights,
+  subject: unknown,
+  schema: z.ZodType<T>,
+  { notify, signal }: Watcher,
+  read: () => Promise<T>,
+): Promise<{ value: T; stamp: string }> {
+  try {
+    const { stamp, settledAt } = await stampOf(weights);
+    const places = weights.tensors.map(({ name, pieces }) => [name, ...pieces.map(({ offset }) => offset)]);
+    const path = join(cacheFolder(), "fingerprints", `${sha256(JSON.stringify([stamp, places, subject]))}.json`);
+    const remembered = await readJson(path, schema, "INVALID_INPUT").catch(() => undefined);
+    if (remembered) return { value: remembered, stamp };
+
+    await sleep(Math.max(0, settledAt - Date.now()), undefined, { signal });
+    const value = await read();
+    if ((await stampOf(weights)).stamp !== stamp) throw new Error("they are being written. Wait until that has ended");
+    await replaceFile(path, (draft) => writeFile(draft, JSON.stringify(value))).catch((error) =>
+      notify(`The next run will read these weights again, since ${path} cannot be written: ${causeOf(error)}.`),
+    );
+    return { value, stamp };
+  } catch (error) {
+    signal?.throwIfAborted();
+    throw checkpointError(`Cannot read the weights in ${weights.folder}: ${causeOf(error)}.`);
+  }
 }
 
 /** A check that gives the files' present stamp, and throws unless they still hold the weights that `first` found. */

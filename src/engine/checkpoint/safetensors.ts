@@ -7,9 +7,16 @@ import { leavesFolder, withFile } from "../../support/files.js";
 import { parseJson, readCheckpointJson } from "../../support/json.js";
 import { LIMITS } from "../../support/limits.js";
 import { formatBytes } from "../../support/units.js";
+import { UNQUANTISED_OR_SERVED } from "./fp8.js";
 import { byteLength, onePiece, type StoredTensor, type StoredType } from "./stored-tensor.js";
 
-const TYPE_NAMES: Record<string, StoredType> = { F32: "float32", BF16: "bfloat16", F16: "float16" };
+const TYPE_NAMES: Record<string, StoredType> = {
+  F32: "float32",
+  BF16: "bfloat16",
+  F16: "float16",
+  F8_E4M3: "float8_e4m3fn",
+  F8_E5M2: "float8_e5m2",
+};
 const AGAIN = "Download or copy it again.";
 
 const indexFile = z.object({ weight_map: z.record(z.string(), z.string()) });
@@ -18,6 +25,10 @@ const header = z.record(
   z.string(),
   z.object({ dtype: z.string(), shape: z.array(count), data_offsets: z.tuple([count, count]) }),
 );
+
+export function hasSafetensors(folder: string): boolean {
+  return ["model.safetensors", "model.safetensors.index.json"].some((name) => existsSync(join(folder, name)));
+}
 
 /** Where every tensor of a folder lies. Reads only headers. */
 export async function listTensors(folder: string): Promise<StoredTensor[]> {
@@ -42,7 +53,7 @@ async function shardFiles(folder: string): Promise<string[]> {
   if (!index) {
     throw checkpointError(
       `${folder} has neither model.safetensors nor model.safetensors.index.json. ` +
-        "Save the whole model with save_pretrained, after merging any FSDP shards or LoRA adapter.",
+        "Save the whole model with save_pretrained, or give a trainer's step with its FSDP shards.",
     );
   }
   const names = [...new Set(Object.values(index.weight_map))].sort();
@@ -52,7 +63,7 @@ async function shardFiles(folder: string): Promise<string[]> {
   return names.map((name) => join(folder, name));
 }
 
-function readShard(file: string): Promise<StoredTensor[]> {
+export function readShard(file: string): Promise<StoredTensor[]> {
   return withFile(file, (handle) => readHeader(handle, file)).catch((error) => {
     throw error instanceof GelatoError
       ? error
@@ -80,8 +91,7 @@ async function readHeader(handle: FileHandle, file: string): Promise<StoredTenso
   return entries.map(([name, { dtype: typeName, shape, data_offsets }]) => {
     const dtype = TYPE_NAMES[typeName];
     const [begin, end] = data_offsets;
-    const remedy = "Quantised weights are not supported: use the BF16, F16 or F32 checkpoint.";
-    if (!dtype) throw checkpointError(`${file} stores ${name} as ${typeName}. ${remedy}`);
+    if (!dtype) throw checkpointError(`${file} stores ${name} as ${typeName}. ${UNQUANTISED_OR_SERVED}`);
     if (byteLength({ shape, dtype }) !== end - begin) throw new Error(`${name} has the wrong length`);
     return { name, dtype, shape, pieces: onePiece(file, 8 + length + begin, shape) };
   });

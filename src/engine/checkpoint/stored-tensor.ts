@@ -47,11 +47,11 @@ export interface LoraDelta {
 
 export interface StoredTensor extends StoredValues {
   name: string;
-  /** Its last two dimensions are stored exchanged. The shape, pieces, scale and delta all speak of it as it is stored. */
+  /** Its last two dimensions are stored exchanged. The shape, pieces, scale and deltas all speak of it as it is stored. */
   transposed?: boolean;
   scale?: BlockScale;
-  /** Added after the scale. */
-  delta?: LoraDelta;
+  /** Added after the scale. Tied embeddings may have two, unless they are DoRA's. */
+  deltas?: LoraDelta[];
 }
 
 export function byteLength({ shape, dtype }: Pick<StoredValues, "shape" | "dtype">): number {

@@ -1,0 +1,78 @@
+/** What `--model` and `--base-model` come to: the model that has the weights, and perhaps an adapter for it. */
+import { existsSync, realpathSync } from "node:fs";
+import { join } from "node:path";
+import { readQuantization } from "../engine/checkpoint/fp8.js";
+import { type AdapterFiles, findAdapter } from "../engine/checkpoint/lora/files.js";
+import { hasSafetensors } from "../engine/checkpoint/safetensors.js";
+import { repositoryOf } from "../hub/cache.js";
+import { fetchModel } from "../hub/models.js";
+import { checkpointError, GelatoError } from "../support/errors.js";
+import { printable } from "../support/text.js";
+import type { Watcher } from "../support/watcher.js";
+
+type Named = Parameters<typeof fetchModel>[0];
+
+export interface ModelSource {
+  /** `--model`, and its folder. */
+  named: Named;
+  folder: string;
+  adapter?: AdapterFiles;
+  /** `--model` itself, unless that is only an adapter. */
+  base: Named;
+  /** It has config.json, though perhaps no weights yet. */
+  baseFolder: string;
+}
+
+/** With `part` as "config", no weight is fetched. Otherwise an adapter is, to be checked before its base is. */
+export async function findModel(
+  named: Named & { baseModel?: string },
+  part: "config" | "settings",
+  watcher: Watcher,
+): Promise<ModelSource> {
+  const folder = await fetchModel(named, part, watcher);
+  const adapter = await findAdapter(folder);
+  const own = { named, folder, adapter, base: named, baseFolder: folder };
+  if (!adapter) {
+    if (named.baseModel) watcher.notify(`Warning: --base-model is ignored, since ${named.model} has no LoRA adapter.`);
+    return own;
+  }
+  if (part === "settings") await fetchModel(named, "all", watcher);
+  const hasBase =
+    part === "config" ? existsSync(join(folder, "config.json")) : adapter.shards || hasSafetensors(folder);
+  if (hasBase && !named.baseModel) return own;
+
+  const base = named.baseModel ? { model: named.baseModel } : adapter.settings.base;
+  const remedy = "Give the model that the adapter was trained on with --base-model.";
+  if (!base) throw checkpointError(`${adapter.settings.path} names no base model. ${remedy}`);
+  if (base.model !== printable(base.model))
+    throw checkpointError(`${printable(base.model)} is no model's name. ${remedy}`);
+  const baseFolder = await fetchBase(base, part, watcher).catch((error) => {
+    if (!(error instanceof GelatoError) || error.code === "ABORTED" || named.baseModel) throw error;
+    throw new GelatoError(
+      error.code,
+      `${adapter.settings.path} names the base ${base.model}. ${error.message} ${remedy}`,
+    );
+  });
+  const other = await findAdapter(baseFolder);
+  if (other && realpathSync(other.folder) !== realpathSync(adapter.folder))
+    throw checkpointError(
+      `The base ${base.model} has an adapter of its own, in ${other.folder}. Give a base without one with --base-model.`,
+    );
+  return { named, folder, adapter, base, baseFolder };
+}
+
+/** QLoRA's adapters name a quantised base. */
+async function fetchBase(base: Named, part: "config" | "settings", watcher: Watcher): Promise<string> {
+  const folder = await fetchModel(base, part, watcher);
+  await readQuantization(folder);
+  return folder;
+}
+
+export function isOnHub({ model, local }: Named): boolean {
+  return !local && repositoryOf("model", model) !== undefined;
+}
+
+/** Of a snapshot in the Hugging Face cache. */
+export function commitOf(folder: string): string | undefined {
+  return /\/snapshots\/([0-9a-f]{40})$/.exec(folder)?.[1];
+}
