@@ -54,6 +54,8 @@ inline ModelConfig model_config_from(const Fields& model) {
   return {.family = config.text("family"),
           .text = {.layers = text.integer("layers"),
                    .head_size = text.integer("headSize"),
+                   .rotary_size = text.integer(text.has("rotarySize") ? "rotarySize" : "headSize"),
+                   .delta_key_size = text.has("deltaNet") ? text.object("deltaNet").integer("keySize") : 0,
                    .epsilon = text.number("epsilon"),
                    .rope_theta = text.number("ropeTheta"),
                    .rope_sections = text.numbers("ropeSections"),
@@ -105,6 +107,7 @@ inline StoredTensor stored_tensor_from(const Fields& tensor) {
 
 inline EngineOptions engine_options_from(const Fields& options) {
   return {.scheduler = {.cache_tokens = options.integer("cacheTokens"),
+                        .state_slots = options.integer("stateSlots"),
                         .batch_tokens = options.integer("batchTokens"),
                         .new_tokens = options.integer("newTokens"),
                         .image_token = options.integer("imageToken"),

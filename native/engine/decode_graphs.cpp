@@ -25,6 +25,19 @@ void overwrite(ops::Segments& fixed, const ops::Segments& next) {
   fixed.key_counts.copy_(next.key_counts);
 }
 
+void overwrite(std::vector<ops::StateSegments>& fixed, const std::vector<ops::StateSegments>& next) {
+  for (size_t i = 0; i < fixed.size(); ++i) {
+    fixed[i].list = next[i].list;
+    fixed[i].table.copy_(next[i].table);
+  }
+}
+
+// The same step, but leaving every recurrent state as it is. Its keys and values can be written twice without harm.
+StepPlan dry_run(StepPlan plan) {
+  for (StateRows& rows : plan.question_states) rows.to = kSpareState;
+  return plan;
+}
+
 }  // namespace
 
 DecodeGraphs::DecodeGraphs(const Runtime& runtime, Forward forward, int64_t spare_slot)
@@ -44,6 +57,10 @@ StepPlan DecodeGraphs::padded(const StepPlan& plan, size_t rows) const {
   const KeyRange spare{.queries = 1, .first_key = spare_slot_, .keys = 1};
   result.attention.own.resize(rows, spare);
   result.attention.shared.resize(rows, spare);
+  result.question_states = plan.question_states;
+  while (!plan.question_states.empty() && result.question_states.size() < rows) {
+    result.question_states.push_back({.first_row = std::ssize(result.question_states), .count = 1});
+  }
   result.output_rows.resize(rows);
   std::iota(result.output_rows.begin(), result.output_rows.end(), 0);
   return result;
@@ -51,7 +68,9 @@ StepPlan DecodeGraphs::padded(const StepPlan& plan, size_t rows) const {
 
 at::Tensor DecodeGraphs::run(const StepPlan& plan) {
   const size_t rows = std::bit_ceil(plan.tokens.size());
-  const Batch next = upload_batch(padded(plan, rows), runtime_->options.device());
+  const at::Device device = runtime_->options.device();
+  const StepPlan full = padded(plan, rows);
+  const Batch next = upload_batch(full, device);
   const int64_t own_bound = key_bound(next.attention.own);
   const int64_t shared_bound = key_bound(next.attention.shared);
   Recording& recording = recordings_[{static_cast<int64_t>(rows), own_bound, shared_bound}];
@@ -64,19 +83,24 @@ at::Tensor DecodeGraphs::run(const StepPlan& plan) {
     overwrite(batch.attention.shared, next.attention.shared);
   } else {
     batch = next;
+    batch.recurrence = upload_states(full, device);
     batch.attention.own.most_keys = own_bound;
     batch.attention.shared.most_keys = shared_bound;
   }
   batch.output_attention = batch.attention;
-  if (!recording.replay) recording.replay = runtime_->ops.record([this, &batch] { return forward_(batch); });
 
   const int64_t outputs = std::ssize(plan.tokens);
-  const at::Tensor logits = recording.replay().narrow(0, 0, outputs);
-  if (recording.replays < kCheckedReplays) {  // running a step again writes the same keys and values
+  at::Tensor expected;
+  if (recording.replays < kCheckedReplays) {  // both recording and checking run the step once more
     ++recording.replays;
-    const std::string fault = ops::disagreement(logits, forward_(batch).narrow(0, 0, outputs));
-    TORCH_CHECK(fault.empty(), "a replayed step ", fault);
+    overwrite(batch.recurrence, upload_states(dry_run(full), device));
+    if (!recording.replay) recording.replay = runtime_->ops.record([this, &batch] { return forward_(batch); });
+    expected = forward_(batch).narrow(0, 0, outputs);
   }
+  overwrite(batch.recurrence, next.recurrence);
+  const at::Tensor logits = recording.replay().narrow(0, 0, outputs);
+  const std::string fault = expected.defined() ? ops::disagreement(logits, expected) : "";
+  TORCH_CHECK(fault.empty(), "a replayed step ", fault);
   return logits;
 }
 

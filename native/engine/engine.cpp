@@ -32,9 +32,10 @@ void Engine::start(const EngineOptions& options) {
   graphs_.reset();
   cache_.clear();
   const int64_t spare_slot = options.scheduler.cache_tokens;
-  cache_ = decoder_.make_cache(spare_slot + 1);
+  cache_ = decoder_.make_cache(spare_slot + 1, kReservedStates + options.scheduler.state_slots);
+  const bool recordable = runtime_->ops.record && (options.scheduler.state_slots == 0 || runtime_->ops.records_states);
   // Collectives stay out of graphs: a capture that failed on one rank would leave the others waiting.
-  if (runtime_->ops.record && runtime_->group->size() == 1) {
+  if (recordable && runtime_->group->size() == 1) {
     graphs_.emplace(*runtime_, [this](const Batch& batch) { return decoder_.forward(batch, cache_); }, spare_slot);
   }
   scheduler_ = std::make_unique<Scheduler>(options.scheduler);

@@ -1,12 +1,15 @@
 #pragma once
 
+#include <optional>
+
 #include "layers/linear.h"
+#include "layers/norm.h"
 #include "layers/scope.h"
 
 namespace gelato {
 
 // One layer's cache, both [slots, key/value heads of this rank, head size].
-struct LayerCache {
+struct KeyValueCache {
   at::Tensor keys;
   at::Tensor values;
 };
@@ -21,25 +24,25 @@ struct AttentionPlan {
 // but attends from only a few.
 class CachedAttention {
  public:
-  CachedAttention(const Scope& scope, int64_t head_size, double epsilon);
+  CachedAttention(const Scope& scope, int64_t head_size, NormStyle norms);
 
-  [[nodiscard]] LayerCache make_cache(int64_t slots) const;
+  [[nodiscard]] KeyValueCache make_cache(int64_t slots) const;
   void store(const at::Tensor& input, const ops::Rotation& rotation, const at::Tensor& slots,
-             const LayerCache& cache) const;
+             const KeyValueCache& cache) const;
   [[nodiscard]] at::Tensor attend(const at::Tensor& input, const ops::Rotation& rotation, const AttentionPlan& plan,
-                                  const LayerCache& cache) const;
+                                  const KeyValueCache& cache) const;
 
  private:
   const Runtime* runtime_;
   int64_t head_size_;
-  double epsilon_;
   Shard query_columns_;
   Shard key_columns_;
   Linear query_;
+  std::optional<Linear> gate_;  // Qwen3.5 only
   Linear key_value_;
   Linear output_;
-  at::Tensor query_norm_;  // Qwen3 only
-  at::Tensor key_norm_;
+  ops::NormWeight query_norm_;  // not in Qwen2.5
+  ops::NormWeight key_norm_;
 };
 
 }  // namespace gelato

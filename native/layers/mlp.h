@@ -5,14 +5,15 @@
 
 namespace gelato {
 
-// SwiGLU, split over `group` by columns and then rows.
+// SwiGLU, split over `group` by columns and then rows. The ranks' parts are summed over `summed_over`.
 class GatedMlp {
  public:
-  GatedMlp(const Scope& scope, const Group& group)
+  GatedMlp(const Scope& scope, const Group& group) : GatedMlp(scope, group, group) {}
+  GatedMlp(const Scope& scope, const Group& group, const Group& summed_over)
       : ops_(&scope.runtime().ops),
         inner_(group.shard(scope.view("gate_proj.weight").size(0))),
         gate_up_(Linear::column_parallel(scope, {"gate_proj", "up_proj"}, inner_)),
-        down_(Linear::row_parallel(scope / "down_proj", inner_, group)) {}
+        down_(Linear::row_parallel(scope / "down_proj", inner_, summed_over)) {}
   at::Tensor operator()(const at::Tensor& input) const { return down_(ops_->swiglu(gate_up_(input))); }
 
  private:

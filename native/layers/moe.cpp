@@ -70,11 +70,18 @@ MoeLayer::MoeLayer(const Scope& scope, int64_t experts_per_token)
     : runtime_(&scope.runtime()),
       router_(scope / "gate"),
       experts_(load_experts(scope)),
-      experts_per_token_(experts_per_token) {}
+      experts_per_token_(experts_per_token) {
+  static const Group kAlone;  // one sum over the ranks serves all the experts
+  if (scope.has("shared_expert_gate.weight")) {
+    shared_ = {.mlp = GatedMlp(scope / "shared_expert", scope.group(), kAlone),
+               .gate = Linear(scope / "shared_expert_gate")};
+  }
+}
 
 at::Tensor MoeLayer::operator()(const at::Tensor& tokens) const {
   const ops::Routing routing = runtime_->ops.route(router_(tokens), experts_per_token_);
   const at::Tensor mixed = runtime_->ops.mix_experts(tokens, routing, *experts_);
+  if (shared_) mixed.addcmul_(shared_->mlp(tokens), shared_->gate(tokens).sigmoid_());
   runtime_->group->sum(mixed);
   return mixed;
 }

@@ -20,15 +20,15 @@ at::Tensor frequencies(int64_t width, double theta) {
 Rotary::Rotary(const at::Tensor& frequencies, const std::vector<int64_t>& axes, at::Device device)
     : frequencies_(frequencies.to(device)), axes_(ops::upload(axes, device)) {}
 
-Rotary Rotary::for_text(int64_t head_size, double theta, const std::vector<int64_t>& sections, bool interleaved,
+Rotary Rotary::for_text(int64_t turned_size, double theta, const std::vector<int64_t>& sections, bool interleaved,
                         at::Device device) {
   std::vector<int64_t> axes;
   if (interleaved) {
-    for (int64_t i = 0; i < head_size / 2; ++i) axes.push_back(i / 3 < sections.at(i % 3) ? i % 3 : 0);
+    for (int64_t i = 0; i < turned_size / 2; ++i) axes.push_back(i / 3 < sections.at(i % 3) ? i % 3 : 0);
   } else {
     for (int64_t axis = 0; axis < 3; ++axis) axes.insert(axes.end(), sections.at(axis), axis);
   }
-  return {frequencies(head_size, theta), axes, device};
+  return {frequencies(turned_size, theta), axes, device};
 }
 
 Rotary Rotary::for_patches(int64_t head_size, at::Device device) {

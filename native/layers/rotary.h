@@ -11,7 +11,7 @@ namespace gelato {
 class Rotary {
  public:
   // Time, row and column. `sections` counts their frequencies, which lie in three blocks or take turns.
-  static Rotary for_text(int64_t head_size, double theta, const std::vector<int64_t>& sections, bool interleaved,
+  static Rotary for_text(int64_t turned_size, double theta, const std::vector<int64_t>& sections, bool interleaved,
                          at::Device device);
   // Row and column, each with the whole range of frequencies.
   static Rotary for_patches(int64_t head_size, at::Device device);

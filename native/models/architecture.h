@@ -27,15 +27,18 @@ std::unique_ptr<VisionTower> make_tower(const Scope& scope, const ModelConfig& c
 struct Architecture {
   std::unique_ptr<VisionTower> (*make_tower)(const Scope& scope, const ModelConfig& config);
   bool interleaves_rope_sections;
+  bool zero_centered_norms = false;  // in the decoder
 };
 
 // Each is in the file of its name.
 Architecture qwen3();
 Architecture qwen25();
+Architecture qwen35();
 
 // By its name in src/architectures/registry.ts.
 inline Architecture architecture_of(const std::string& family) {
-  static const std::map<std::string, Architecture> kArchitectures = {{"qwen3", qwen3()}, {"qwen2.5", qwen25()}};
+  static const std::map<std::string, Architecture> kArchitectures = {
+      {"qwen3", qwen3()}, {"qwen2.5", qwen25()}, {"qwen3.5", qwen35()}};
   return kArchitectures.at(family);
 }
 

@@ -19,6 +19,7 @@ struct Batch {
   at::Tensor slots;
   std::vector<ImageSpan> images;
   AttentionPlan attention;
+  std::vector<ops::StateSegments> recurrence;  // to be run in order
 
   at::Tensor output_rows;
   AttentionPlan output_attention;

@@ -12,6 +12,8 @@ namespace gelato {
 struct TextConfig {
   int64_t layers = 0;
   int64_t head_size = 0;
+  int64_t rotary_size = 0;     // the part of a head that is turned
+  int64_t delta_key_size = 0;  // Qwen3.5
   double epsilon = 0;
   double rope_theta = 0;
   std::vector<int64_t> rope_sections;

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <functional>
+#include <variant>
 #include <vector>
 
 #include "layers/cached_attention.h"
+#include "layers/gated_delta_net.h"
 #include "layers/norm.h"
 #include "layers/rotary.h"
 #include "models/batch.h"
@@ -11,14 +13,15 @@
 
 namespace gelato {
 
+using LayerCache = std::variant<KeyValueCache, StateCache>;
 using Cache = std::vector<LayerCache>;
 
-// The language model of all three architectures. They differ only in which tensors a layer finds.
+// The language model of all the architectures. They differ only in which tensors a layer finds.
 class Decoder {
  public:
   Decoder(const Scope& scope, const ModelConfig& config);
 
-  [[nodiscard]] Cache make_cache(int64_t slots) const;
+  [[nodiscard]] Cache make_cache(int64_t token_slots, int64_t state_slots) const;
   [[nodiscard]] int64_t width() const { return embeddings_.size(1); }
 
   // Fills the batch's cache slots, and returns the logits of its output rows, if it has any.
@@ -26,12 +29,18 @@ class Decoder {
 
  private:
   using Block = std::function<at::Tensor(const at::Tensor&)>;
+  using Attention = std::variant<CachedAttention, GatedDeltaNet>;
   struct Layer {
     RmsNorm attention_norm;
-    CachedAttention attention;
+    Attention attention;
     RmsNorm mlp_norm;
     Block mlp;
   };
+
+  static Attention load_attention(const Scope& layer, const ModelConfig& config);
+  // In the last layer, the result is only for the output rows, and undefined if there are none.
+  [[nodiscard]] at::Tensor attend(int64_t layer, const at::Tensor& input, const ops::Rotation& rotation,
+                                  const Batch& batch, const LayerCache& cache) const;
 
   at::ScalarType dtype_;
   at::Tensor embeddings_;

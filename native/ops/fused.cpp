@@ -21,18 +21,17 @@ at::Tensor linear(const at::Tensor& input, const Matrix& weight, const at::Tenso
 }
 
 decltype(Ops::add_rms_norm) add_rms_norm(const SharedLauncher& launcher) {
-  return [launcher](const at::Tensor& hidden, const at::Tensor& delta, const at::Tensor& weight, double epsilon) {
-    if (falls_back("add_rms_norm", dense({hidden, delta, weight}))) {
-      return plain::add_rms_norm(hidden, delta, weight, epsilon);
+  return [launcher](const at::Tensor& hidden, const at::Tensor& delta, const NormWeight& norm) {
+    if (falls_back("add_rms_norm", dense({hidden, delta, norm.weight}))) {
+      return plain::add_rms_norm(hidden, delta, norm);
     }
     const at::Tensor output = at::empty_like(hidden);
     launcher->launch(kernels::AddRmsNorm{.items = hidden.size(0),
                                          .width = hidden.size(1),
                                          .hidden = address(hidden),
                                          .delta = address(delta),
-                                         .weight = address(weight),
-                                         .output = address(output),
-                                         .epsilon = static_cast<float>(epsilon)},
+                                         .norm = norm_operand(norm),
+                                         .output = address(output)},
                      hidden.scalar_type());
     return output;
   };
@@ -62,7 +61,7 @@ decltype(Ops::place_heads) place_heads(const SharedLauncher& launcher) {
   return [launcher](const at::Tensor& heads, const HeadTransform& transform, const at::Tensor& target) {
     const Rotation& rotation = transform.rotation;
     const bool fits = heads.size(2) % (int64_t{2} * kPack) == 0 && in_packs({heads, target}) &&
-                      dense({transform.norm_weight, rotation.cos, rotation.sin});
+                      dense({transform.norm.weight, rotation.cos, rotation.sin});
     if (falls_back("place_heads", fits)) {
       plain::place_heads(heads, transform, target);
       return;
@@ -75,11 +74,11 @@ decltype(Ops::place_heads) place_heads(const SharedLauncher& launcher) {
                                          .source_stride = heads.stride(0),
                                          .target = address(target),
                                          .target_stride = target.stride(0),
-                                         .norm_weight = address(transform.norm_weight),
+                                         .norm = norm_operand(transform.norm),
+                                         .pairs = rotation.cos.defined() ? rotation.cos.size(1) : 0,
                                          .cos = static_cast<const float*>(address(rotation.cos)),
                                          .sin = static_cast<const float*>(address(rotation.sin)),
-                                         .slots = static_cast<const int64_t*>(address(slots)),
-                                         .epsilon = static_cast<float>(transform.epsilon)},
+                                         .slots = static_cast<const int64_t*>(address(slots))},
                      heads.scalar_type());
   };
 }

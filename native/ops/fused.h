@@ -19,6 +19,14 @@ decltype(Ops::place_heads) place_heads(const SharedLauncher& launcher);
 decltype(Ops::swiglu) swiglu(const SharedLauncher& launcher);
 decltype(Ops::merge_attention) merge_attention(const SharedLauncher& launcher);
 
+decltype(Ops::convolve) convolve(const SharedLauncher& launcher);
+decltype(Ops::gated_rms_norm) gated_rms_norm(const SharedLauncher& launcher);
+inline constexpr const char* kDeltaSteps = "token by token";
+inline constexpr const char* kDeltaChunks = "chunked";
+decltype(Ops::delta_rule) delta_steps(const SharedLauncher& launcher);
+// On tensor cores, for prompts in bfloat16 at the real head sizes. The rest goes to `delta_steps`.
+decltype(Ops::delta_rule) delta_chunks(const SharedLauncher& launcher);
+
 decltype(Ops::route) route(const SharedLauncher& launcher);
 
 // [rows, inputs] × [groups, inputs, outputs], where `rows`, if defined, picks the rows from `input`. It and `ends` are

@@ -5,6 +5,7 @@
 #include <memory>
 #include <variant>
 
+#include "ops/kernels/delta_chunks.h"
 #include "ops/kernels/grouped_matmul.h"
 #include "ops/kernels/rows.h"
 
@@ -12,7 +13,9 @@ namespace gelato::ops {
 
 using RowKernel = std::variant<kernels::AddRmsNorm, kernels::AddLayerNorm, kernels::PlaceHeads, kernels::MergeAttention,
                                kernels::SplitKeys, kernels::JoinParts, kernels::Route, kernels::SortByExpert,
-                               kernels::GatherRows, kernels::SwiGlu, kernels::CombineExperts>;
+                               kernels::GatherRows, kernels::SwiGlu, kernels::CombineExperts, kernels::Convolve,
+                               kernels::DeltaSteps, kernels::GatedRmsNorm>;
+using ChunkKernel = std::variant<kernels::DeltaPrepare, kernels::DeltaScan>;
 
 // Runs the kernels of ops/kernels somewhere: on the CPU's threads, on a GPU, or in the tests' emulator.
 class Launcher {
@@ -22,6 +25,7 @@ class Launcher {
   // `dtype` is float32 or bfloat16.
   virtual void launch(const RowKernel& kernel, at::ScalarType dtype) = 0;
   virtual void launch(const kernels::GroupedMatmul& kernel, int64_t rows) = 0;
+  virtual void launch(const ChunkKernel& kernel) = 0;
 };
 
 using SharedLauncher = std::shared_ptr<Launcher>;

@@ -15,6 +15,11 @@ using Works = std::vector<ModelWork>;
 // An answer has about this many tokens, so as many answers are under way at a time.
 constexpr int64_t kAnswers = 11;
 constexpr int64_t kQuestionTokens = 16;
+// Gated DeltaNet is timed at Qwen3.5-35B-A3B's sizes, whatever the model.
+constexpr int64_t kDeltaKeyHeads = 16;
+constexpr int64_t kDeltaHeads = 32;
+constexpr int64_t kDeltaSize = 128;
+constexpr int64_t kDeltaChannels = ((2 * kDeltaKeyHeads) + kDeltaHeads) * kDeltaSize;
 
 int64_t bytes_of(const at::Tensor& tensor) { return tensor.numel() * tensor.element_size(); }
 
@@ -29,6 +34,12 @@ struct Model {
   [[nodiscard]] at::Tensor exact(at::IntArrayRef sizes) const { return random(sizes).to(at::kFloat); }
   [[nodiscard]] std::array<std::pair<std::string, int64_t>, 2> steps() const {
     return {{{"prefill", shape.tokens}, {"decode", kAnswers}}};
+  }
+  // One prefix, or a token of each answer. No call changes what the next one reads.
+  [[nodiscard]] StateSegments sequences(const std::string& step) const {
+    std::vector<StateSegment> list{{.first_row = 0, .rows = step == "prefill" ? shape.tokens : 1, .from = 0, .to = 1}};
+    for (int64_t i = 1; step == "decode" && i < kAnswers; ++i) list.push_back({i, 1, 2 * i, (2 * i) + 1});
+    return {list, options.device()};
   }
   [[nodiscard]] at::Tensor patch_heads() const {
     return random({shape.patches, 3, shape.vision_heads, shape.vision_hidden_size / shape.vision_heads});
@@ -55,9 +66,10 @@ Works add_rms_norm_work(const Model& model) {
     const at::Tensor hidden = model.random({rows, model.shape.hidden_size});
     const at::Tensor delta = model.random(hidden.sizes());
     const at::Tensor weight = model.random({hidden.size(1)});
-    works.push_back({.name = name,
-                     .work = [=] { return model.ops->add_rms_norm(hidden, delta, weight, 1e-6); },
-                     .bytes = 4 * bytes_of(hidden)});
+    works.push_back(
+        {.name = name,
+         .work = [=] { return model.ops->add_rms_norm(hidden, delta, {.weight = weight, .epsilon = 1e-6}); },
+         .bytes = 4 * bytes_of(hidden)});
   }
   return works;
 }
@@ -73,7 +85,7 @@ Works add_layer_norm_work(const Model& model) {
 
 Works place_heads_work(const Model& model) {
   const auto in_place = [&](const std::string& name, const at::Tensor& heads, const at::Tensor& norm_weight) {
-    const HeadTransform transform{.norm_weight = norm_weight, .epsilon = 1e-6, .rotation = model.rotation(heads)};
+    const HeadTransform transform{.norm = {.weight = norm_weight, .epsilon = 1e-6}, .rotation = model.rotation(heads)};
     const auto work = [=] {
       model.ops->place_heads(heads, transform, heads);
       return heads;
@@ -165,6 +177,54 @@ Works mix_experts_work(const Model& model) {
   return works;
 }
 
+Works convolve_work(const Model& model) {
+  const at::Tensor weight = model.random({4, kDeltaChannels});
+  const at::Tensor states = model.random({2 * kAnswers, 3, kDeltaChannels});
+  Works works;
+  for (const auto& [name, rows] : model.steps()) {
+    const at::Tensor input = model.random({rows, kDeltaChannels});
+    const auto work = [=, segments = model.sequences(name), output = input.clone()] {
+      model.ops->convolve(input, weight, states, segments, output);
+      return output;
+    };
+    works.push_back({.name = name, .work = work, .bytes = 2 * bytes_of(input)});
+  }
+  return works;
+}
+
+Works delta_rule_work(const Model& model) {
+  const at::Tensor states = model.exact({2 * kAnswers, kDeltaHeads, kDeltaSize, kDeltaSize});
+  Works works;
+  for (const auto& [name, rows] : model.steps()) {
+    const DeltaInput input{.heads = model.random({rows, kDeltaChannels}),
+                           .gates = model.random({rows, 2 * kDeltaHeads}),
+                           .a_log = model.exact({kDeltaHeads}).sub_(2),
+                           .dt_bias = model.exact({kDeltaHeads}),
+                           .key_heads = kDeltaKeyHeads};
+    const StateSegments segments = model.sequences(name);
+    const at::Tensor output = at::empty({rows, kDeltaHeads, kDeltaSize}, model.options);
+    const auto work = [=] {
+      model.ops->delta_rule(input, states, segments, output);
+      return output;
+    };
+    works.push_back(
+        {.name = name,
+         .work = work,
+         .flops = 6 * output.numel() * kDeltaSize,
+         .bytes = bytes_of(input.heads) + bytes_of(output) + (2 * std::ssize(segments.list) * bytes_of(states[0]))});
+  }
+  return works;
+}
+
+Works gated_rms_norm_work(const Model& model) {
+  const at::Tensor values = model.random({model.shape.tokens, kDeltaHeads, kDeltaSize});
+  const auto work = [=, gates = model.random(values.sizes()), weight = model.random({kDeltaSize})] {
+    model.ops->gated_rms_norm(values, gates, {.weight = weight, .epsilon = 1e-6});
+    return values;
+  };
+  return {{.name = "prefill", .work = work, .bytes = 3 * bytes_of(values)}};
+}
+
 }  // namespace
 
 Works model_work(const std::string& op, const Ops& ops, const ModelShape& shape, const at::TensorOptions& options) {
@@ -177,7 +237,10 @@ Works model_work(const std::string& op, const Ops& ops, const ModelShape& shape,
                                                                          {"attend_patches", attend_patches_work},
                                                                          {"merge_attention", merge_attention_work},
                                                                          {"route", route_work},
-                                                                         {"mix_experts", mix_experts_work}};
+                                                                         {"mix_experts", mix_experts_work},
+                                                                         {"convolve", convolve_work},
+                                                                         {"delta_rule", delta_rule_work},
+                                                                         {"gated_rms_norm", gated_rms_norm_work}};
   TORCH_CHECK(kMakers.contains(op), "there is no workload for ", op);
   return kMakers.at(op)({.ops = &ops, .shape = shape, .options = options});
 }

@@ -7,7 +7,8 @@
 #include <string_view>
 
 #include "ops/kernel_log.h"
-#include "ops/kernels/values.h"
+#include "ops/kernels/recurrence.h"
+#include "ops/ops.h"
 
 // What our kernels ask of the tensors that they are given.
 namespace gelato::ops::fused {
@@ -28,6 +29,33 @@ inline bool dense(std::initializer_list<at::Tensor> tensors) {
   return in_packs(tensors) && std::ranges::all_of(tensors, [](const at::Tensor& tensor) {
            return !tensor.defined() || tensor.is_contiguous();
          });
+}
+
+inline kernels::NormWeight norm_operand(const NormWeight& norm) {
+  return {
+      .weight = address(norm.weight), .epsilon = static_cast<float>(norm.epsilon), .zero_centered = norm.zero_centered};
+}
+
+inline kernels::Sequences sequences_of(const StateSegments& segments) {
+  return {.segments = static_cast<const kernels::Sequences::Segment*>(address(segments.table)),
+          .count = std::ssize(segments.list)};
+}
+
+inline kernels::DeltaOperands delta_operands(const DeltaInput& input, const at::Tensor& states,
+                                             const StateSegments& segments, const at::Tensor& output) {
+  TORCH_CHECK(dense({input.heads, states, output}) && input.gates.is_contiguous(), "delta_rule: cannot take ",
+              input.heads.sizes(), " with states of ", states.sizes());
+  return {.sequences = sequences_of(segments),
+          .key_heads = input.key_heads,
+          .value_heads = states.size(1),
+          .key_size = states.size(2),
+          .value_size = states.size(3),
+          .heads = address(input.heads),
+          .gates = address(input.gates),
+          .a_log = input.a_log.const_data_ptr<float>(),
+          .dt_bias = input.dt_bias.const_data_ptr<float>(),
+          .states = states.mutable_data_ptr<float>(),
+          .output = address(output)};
 }
 
 // Returns whether `op` must go to its reference op, and logs which of the two runs.

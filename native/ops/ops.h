@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ops/segments.h"
+#include "ops/state_segments.h"
 
 namespace gelato::ops {
 
@@ -15,16 +16,22 @@ struct Attended {
   at::Tensor log_sum_exp;  // [rows, heads], float32
 };
 
-// Both [rows, head size / 2], float32.
+// Both [rows, turned size / 2], float32. The rest of a head, if there is any, is left as it is.
 struct Rotation {
   at::Tensor cos;
   at::Tensor sin;
 };
 
+// Of an RMS norm.
+struct NormWeight {
+  at::Tensor weight;
+  double epsilon = 0;
+  bool zero_centered = false;  // it multiplies by 1 + weight, in float32
+};
+
 // What happens to attention heads between their projection and their use. Every step is optional.
 struct HeadTransform {
-  at::Tensor norm_weight;
-  double epsilon = 0;
+  NormWeight norm;
   Rotation rotation;
   at::Tensor slots;  // the row of the target for each row
 };
@@ -61,6 +68,14 @@ struct Experts {
   std::vector<PackedExpert> packed;  // in place of the two tensors, where `pack_expert` is set
 };
 
+struct DeltaInput {
+  at::Tensor heads;  // [rows, all the queries, then the keys, then the values]
+  at::Tensor gates;  // [rows, b for each value head, then a]
+  at::Tensor a_log;  // both [value heads], float32
+  at::Tensor dt_bias;
+  int64_t key_heads = 0;
+};
+
 // The operations that can have more than one implementation. Layers call them through this table.
 struct Ops {
   using Work = std::function<at::Tensor()>;
@@ -76,8 +91,7 @@ struct Ops {
       linear;
 
   // Adds `delta`, if defined, to `hidden` in place, and returns the RMS norm of the sum.
-  std::function<at::Tensor(const at::Tensor& hidden, const at::Tensor& delta, const at::Tensor& weight, double epsilon)>
-      add_rms_norm;
+  std::function<at::Tensor(const at::Tensor& hidden, const at::Tensor& delta, const NormWeight& norm)> add_rms_norm;
 
   // The same with a layer norm.
   std::function<at::Tensor(const at::Tensor& hidden, const at::Tensor& delta, const at::Tensor& weight,
@@ -109,8 +123,27 @@ struct Ops {
   // The weighted sum of each token's experts, leaving out those of other ranks.
   std::function<at::Tensor(const at::Tensor& tokens, const Routing& routing, const Experts& experts)> mix_experts;
 
+  // SiLU of a causal depthwise convolution, into the segments' rows of `output`. `weight` is [4, channels], and
+  // `states` is [slots, 3, channels]: each sequence's latest inputs.
+  std::function<void(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& states,
+                     const StateSegments& segments, const at::Tensor& output)>
+      convolve;
+
+  // The gated delta rule, into the segments' rows of `output`, [rows, value heads, value size]. `states` is
+  // [slots, value heads, key size, value size], in float32. With q and k of length one, beta = sigmoid(b) and
+  // g = -exp(a_log) softplus(a + dt_bias), a token does S *= exp(g), S += kᵀ beta (v - k S), o = q S / sqrt(key size).
+  std::function<void(const DeltaInput& input, const at::Tensor& states, const StateSegments& segments,
+                     const at::Tensor& output)>
+      delta_rule;
+
+  // Turns each head of `values` into its RMS norm times silu(gates). Both are [rows, heads, head size].
+  std::function<void(const at::Tensor& values, const at::Tensor& gates, const NormWeight& norm)> gated_rms_norm;
+
   // Returns what repeats `work` on the same tensors, as a CUDA graph. Unset where that cannot be done.
   std::function<Work(const Work& work)> record;
+
+  // Whether a recording would follow the slots of recurrent states, which the reference ops read on the host.
+  bool records_states = false;
 
   // Whether the next screenshots are worth uploading while a step runs.
   bool stages_uploads = false;

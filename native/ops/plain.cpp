@@ -14,17 +14,21 @@
 namespace gelato::ops::plain {
 namespace {
 
-// Rounds to the model's type before the weight is applied, as transformers does.
-at::Tensor rms_norm(const at::Tensor& input, const at::Tensor& weight, double epsilon) {
+// Rounds to the model's type where transformers does.
+at::Tensor rms_norm(const at::Tensor& input, const NormWeight& norm) {
   const at::Tensor exact = input.to(at::kFloat);
-  return exact.mul(exact.square().mean(-1, true).add_(epsilon).rsqrt_()).to(input.scalar_type()).mul_(weight);
+  const at::Tensor scaled = exact.mul(exact.square().mean(-1, true).add_(norm.epsilon).rsqrt_());
+  if (norm.zero_centered) return scaled.mul_(norm.weight.to(at::kFloat).add(1)).to(input.scalar_type());
+  return scaled.to(input.scalar_type()).mul_(norm.weight);
 }
 
 at::Tensor rotate(const at::Tensor& heads, const Rotation& rotation) {
-  const std::vector<at::Tensor> halves = heads.to(at::kFloat).chunk(2, -1);
+  const int64_t half = rotation.cos.size(1);
+  const std::vector<at::Tensor> parts = heads.to(at::kFloat).tensor_split({half, 2 * half}, -1);
   const at::Tensor cos = rotation.cos.unsqueeze(1);
   const at::Tensor sin = rotation.sin.unsqueeze(1);
-  return at::cat({halves[0].mul(cos).addcmul_(halves[1], sin, -1), halves[1].mul(cos).addcmul_(halves[0], sin)}, -1)
+  return at::cat({parts[0].mul(cos).addcmul_(parts[1], sin, -1), parts[1].mul(cos).addcmul_(parts[0], sin), parts[2]},
+                 -1)
       .to(heads.scalar_type());
 }
 
@@ -36,9 +40,9 @@ at::Tensor linear(const at::Tensor& input, const Matrix& weight, const at::Tenso
   return at::gelu_(output, activation == Activation::kGeluTanh ? "tanh" : "none");
 }
 
-at::Tensor add_rms_norm(const at::Tensor& hidden, const at::Tensor& delta, const at::Tensor& weight, double epsilon) {
+at::Tensor add_rms_norm(const at::Tensor& hidden, const at::Tensor& delta, const NormWeight& norm) {
   if (delta.defined()) hidden.add_(delta);
-  return rms_norm(hidden, weight, epsilon);
+  return rms_norm(hidden, norm);
 }
 
 at::Tensor add_layer_norm(const at::Tensor& hidden, const at::Tensor& delta, const at::Tensor& weight,
@@ -49,7 +53,7 @@ at::Tensor add_layer_norm(const at::Tensor& hidden, const at::Tensor& delta, con
 
 void place_heads(const at::Tensor& heads, const HeadTransform& transform, const at::Tensor& target) {
   at::Tensor placed = heads;
-  if (transform.norm_weight.defined()) placed = rms_norm(placed, transform.norm_weight, transform.epsilon);
+  if (transform.norm.weight.defined()) placed = rms_norm(placed, transform.norm);
   if (transform.rotation.cos.defined()) placed = rotate(placed, transform.rotation);
   if (transform.slots.defined()) {
     target.index_copy_(0, transform.slots, placed);
@@ -99,7 +103,10 @@ Ops all() {
           .attend_patches = attend_patches,
           .merge_attention = merge_attention,
           .route = route,
-          .mix_experts = mix_experts};
+          .mix_experts = mix_experts,
+          .convolve = convolve,
+          .delta_rule = delta_rule,
+          .gated_rms_norm = gated_rms_norm};
 }
 
 }  // namespace gelato::ops::plain

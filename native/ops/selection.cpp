@@ -18,6 +18,7 @@ std::vector<TunableOp> rehearsal_tunables() {
   std::vector<TunableOp> tunables = gpu_row_tunables(launcher);
   std::ranges::move(attention_tunables(launcher, stand_in_attention()), std::back_inserter(tunables));
   tunables.push_back(epilogue_tunable());
+  tunables.push_back(delta_tunable(launcher, /*tensor_cores=*/false));
   tunables.push_back({"mix_experts",
                       trials::mix_experts,
                       {candidate(fused::kLibtorchGroupedMatmul, &Ops::mix_experts,
@@ -27,7 +28,11 @@ std::vector<TunableOp> rehearsal_tunables() {
 
 CheckedOps rehearse(const at::TensorOptions& options) {
   CheckedOps checked = self_check(rehearsal_tunables(), options);
-  checked.ops.record = [](const Ops::Work& work) { return work; };
+  checked.ops.record = [](const Ops::Work& work) {
+    work();  // as the warm-up before a real capture does
+    return work;
+  };
+  checked.ops.records_states = true;
   checked.ops.stages_uploads = true;
   return checked;
 }
@@ -50,11 +55,24 @@ std::vector<TunableOp> gpu_row_tunables(const SharedLauncher& launcher) {
                       trials::add_layer_norm,
                       {candidate("fused", &Ops::add_layer_norm, fused::add_layer_norm(launcher))}});
   tunables.push_back({"route", trials::route, {candidate("fused", &Ops::route, fused::route(launcher))}});
+  tunables.push_back({"convolve", trials::convolve, {candidate("fused", &Ops::convolve, fused::convolve(launcher))}});
+  tunables.push_back({"gated_rms_norm",
+                      trials::gated_rms_norm,
+                      {candidate("fused", &Ops::gated_rms_norm, fused::gated_rms_norm(launcher))}});
   return tunables;
 }
 
 TunableOp epilogue_tunable() {
   return {"linear", trials::linear, {candidate(fused::kGeluEpilogue, &Ops::linear, fused::linear)}};
+}
+
+TunableOp delta_tunable(const SharedLauncher& launcher, bool tensor_cores) {
+  TunableOp tunable{"delta_rule", trials::delta_rule, {}};
+  if (tensor_cores) {
+    tunable.candidates.push_back(candidate(fused::kDeltaChunks, &Ops::delta_rule, fused::delta_chunks(launcher)));
+  }
+  tunable.candidates.push_back(candidate(fused::kDeltaSteps, &Ops::delta_rule, fused::delta_steps(launcher)));
+  return tunable;
 }
 
 std::vector<TunableOp> gpu_tunables([[maybe_unused]] const at::TensorOptions& options,

@@ -26,6 +26,7 @@ std::vector<TunableOp> row_tunables(const SharedLauncher& launcher);
 // Those, and the ones that only a GPU gains from.
 std::vector<TunableOp> gpu_row_tunables(const SharedLauncher& launcher);
 TunableOp epilogue_tunable();
+TunableOp delta_tunable(const SharedLauncher& launcher, bool tensor_cores);
 
 // All of a GPU's, or on a CPU their rehearsal.
 std::vector<TunableOp> gpu_tunables(const at::TensorOptions& options, Purpose purpose);

@@ -1,45 +1,18 @@
 #include "ops/trials.h"
 
-#include <ATen/CPUGeneratorImpl.h>
-#include <ATen/ops/rand.h>
-#include <ATen/ops/randperm.h>
-
-#include <cmath>
 #include <limits>
 
+#include "ops/trial_inputs.h"
+
 namespace gelato::ops::trials {
-namespace {
-
-// The same values at every use, whatever the device.
-class Inputs {
- public:
-  explicit Inputs(const at::TensorOptions& options) : options_(options) {}
-
-  at::Tensor exact(at::IntArrayRef shape, double size = 1) {
-    return at::rand(shape, generator_).sub_(0.5).mul_(size * std::sqrt(12)).to(options_.device());
-  }
-  at::Tensor operator()(at::IntArrayRef shape, double size = 1) { return exact(shape, size).to(options_); }
-  at::Tensor shuffled(int64_t count) { return at::randperm(count, generator_).to(options_.device()); }
-
- private:
-  at::TensorOptions options_;
-  at::Generator generator_ = at::detail::createCPUGenerator(1);
-};
-
-// Small enough that every rank can afford them on a CPU. On a GPU, long enough to span many of a kernel's blocks.
-int64_t length(const at::TensorOptions& options, int64_t on_cpu, int64_t on_gpu) {
-  return options.device().is_cpu() ? on_cpu : on_gpu;
-}
-
-}  // namespace
 
 Outputs add_rms_norm(const Ops& ops, const at::TensorOptions& options) {
   Inputs random(options);
   Outputs outputs;
   for (const int64_t width : {68, 2048}) {
     const at::Tensor hidden = random({7, width}, 3);
-    outputs.push_back(ops.add_rms_norm(hidden, random({7, width}), random({width}), 1e-6));
-    outputs.push_back(ops.add_rms_norm(hidden, {}, random({width}), 2));
+    outputs.push_back(ops.add_rms_norm(hidden, random({7, width}), {.weight = random({width}), .epsilon = 1e-6}));
+    outputs.push_back(ops.add_rms_norm(hidden, {}, {.weight = random({width}), .epsilon = 2, .zero_centered = true}));
     outputs.push_back(hidden);
   }
   return outputs;
@@ -62,12 +35,13 @@ Outputs add_layer_norm(const Ops& ops, const at::TensorOptions& options) {
 Outputs place_heads(const Ops& ops, const at::TensorOptions& options) {
   Inputs random(options);
   Outputs outputs;
-  for (const int64_t size : {72, 80, 128, 272}) {
+  for (const auto& [size, turned] : {std::pair{72, 72}, {80, 80}, {128, 128}, {272, 272}, {256, 64}}) {
     const at::Tensor projected = random({5, 3, 3, size}, 2);
     const at::Tensor cache = random({2, 11, 3, size});
-    const at::Tensor angles = random.exact({5, size / 2}, 3);
+    const at::Tensor angles = random.exact({5, turned / 2}, 3);
     const Rotation rotation{.cos = angles.cos(), .sin = angles.sin()};
-    const HeadTransform whole{.norm_weight = random({size}), .epsilon = 0.5, .rotation = rotation};
+    const HeadTransform whole{.norm = {.weight = random({size}), .epsilon = 0.5, .zero_centered = turned < size},
+                              .rotation = rotation};
     HeadTransform cached = whole;
     cached.slots = random.shuffled(11).narrow(0, 0, 5);
     ops.place_heads(projected.select(1, 1), cached, cache[0]);
@@ -99,11 +73,13 @@ Outputs attend(const Ops& ops, const at::TensorOptions& options) {
       {{1, 40, 9}, {1, 3, 17}},
       {{1, 11, many}}};
   Outputs outputs;
-  for (const auto& [heads, key_heads] : {std::pair{8, 2}, std::pair{7, 1}}) {
-    const at::Tensor cache = random({2, many + 256, key_heads, 128});
+  for (const auto& [heads, key_heads, size] : {std::tuple{8, 2, 128}, {7, 1, 128}, {2, 1, 256}}) {
+    const at::Tensor cache = random({2, many + 256, key_heads, size});
     for (const std::vector<Segment>& batch : batches) {
+      // Not every cuDNN takes Qwen3.5's heads. It is checked when it first meets them.
+      if (size > 128 && &batch == &batches[1]) continue;
       const Segments segments(batch, options.device());
-      const at::Tensor queries = random({segments.total_queries, heads, 128}, 2);
+      const at::Tensor queries = random({segments.total_queries, heads, size}, 2);
       for (const bool causal : {true, false}) {
         const Attended attended = ops.attend(queries, cache[0], cache[1], segments, causal);
         outputs.insert(outputs.end(), {attended.values, attended.log_sum_exp});

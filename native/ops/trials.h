@@ -23,5 +23,8 @@ Outputs merge_attention(const Ops& ops, const at::TensorOptions& options);
 Outputs route(const Ops& ops, const at::TensorOptions& options);
 Outputs mix_experts(const Ops& ops, const at::TensorOptions& options);
 Outputs linear(const Ops& ops, const at::TensorOptions& options);
+Outputs convolve(const Ops& ops, const at::TensorOptions& options);
+Outputs delta_rule(const Ops& ops, const at::TensorOptions& options);
+Outputs gated_rms_norm(const Ops& ops, const at::TensorOptions& options);
 
 }  // namespace gelato::ops::trials

@@ -7,7 +7,10 @@
 
 namespace gelato {
 
-Scheduler::Scheduler(SchedulerOptions options) : options_(std::move(options)), pool_(options_.cache_tokens) {}
+Scheduler::Scheduler(SchedulerOptions options)
+    : options_(std::move(options)), pool_(options_.cache_tokens), states_(options_.state_slots) {
+  if (options_.state_slots == 1) throw std::invalid_argument("a prefix and a question need a state slot each");
+}
 
 void Scheduler::add(Request request) {
   SequenceGroup group;
@@ -62,11 +65,19 @@ void Scheduler::share_budget() {
 
 // Returns whether all `length` tokens will be in the cache during this step.
 bool Scheduler::plan_prompt(Progress& progress, int64_t length, int64_t reserve, int64_t& budget) {
-  if (progress.slots.count == 0) progress.slots = pool_.take(reserve);
-  if (progress.slots.count == 0) return false;
+  if (progress.slots.count == 0) {
+    if (options_.state_slots > 0 && progress.state.count == 0) progress.state = states_.take(1);
+    if (options_.state_slots > 0 && progress.state.count == 0) return false;
+    progress.slots = pool_.take(reserve);
+    if (progress.slots.count == 0) return false;
+  }
   progress.planned = std::min(length - progress.done, budget);
   budget -= progress.planned;
   return progress.done + progress.planned == length;
+}
+
+void Scheduler::release_state(Progress& progress) {
+  if (progress.state.count > 0) states_.give_back(std::exchange(progress.state, {}));
 }
 
 void Scheduler::pack_prefix(const SequenceGroup& group, StepPlan& plan) const {
@@ -80,6 +91,7 @@ void Scheduler::pack_prefix(const SequenceGroup& group, StepPlan& plan) const {
                            .first_feature = first - head,
                            .count = end - first});
   }
+  if (options_.state_slots > 0) plan.prefix_states.push_back(group.state_rows(std::ssize(plan.tokens), kZeroState));
   for (int64_t i = group.done; i < end; ++i) {
     plan.slots.push_back(group.slots.first + i);
     if (i < head) {
@@ -103,6 +115,9 @@ void Scheduler::pack_questions(const SequenceGroup& group, StepPlan& plan) const
   for (const Sequence& sequence : group.sequences) {
     if (sequence.planned == 0) continue;
     const int64_t end = sequence.done + sequence.planned;
+    if (options_.state_slots > 0) {
+      plan.question_states.push_back(sequence.state_rows(std::ssize(plan.tokens), group.state_slot()));
+    }
     for (int64_t i = sequence.done; i < end; ++i) {
       plan.tokens.push_back(sequence.tokens[i]);
       plan.positions.insert(plan.positions.end(), {origin + i, origin + i, origin + i});
@@ -141,8 +156,11 @@ Collected Scheduler::collect(std::span<const int64_t> tokens, std::span<const fl
       if (!is_complete(sequence.answer)) continue;
       collected.complete.push_back(sequence.answer);
       pool_.give_back(sequence.slots);
+      release_state(sequence);
     }
     group.sequences.remove_if([&](const Sequence& sequence) { return is_complete(sequence.answer); });
+    // Questions begin in order, so by then every one has its own copy.
+    if (group.sequences.empty() || group.sequences.back().done > 0) release_state(group);
     if (group.sequences.empty()) pool_.give_back(group.slots);
   }
   groups_.remove_if([](const SequenceGroup& group) { return group.sequences.empty(); });

@@ -13,6 +13,7 @@ namespace gelato {
 
 struct SchedulerOptions {
   int64_t cache_tokens = 0;
+  int64_t state_slots = 0;  // for a model with recurrent states: one for a prefix, and one for each of its questions
   int64_t batch_tokens = 0;
   int64_t new_tokens = 0;
   int64_t image_token = 0;
@@ -45,8 +46,14 @@ class Scheduler {
  private:
   struct Progress {
     Slots slots;
+    Slots state;
     int64_t done = 0;     // tokens in the cache
     int64_t planned = 0;  // tokens in the current step
+
+    [[nodiscard]] int64_t state_slot() const { return kReservedStates + state.first; }
+    [[nodiscard]] StateRows state_rows(int64_t first_row, int64_t initial) const {
+      return {.first_row = first_row, .count = planned, .from = done == 0 ? initial : state_slot(), .to = state_slot()};
+    }
   };
   struct Sequence : Progress {
     Tokens tokens;  // the question, then the answer so far
@@ -62,12 +69,14 @@ class Scheduler {
 
   void share_budget();
   bool plan_prompt(Progress& progress, int64_t length, int64_t reserve, int64_t& budget);
+  void release_state(Progress& progress);
   void pack_prefix(const SequenceGroup& group, StepPlan& plan) const;
   void pack_questions(const SequenceGroup& group, StepPlan& plan) const;
   [[nodiscard]] bool is_complete(const Answer& answer) const;
 
   SchedulerOptions options_;
   SlotPool pool_;
+  SlotPool states_;
   std::list<SequenceGroup> groups_;
 };
 

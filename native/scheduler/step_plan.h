@@ -29,6 +29,20 @@ struct ImageRows {
   int64_t count = 0;
 };
 
+// Of the slots for recurrent states, no sequence has these two. The first stays zero, and nothing reads the second.
+inline constexpr int64_t kZeroState = 0;
+inline constexpr int64_t kSpareState = 1;
+inline constexpr int64_t kReservedStates = 2;
+
+// Consecutive rows of one sequence, and the slots of its recurrent state before and after them. A question begins at
+// its prefix's slot, which is how that state is copied.
+struct StateRows {
+  int64_t first_row = 0;
+  int64_t count = 0;
+  int64_t from = kZeroState;
+  int64_t to = kSpareState;
+};
+
 // One packed forward pass, a row per token.
 struct StepPlan {
   Tokens tokens;
@@ -36,6 +50,8 @@ struct StepPlan {
   std::vector<int64_t> slots;
   std::vector<ImageRows> images;
   AttentionRanges attention;
+  std::vector<StateRows> prefix_states;  // both empty for a model without such states
+  std::vector<StateRows> question_states;
 
   // The rows that predict a token. Only they pass through the whole last layer.
   std::vector<int64_t> output_rows;

@@ -24,7 +24,8 @@ def answer(model: Any, processor: Any, row: dict[str, Any], args: argparse.Names
     factor = processor.image_processor.patch_size * processor.image_processor.merge_size
     image = model_image(Image.open(args.images / row["image_path"]), factor, args.max_pixels)
     text = processor.apply_chat_template(
-        chat(args.prompt_mode, row["instruction"], image.size), tokenize=False, add_generation_prompt=True)
+        chat(args.prompt_mode, row["instruction"], image.size), tokenize=False, add_generation_prompt=True,
+        enable_thinking=args.thinking)
     inputs = processor(text=[text], images=[image], do_resize=False, return_tensors="pt").to(model.device)
     output = model.generate(**inputs, max_new_tokens=args.max_new_tokens, do_sample=False,
                             output_scores=True, output_logits=True, return_dict_in_generate=True)
@@ -62,6 +63,7 @@ def parse_flags(description: str) -> argparse.Namespace:
     parser.add_argument("--max-samples", type=int)
     parser.add_argument("--dtype", default="float32", choices=["float32", "bfloat16"])
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--thinking", action="store_true")
     parser.add_argument("--timed", action="store_true", help="record seconds per sample")
     return parser.parse_args()
 

@@ -1,4 +1,14 @@
+import type { z } from "zod";
 import type { TensorSpec } from "./tensors.js";
+
+/** Gated DeltaNet, which takes the place of attention in `layers`. */
+export interface DeltaNetConfig {
+  layers: number[];
+  keyHeads: number;
+  valueHeads: number;
+  keySize: number;
+  valueSize: number;
+}
 
 export interface TextConfig {
   layers: number;
@@ -18,6 +28,10 @@ export interface TextConfig {
   expertsPerToken: number;
   expertInnerSize: number;
   tiedEmbeddings: boolean;
+  /** The part of a head that the rotary embedding turns, where that is not all of it. */
+  rotarySize?: number;
+  deltaNet?: DeltaNetConfig;
+  sharedExpertInnerSize?: number;
 }
 
 export interface VisionConfig {
@@ -53,12 +67,16 @@ export interface Architecture {
   defaults: {
     ropeTheta: number;
     ropeSections: number[];
+    headSize?: number;
+    imageToken?: number;
     vision: Pick<VisionConfig, "layers" | "innerSize" | "patchSize" | "deepstackLayers" | "fullAttentionLayers">;
   };
   visionActivation: string;
+  /** Reads from the text configuration what no other architecture has, and adds it to `common`. */
+  ownSettings?(common: Dimensions): z.ZodType<Dimensions>;
   /** What a config.json must satisfy, besides the rules for every model. */
   rules(model: Dimensions): [holds: boolean, fault: string][];
-  attentionTensors(text: TextConfig): TensorSpec[];
+  attentionTensors(text: TextConfig, layer: number): TensorSpec[];
   visionTensors(model: Dimensions): TensorSpec[];
   /** For counting FLOPs: the matrices of a vision block's MLP, and the blocks that attend to the whole image. */
   visionMlpMatrices: number;

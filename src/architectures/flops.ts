@@ -1,4 +1,6 @@
 /** The multiplications and additions that the engine really does for a sample. Work that it skips is not counted. */
+import type { DeltaNetConfig } from "./architecture.js";
+import { deltaChannels, TAPS } from "./qwen35.js";
 import { ARCHITECTURES, type ModelConfig } from "./registry.js";
 
 export function visionFlops({ family, vision, text }: ModelConfig, imageTokens: number): number {
@@ -13,19 +15,29 @@ export function visionFlops({ family, vision, text }: ModelConfig, imageTokens: 
   return 2 * (patches * (3 * patchSize ** 2 * width + layers * block + 2 * keys * width) + imageTokens * mergers);
 }
 
+/** A row's projections and convolution, and its reading of the state twice and writing of it once. */
+function deltaNetMultiplications(width: number, deltaNet: DeltaNetConfig): number {
+  const { valueHeads, valueSize, keySize } = deltaNet;
+  const values = valueHeads * valueSize;
+  return deltaChannels(deltaNet) * (width + TAPS) + 2 * width * (values + valueHeads) + 3 * values * keySize;
+}
+
 /** For `tokens` new tokens after `past` cached ones, of which the last predicts. */
 export function decoderFlops({ text }: ModelConfig, tokens: number, past: number): number {
-  const { hiddenSize: width, headSize } = text;
+  const { hiddenSize: width, headSize, deltaNet, sharedExpertInnerSize = 0 } = text;
   const queries = text.heads * headSize;
+  const projections = deltaNet ? 3 : 2; // such a model's attention has a gate
   let multiplications = width * text.vocabularySize;
   for (let layer = 0; layer < text.layers; layer += 1) {
     const rows = layer === text.layers - 1 ? 1 : tokens;
     const keys = past + tokens - (rows - 1) / 2;
     const mlp = text.expertLayers.includes(layer)
-      ? text.experts + 3 * text.expertsPerToken * text.expertInnerSize
+      ? text.experts + 3 * (text.expertsPerToken * text.expertInnerSize + sharedExpertInnerSize)
       : 3 * text.innerSize;
-    multiplications +=
-      tokens * width * 2 * text.keyValueHeads * headSize + rows * (2 * queries * (width + keys) + width * mlp);
+    const attention = deltaNet?.layers.includes(layer)
+      ? tokens * deltaNetMultiplications(width, deltaNet)
+      : tokens * width * 2 * text.keyValueHeads * headSize + rows * queries * (projections * width + 2 * keys);
+    multiplications += attention + rows * width * mlp;
   }
   return 2 * multiplications;
 }

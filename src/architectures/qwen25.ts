@@ -1,6 +1,6 @@
 import { sum } from "../support/units.js";
 import type { Architecture } from "./architecture.js";
-import { attention, gatedMlp, linear, norm, visionTrunk } from "./tensors.js";
+import { attention, gatedMlp, linear, norm, visionTrunk, within } from "./tensors.js";
 
 /** Qwen2.5-VL, the base of GTA1 and UI-TARS 1.5. */
 export const qwen25: Architecture = {
@@ -16,7 +16,7 @@ export const qwen25: Architecture = {
     [sum(text.ropeSections) * 2 === text.headSize, "mrope_section does not add up to half a head"],
     [vision.windowSize >= vision.patchSize * vision.mergeSize, "window_size is smaller than one token"],
   ],
-  attentionTensors: (text) => attention(text, { inputs: true, output: false }),
+  attentionTensors: (text) => within("self_attn", attention(text, { inputs: true, output: false })),
   visionTensors({ text, vision }) {
     const cell = vision.hiddenSize * vision.mergeSize ** 2;
     return [

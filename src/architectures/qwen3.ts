@@ -4,7 +4,7 @@ import { attention, linear, norm, times, visionTrunk, within } from "./tensors.j
 /** Qwen3-VL, dense or MoE. */
 export const qwen3: Architecture = {
   modelTypes: ["qwen3_vl_moe", "qwen3_vl"],
-  servedName: /qwen-?3/i,
+  servedName: /qwen-?3(?![._][56](?!\d*b))/i,
   defaults: {
     ropeTheta: 5e6,
     ropeSections: [24, 20, 20],
@@ -12,11 +12,12 @@ export const qwen3: Architecture = {
   },
   visionActivation: "gelu_pytorch_tanh",
   rules: () => [],
-  attentionTensors: (text) => [
-    ...attention(text, { inputs: text.attentionBias, output: text.attentionBias }),
-    ...norm("q_norm", text.headSize, false),
-    ...norm("k_norm", text.headSize, false),
-  ],
+  attentionTensors: (text) =>
+    within("self_attn", [
+      ...attention(text, { inputs: text.attentionBias, output: text.attentionBias }),
+      ...norm("q_norm", text.headSize, false),
+      ...norm("k_norm", text.headSize, false),
+    ]),
   visionTensors({ text, vision }) {
     const { hiddenSize, innerSize } = vision;
     const cell = hiddenSize * vision.mergeSize ** 2;

@@ -3,17 +3,15 @@ import { z } from "zod";
 import { checkpointError } from "../support/errors.js";
 import { conform, readCheckpointJson } from "../support/json.js";
 import type { Architecture, TextConfig, VisionConfig } from "./architecture.js";
+import { only, size } from "./config-fields.js";
 import { ARCHITECTURES, DEFAULT_MERGE_SIZE, FAMILIES, type ModelConfig } from "./registry.js";
 
 const MODEL_TYPES = new Map(
   FAMILIES.flatMap((family) => ARCHITECTURES[family].modelTypes.map((type) => [type, family] as const)),
 );
 
-const size = z.int().positive();
 const indices = z.array(z.int().nonnegative());
 const tokenIds = z.union([z.int().transform((id) => [id]), z.array(z.int())]).nullish();
-const only = <T extends string | boolean>(...values: T[]): z.ZodType<T | null | undefined> =>
-  z.literal(values, `only ${values.join(" or ")} is supported`).nullish();
 
 const rope = z
   .object({
@@ -27,7 +25,7 @@ const rope = z
 const textFields = z.object({
   num_hidden_layers: size,
   hidden_size: size,
-  intermediate_size: size,
+  intermediate_size: size.optional(),
   vocab_size: size,
   num_attention_heads: size,
   num_key_value_heads: size.nullish(),
@@ -87,11 +85,13 @@ export async function readModelConfig(folder: string): Promise<ModelConfig> {
   const family = MODEL_TYPES.get(file.model_type.replace(/_text$/, ""));
   if (!family) {
     throw checkpointError(
-      `${path}: the architecture "${file.model_type}" is not supported. Supported: ${[...MODEL_TYPES.keys()].join(", ")}.`,
+      `${path}: the architecture "${file.model_type}" is not supported. Supported: ${[...MODEL_TYPES.keys()].join(", ")}. ` +
+        "Serve it with vLLM or another OpenAI-compatible server, and give --endpoint.",
     );
   }
   const architecture = ARCHITECTURES[family];
-  const text = conform({ ...file, ...file.text_config }, textFields, path, "INVALID_CHECKPOINT");
+  const allText = { ...file, ...file.text_config };
+  const text = conform(allText, textFields, path, "INVALID_CHECKPOINT");
   const vision = conform(
     file.vision_config,
     visionFields(architecture),
@@ -99,11 +99,15 @@ export async function readModelConfig(folder: string): Promise<ModelConfig> {
     "INVALID_CHECKPOINT",
   );
   const generation = (await readCheckpointJson(join(folder, "generation_config.json"), generationFile)) ?? {};
-  const config: ModelConfig = {
-    family,
+  const common = {
     text: textConfig(text, architecture, Boolean(file.tie_word_embeddings || text.tie_word_embeddings)),
     vision: visionConfig(vision),
-    imageToken: file.image_token_id ?? text.image_token_id ?? 151655,
+  };
+  const own = architecture.ownSettings?.(common);
+  const config: ModelConfig = {
+    family,
+    ...(own ? conform(allText, own, path, "INVALID_CHECKPOINT") : common),
+    imageToken: file.image_token_id ?? text.image_token_id ?? architecture.defaults.imageToken ?? 151655,
     endTokens: generation.eos_token_id ?? text.eos_token_id ?? [],
     repetitionPenalty: generation.repetition_penalty ?? 1,
   };
@@ -120,11 +124,11 @@ function textConfig(text: z.infer<typeof textFields>, { defaults }: Architecture
   return {
     layers: text.num_hidden_layers,
     hiddenSize: text.hidden_size,
-    innerSize: text.intermediate_size,
+    innerSize: text.intermediate_size ?? 0,
     vocabularySize: text.vocab_size,
     heads: text.num_attention_heads,
     keyValueHeads: text.num_key_value_heads ?? text.num_attention_heads,
-    headSize: text.head_dim ?? text.hidden_size / text.num_attention_heads,
+    headSize: text.head_dim ?? defaults.headSize ?? text.hidden_size / text.num_attention_heads,
     attentionBias: text.attention_bias,
     epsilon: text.rms_norm_eps,
     ropeTheta: rotary.rope_theta ?? text.rope_theta ?? defaults.ropeTheta,
@@ -157,6 +161,7 @@ function contradictions(config: ModelConfig): string[] {
   const { family, text, vision } = config;
   const rules: [holds: boolean, fault: string][] = [
     [text.heads % text.keyValueHeads === 0, "num_attention_heads is not a multiple of num_key_value_heads"],
+    [text.innerSize > 0 || text.expertLayers.length === text.layers, "intermediate_size is missing"],
     [text.headSize % 2 === 0, "the head size is not an even number"],
     [text.experts === 0 || text.expertsPerToken <= text.experts, "num_experts_per_tok is more than num_experts"],
     [vision.hiddenSize % (4 * vision.heads) === 0, "the vision head size is not a multiple of 4"],

@@ -1,9 +1,10 @@
 import type { Architecture, Dimensions } from "./architecture.js";
 import { qwen3 } from "./qwen3.js";
 import { qwen25 } from "./qwen25.js";
+import { qwen35 } from "./qwen35.js";
 
 /** By the name that `--model-type` and the log have. native/models/architecture.h has the same names. */
-export const ARCHITECTURES = { qwen3, "qwen2.5": qwen25 } satisfies Record<string, Architecture>;
+export const ARCHITECTURES = { qwen3, "qwen2.5": qwen25, "qwen3.5": qwen35 } satisfies Record<string, Architecture>;
 
 export type Family = keyof typeof ARCHITECTURES;
 export const FAMILIES = Object.keys(ARCHITECTURES) as [Family, ...Family[]];

@@ -22,7 +22,7 @@ export function modelTensors(config: ModelConfig, storage?: StorageChoices): Ten
     ...linear("text.embed_tokens", text.hiddenSize, text.vocabularySize, false),
     ...times("text.layers", text.layers, (layer) => [
       ...norm("input_layernorm", text.hiddenSize, false),
-      ...within("self_attn", architecture.attentionTensors(text)),
+      ...architecture.attentionTensors(text, layer),
       ...norm("post_attention_layernorm", text.hiddenSize, false),
       ...within("mlp", mlp(layer)),
     ]),
@@ -45,7 +45,8 @@ export function elementsPerRank({ shape, sharding }: TensorSpec, text: TextConfi
   return elementCount(shape) / (sharding ? parts[sharding] : 1);
 }
 
-function moe({ hiddenSize, experts, expertInnerSize }: TextConfig, separateExperts: boolean): TensorSpec[] {
+function moe(text: TextConfig, separateExperts: boolean): TensorSpec[] {
+  const { hiddenSize, experts, expertInnerSize, sharedExpertInnerSize } = text;
   const fused = [
     { name: "experts.gate_up_proj", shape: [experts, hiddenSize, 2 * expertInnerSize] },
     { name: "experts.down_proj", shape: [experts, expertInnerSize, hiddenSize] },
@@ -53,5 +54,13 @@ function moe({ hiddenSize, experts, expertInnerSize }: TextConfig, separateExper
   return [
     ...linear("gate", hiddenSize, experts, false),
     ...sharded(separateExperts ? times("experts", experts, () => gatedMlp(hiddenSize, expertInnerSize, false)) : fused),
+    ...(sharedExpertInnerSize ? sharedExpert(hiddenSize, sharedExpertInnerSize) : []),
+  ];
+}
+
+function sharedExpert(hiddenSize: number, innerSize: number): TensorSpec[] {
+  return [
+    ...sharded(within("shared_expert", gatedMlp(hiddenSize, innerSize, false))),
+    ...linear("shared_expert_gate", hiddenSize, 1, false),
   ];
 }

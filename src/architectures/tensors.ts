@@ -45,11 +45,12 @@ export function gatedMlp(width: number, inner: number, bias: boolean): TensorSpe
 export function attention(
   { hiddenSize, heads, keyValueHeads, headSize }: Record<"hiddenSize" | "heads" | "keyValueHeads" | "headSize", number>,
   bias: { inputs: boolean; output: boolean },
+  { gated } = { gated: false },
 ): TensorSpec[] {
   const projection = (name: string, count: number) => linear(name, hiddenSize, count * headSize, bias.inputs);
   const output = linear("o_proj", heads * headSize, hiddenSize, bias.output);
   return [
-    ...sharded(projection("q_proj", heads)),
+    ...sharded(projection("q_proj", gated ? 2 * heads : heads)),
     ...sharded([...projection("k_proj", keyValueHeads), ...projection("v_proj", keyValueHeads)], "byKeyValueHeads"),
     ...sharded(output.slice(0, 1)),
     ...output.slice(1), // a row-parallel layer's bias is whole

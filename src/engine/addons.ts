@@ -93,6 +93,8 @@ export interface LoadReport {
 
 export interface EngineOptions {
   cacheTokens: number;
+  /** For recurrent states; 0 for a model that has none. */
+  stateSlots: number;
   batchTokens: number;
   newTokens: number;
   imageToken: number;

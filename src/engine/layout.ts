@@ -33,6 +33,8 @@ export function splittableSizes(text: TextConfig): number[] {
       text.heads % ranks === 0 &&
       (text.keyValueHeads % ranks === 0 || ranks % text.keyValueHeads === 0) &&
       (text.expertLayers.length === 0 || text.experts % ranks === 0) &&
+      (text.deltaNet?.keyHeads ?? 0) % ranks === 0 &&
+      (text.sharedExpertInnerSize ?? 0) % ranks === 0 &&
       (!hasDenseLayers || text.innerSize % ranks === 0),
   );
 }

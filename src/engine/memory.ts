@@ -1,9 +1,10 @@
 /** How much memory a rank needs, from the configuration alone. Working memory is an estimate. */
 
+import { deltaChannels, TAPS } from "../architectures/qwen35.js";
 import type { ModelConfig } from "../architectures/registry.js";
 import { elementsPerRank, modelTensors } from "../architectures/shapes.js";
 import { GIB, sum } from "../support/units.js";
-import type { Dtype, OpSet } from "./addons.js";
+import type { Dtype, EngineOptions, OpSet } from "./addons.js";
 import { BYTES_PER_VALUE, type StoredType } from "./checkpoint/stored-tensor.js";
 
 export interface Workload {
@@ -32,6 +33,9 @@ export interface RankMemory {
 
 // As in native/scheduler/scheduler.h.
 export const MOST_SEQUENCES = 256;
+// Slots for recurrent states, as in native/scheduler/step_plan.h. Besides those, a prefix and a question need one each.
+const RESERVED_STATES = 2;
+const LEAST_STATES = 2;
 const GPU_LIBRARIES = 1.5 * GIB;
 
 /** The CPU's fast ops pack each matrix, and a tied output head as a copy. They leave bfloat16 as it is stored. */
@@ -62,7 +66,16 @@ export function decodeWeightBytes(workload: Workload, ranks: number, onGpu: bool
 }
 
 function cacheBytesPerToken({ config: { text }, dtype }: Workload, ranks: number): number {
-  return 2 * text.layers * Math.max(1, text.keyValueHeads / ranks) * text.headSize * BYTES_PER_VALUE[dtype];
+  const layers = text.layers - (text.deltaNet?.layers.length ?? 0);
+  return 2 * layers * Math.max(1, text.keyValueHeads / ranks) * text.headSize * BYTES_PER_VALUE[dtype];
+}
+
+/** Of one sequence's recurrent state, which is float32, and its convolution's latest inputs. */
+function stateBytes({ config, dtype }: Workload, ranks: number): number {
+  const { deltaNet } = config.text;
+  if (!deltaNet) return 0;
+  const state = deltaNet.valueHeads * deltaNet.keySize * deltaNet.valueSize * BYTES_PER_VALUE.float32;
+  return (deltaNet.layers.length * (state + (TAPS - 1) * deltaChannels(deltaNet) * BYTES_PER_VALUE[dtype])) / ranks;
 }
 
 /** The scheduler wants room for a question on either side of its prefix. */
@@ -77,7 +90,7 @@ function activationBytes({ config, dtype, imageTokens, batchTokens }: Workload, 
   const tower = patches * (vision.hiddenSize * (7 * value + 12) + 3 * vision.innerSize * value);
   const routed = text.expertsPerToken * (2 * text.hiddenSize + 3 * text.expertInnerSize);
   const mlp = Math.max(text.experts > 0 ? routed : 0, (3 * text.innerSize) / ranks);
-  const attention = (text.heads * text.headSize) / ranks;
+  const attention = Math.max(text.heads * text.headSize, text.deltaNet ? deltaChannels(text.deltaNet) / 2 : 0) / ranks;
   const decoder = batchTokens * ((text.hiddenSize + attention) * (3 * value + 8) + mlp * value);
   const logits = MOST_SEQUENCES * text.vocabularySize * (value + 12);
   const features = (batchTokens + ranks * imageTokens) * (1 + vision.deepstackLayers.length) * text.hiddenSize * value;
@@ -87,20 +100,27 @@ function activationBytes({ config, dtype, imageTokens, batchTokens }: Workload, 
 export function rankMemory(workload: Workload, ranks: number, onGpu: boolean): RankMemory {
   return {
     weights: sum(tensorBytes(workload, ranks, onGpu).map(([, bytes]) => bytes)),
-    cache: leastCacheTokens(workload) * cacheBytesPerToken(workload, ranks),
+    cache:
+      leastCacheTokens(workload) * cacheBytesPerToken(workload, ranks) +
+      (RESERVED_STATES + LEAST_STATES) * stateBytes(workload, ranks),
     working: activationBytes(workload, ranks) + (onGpu ? GPU_LIBRARIES : 0),
   };
 }
 
 /** The size of the cache, given the bytes that are free once the weights are loaded. */
-export function cacheTokens(workload: Workload, ranks: number, onGpu: boolean, freeBytes: number): number {
+export function cacheSize(
+  workload: Workload,
+  ranks: number,
+  onGpu: boolean,
+  freeBytes: number,
+): Pick<EngineOptions, "cacheTokens" | "stateSlots"> {
   const spare = 0.8 * (freeBytes - rankMemory(workload, ranks, onGpu).working);
+  const state = stateBytes(workload, ranks);
+  const stateSlots = state && Math.max(LEAST_STATES, Math.min(MOST_SEQUENCES, Math.floor(spare / 2 / state)));
+  const fitting = Math.floor((spare - (RESERVED_STATES + stateSlots) * state) / cacheBytesPerToken(workload, ranks));
   // A prefix stays for as many steps as its answer has tokens, and each step brings in a batch more. A CPU gains
   // nothing from that overlap, since a step that only decodes costs it little.
   const steps = onGpu ? workload.newTokens + 1 : 2;
   const useful = leastCacheTokens(workload) + steps * workload.batchTokens;
-  return Math.max(
-    leastCacheTokens(workload),
-    Math.min(useful, Math.floor(spare / cacheBytesPerToken(workload, ranks))),
-  );
+  return { cacheTokens: Math.max(leastCacheTokens(workload), Math.min(useful, fitting)), stateSlots };
 }

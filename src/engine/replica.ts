@@ -5,7 +5,7 @@ import type { EngineRequest, LoadReport, Measurements, ModelFiles, OpChoice, OpS
 import type { Preparation } from "./fit-image.js";
 import { failJob, type Job, promptTokens } from "./job.js";
 import type { KernelRecord } from "./kernel-record.js";
-import { cacheTokens, type Workload } from "./memory.js";
+import { cacheSize, type Workload } from "./memory.js";
 import type { RankCache } from "./ranks/cache.js";
 import type { RankGroup } from "./ranks/group.js";
 import type { RankProcess } from "./ranks/process.js";
@@ -98,7 +98,7 @@ export class Replica {
       throw new GelatoError("ENGINE_CRASHED", "The weights were written while they were being loaded");
     const free = Math.min(...reports.map((report) => report.freeGpuBytes ?? freeHostBytes() / localRanks));
     const options = {
-      cacheTokens: cacheTokens(workload, devices.length, devices[0] !== "cpu", free),
+      ...cacheSize(workload, devices.length, devices[0] !== "cpu", free),
       batchTokens,
       newTokens,
       imageToken: config.imageToken,

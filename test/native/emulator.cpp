@@ -208,6 +208,18 @@ class Emulator : public ops::Launcher {
              [&](Thread thread) { kernel.run(thread, shared.data()); });
   }
 
+  void launch(const ops::ChunkKernel& kernel) override {
+    std::visit(
+        [&]<typename Kernel>(const Kernel& known) {
+          typename Kernel::Shared shared{};
+          run_grid(known.blocks, Kernel::kThreads, [&](Thread thread) {
+            if (thread.index() == 0) std::memset(&shared, 0xff, sizeof(shared));  // NaN in either type
+            known.run(thread, shared);
+          });
+        },
+        kernel);
+  }
+
  private:
   static void run_grid(int64_t blocks, int threads, const std::function<void(Thread)>& body) {
     Block team(threads);

@@ -47,6 +47,7 @@ Napi::Value check_emulated(const Napi::CallbackInfo& info) {
   const auto matmul = options.dtype() == at::kFloat ? ops::fused::libtorch_grouped_matmul(emulator)
                                                     : ops::fused::own_grouped_matmul(emulator);
   std::vector<ops::TunableOp> tunables = ops::gpu_row_tunables(emulator);
+  tunables.push_back(ops::delta_tunable(emulator, /*tensor_cores=*/true));
   tunables.push_back(ops::attention_tunables(emulator, ops::stand_in_attention()).front());
   tunables.push_back({"mix_experts",
                       ops::trials::mix_experts,
@@ -79,9 +80,22 @@ std::vector<ops::TunableOp> wrong_tunables() {
   };
   const auto uncentred = [](const at::Tensor& hidden, const at::Tensor& delta, const at::Tensor& weight,
                             const at::Tensor& bias, double epsilon) {
-    return ops::plain::add_rms_norm(hidden, delta, weight, epsilon).add_(bias);
+    return ops::plain::add_rms_norm(hidden, delta, {.weight = weight, .epsilon = epsilon}).add_(bias);
+  };
+  const auto one_convention = [](const at::Tensor& hidden, const at::Tensor& delta, ops::NormWeight norm) {
+    norm.zero_centered = false;
+    return ops::plain::add_rms_norm(hidden, delta, norm);
+  };
+  const auto uncopied = [](const ops::DeltaInput& input, const at::Tensor& states, ops::StateSegments segments,
+                           const at::Tensor& output) {
+    for (ops::StateSegment& segment : segments.list) segment.from = segment.to;
+    ops::plain::delta_rule(input, states, segments, output);
   };
   return {
+      {"add_rms_norm",
+       ops::trials::add_rms_norm,
+       {ops::candidate("one convention", &Ops::add_rms_norm, one_convention)}},
+      {"delta_rule", ops::trials::delta_rule, {ops::candidate("uncopied", &Ops::delta_rule, uncopied)}},
       {"route", ops::trials::route, {ops::candidate("unscaled", &Ops::route, unscaled)}},
       {"add_layer_norm", ops::trials::add_layer_norm, {ops::candidate("uncentred", &Ops::add_layer_norm, uncentred)}},
       {"swiglu",

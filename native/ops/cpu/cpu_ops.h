@@ -24,6 +24,9 @@ void use_swiglu(const Kernels& kernels, Ops& ops);
 void use_experts(const Kernels& kernels, Ops& ops);
 void use_attention(const Kernels& kernels, Ops& ops);
 void use_patch_attention(const Kernels& kernels, Ops& ops);
+void use_convolve(const Kernels& kernels, Ops& ops);
+void use_delta_rule(const Kernels& kernels, Ops& ops);
+void use_gated_rms_norm(const Kernels& kernels, Ops& ops);
 
 // libtorch's oneDNN, on weights that it has packed once. It cannot widen them, so it is for bfloat16 models.
 bool onednn_has_bfloat16();

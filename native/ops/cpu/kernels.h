@@ -58,7 +58,29 @@ struct AttentionBlock {
   int64_t query_count = 0;
 };
 
-// What a thread lends to `matmul` and `attend`, aligned to a cache line.
+// The delta rule on some columns of one value head of one sequence. Each pointer begins at the first row and column.
+struct DeltaBlock {
+  Rows queries;
+  Rows keys;
+  Rows values;
+  Rows output;
+  const float* betas = nullptr;  // both for each row
+  const float* decays = nullptr;
+  const float* from = nullptr;  // the state before and after, which may be the same
+  float* to = nullptr;
+  int64_t state_stride = 0;
+  int64_t rows = 0;
+  int64_t key_size = 0;
+  int64_t columns = 0;
+  float epsilon = 0;  // of the norms of queries and keys
+};
+
+// The convolution's rows of input for one of output, the earliest first.
+struct Window {
+  const void* rows[4];  // NOLINT(modernize-avoid-c-arrays)
+};
+
+// What a thread lends to a kernel, aligned to a cache line.
 inline constexpr size_t kScratchBytes = size_t{3} << 20;
 
 struct Kernels {
@@ -70,6 +92,10 @@ struct Kernels {
   void (*matmul)(const MatmulBlock& block, void* scratch);
   void (*attend)(const AttentionBlock& block, void* scratch);
   void (*swiglu)(const Rows& gate_up, const Rows& output, int64_t row, int64_t width);
+  void (*delta_rule)(const DeltaBlock& block, void* scratch);
+  // Each of these is for one row, and all its operands are of one type.
+  void (*convolve)(const Window& window, const Rows& weight, const Rows& output, int64_t width);
+  void (*gated_rms_norm)(const Rows& values, const void* gates, const void* weight, int64_t head_size, float epsilon);
 };
 
 // These multiply in float32, and widen what is bfloat16.

@@ -18,6 +18,8 @@ class CpuLauncher : public Launcher {
     TORCH_CHECK(false, "the grouped matmul needs tensor cores");
   }
 
+  void launch(const ChunkKernel& /*kernel*/) override { TORCH_CHECK(false, "the chunked kernels need tensor cores"); }
+
  private:
   template <typename T, typename Kernel>
   static void run(const Kernel& kernel) {

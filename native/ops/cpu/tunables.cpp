@@ -56,7 +56,10 @@ std::vector<TunableOp> kernel_tunables(const std::vector<const Kernels*>& sets) 
           {"linear", trials::linear, candidates(use_linear), linear_workload},
           {"mix_experts", trials::mix_experts, candidates(use_experts), expert_workload},
           {"attend", trials::attend, candidates(use_attention), attention_workload},
-          {"attend_patches", trials::attend_patches, candidates(use_patch_attention), patch_workload}};
+          {"attend_patches", trials::attend_patches, candidates(use_patch_attention), patch_workload},
+          {"convolve", trials::convolve, candidates(use_convolve)},
+          {"delta_rule", trials::delta_rule, candidates(use_delta_rule)},
+          {"gated_rms_norm", trials::gated_rms_norm, candidates(use_gated_rms_norm)}};
 }
 
 std::vector<TunableOp> tunables(const at::TensorOptions& options) {

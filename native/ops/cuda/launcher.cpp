@@ -41,6 +41,8 @@ const Driver& driver() {
 #define GELATO_NAME_OF(Kernel) \
   std::string name_of(const kernels::Kernel& /*kernel*/) { return #Kernel; }
 GELATO_ROW_KERNELS(GELATO_NAME_OF)
+GELATO_NAME_OF(DeltaPrepare)
+GELATO_NAME_OF(DeltaScan)
 
 class CudaLauncher : public Launcher {
  public:
@@ -59,6 +61,14 @@ class CudaLauncher : public Launcher {
     kernels::GroupedMatmul argument = kernel;
     start("GroupedMatmul_Bfloat16", {.blocks = kernel.blocks(rows), .threads = kernels::GroupedMatmul::kThreads},
           &argument);
+  }
+
+  void launch(const ChunkKernel& kernel) override {
+    std::visit(
+        [&](auto known) {
+          start(name_of(known) + "_Bfloat16", {.blocks = known.blocks, .threads = known.kThreads}, &known);
+        },
+        kernel);
   }
 
  private:

@@ -47,6 +47,7 @@ std::vector<TunableOp> tunables(const at::TensorOptions& options, Purpose purpos
   if (capability < kAmpere) return {};
   const SharedLauncher launcher = make_launcher(capability);
   std::vector<TunableOp> all = gpu_row_tunables(launcher);
+  all.push_back(delta_tunable(launcher, /*tensor_cores=*/options.dtype() == at::kBFloat16));
   if (options.dtype() != at::kBFloat16) return all;
 
   AttentionKernels attention = flash_and_cudnn();
@@ -60,11 +61,13 @@ std::vector<TunableOp> tunables(const at::TensorOptions& options, Purpose purpos
 CheckedOps select_for_gpu(const at::TensorOptions& options) {
   CheckedOps checked = self_check(tunables(options, Purpose::kRun), options);
   checked.ops.stages_uploads = true;
-  // The reference ops of these two read the batch on the host, which a graph would not repeat.
-  const auto on_device = std::ranges::count_if(checked.choices, [](const OpChoice& choice) {
-    return choice.chosen != "plain" && (choice.op == "attend" || choice.op == "mix_experts");
-  });
-  if (on_device == 2) checked.ops.record = record_graph;
+  // The reference ops of these read the batch on the host, which a graph would not repeat.
+  const auto on_device = [&](const char* op) {
+    const auto choice = std::ranges::find(checked.choices, op, &OpChoice::op);
+    return choice != checked.choices.end() && choice->chosen != "plain";
+  };
+  if (on_device("attend") && on_device("mix_experts")) checked.ops.record = record_graph;
+  checked.ops.records_states = on_device("convolve") && on_device("delta_rule");
   return checked;
 }
 

@@ -1,4 +1,5 @@
 // The part of the kernels that only a GPU can run: its instructions, and the entry points. test/native emulates them.
+#include "ops/kernels/delta_chunks.h"
 #include "ops/kernels/grouped_matmul.h"
 #include "ops/kernels/rows.h"
 
@@ -52,10 +53,16 @@ struct GpuThread {
   }
 };
 
-#define GELATO_ROW_ENTRY(Kernel, T)                                                            \
-  extern "C" __global__ void __launch_bounds__(kMostLanes) Kernel##_##T(const Kernel kernel) { \
-    __shared__ float shared[kMostLanes / kWarp];                                               \
-    run_in_teams<T>(kernel, GpuThread{}, shared);                                              \
+// A block of kMostLanes leaves a thread 64 registers, which is too few for some.
+template <typename Kernel>
+constexpr int kLanesAtMost = kMostLanes;
+template <>
+constexpr int kLanesAtMost<DeltaSteps> = DeltaSteps::kMostColumns;
+
+#define GELATO_ROW_ENTRY(Kernel, T)                                                                      \
+  extern "C" __global__ void __launch_bounds__(kLanesAtMost<Kernel>) Kernel##_##T(const Kernel kernel) { \
+    __shared__ float shared[kMostLanes / kWarp];                                                         \
+    run_in_teams<T>(kernel, GpuThread{}, shared);                                                        \
   }
 #define GELATO_ROW_ENTRIES(Kernel) GELATO_ROW_ENTRY(Kernel, float) GELATO_ROW_ENTRY(Kernel, Bfloat16)
 GELATO_ROW_KERNELS(GELATO_ROW_ENTRIES)
@@ -65,5 +72,13 @@ extern "C" __global__ void __launch_bounds__(GroupedMatmul::kThreads, 2)
   __shared__ __align__(128) Bfloat16 shared[GroupedMatmul::kSharedValues];
   kernel.run(GpuThread{}, shared);
 }
+
+#define GELATO_CHUNK_ENTRY(Kernel)                                                                        \
+  extern "C" __global__ void __launch_bounds__(Kernel::kThreads) Kernel##_Bfloat16(const Kernel kernel) { \
+    __shared__ Kernel::Shared shared;                                                                     \
+    kernel.run(GpuThread{}, shared);                                                                      \
+  }
+GELATO_CHUNK_ENTRY(DeltaPrepare)
+GELATO_CHUNK_ENTRY(DeltaScan)
 
 }  // namespace gelato::kernels

@@ -15,16 +15,16 @@ struct PlaceHeads {
   Index source_stride;  // between rows
   void* target;
   Index target_stride;
-  const void* norm_weight;  // the last four may be null
+  NormWeight norm;  // its weight may be null, as may the last three
+  Index pairs;      // that are turned
   const float* cos;
   const float* sin;
   const Index* slots;
-  float epsilon;
 
   // A lane for each pack of half a head: 9 at a head size of 72. Only the norm's sum needs a power of two.
   [[nodiscard]] GELATO_DEVICE int lanes() const {
     const int packs = static_cast<int>(least(head_size / 2 / kPack, kWarp));
-    if (norm_weight == nullptr) return packs;
+    if (norm.weight == nullptr) return packs;
     int power = 1;
     while (power < packs) power *= 2;
     return power;
@@ -36,25 +36,28 @@ struct PlaceHeads {
     const Index half = head_size / 2;
     const Index from = (row * source_stride) + (item % heads * head_size);
     const Index to = ((slots != nullptr ? slots[row] : row) * target_stride) + (item % heads * head_size);
-    const float scale = norm_weight != nullptr ? inverse_rms<T>(team, source, from, head_size, epsilon) : 1;
+    const float scale = norm.weight != nullptr ? inverse_rms<T>(team, source, from, head_size, norm.epsilon) : 1;
     for (Index at = team.start(); at < half; at += team.stride()) {
-      Pack low = load<T>(source, from + at);
-      Pack high = load<T>(source, from + half + at);
-      if (norm_weight != nullptr) {
-        low = normalised<T>(low, scale, norm_weight, at);
-        high = normalised<T>(high, scale, norm_weight, half + at);
+      // The two halves of the part that is turned, or else of the rest.
+      const Index low_at = at < pairs ? at : pairs + at;
+      const Index high_at = at < pairs ? pairs + at : half + at;
+      Pack low = load<T>(source, from + low_at);
+      Pack high = load<T>(source, from + high_at);
+      if (norm.weight != nullptr) {
+        low = normalised<T>(low, scale, norm, low_at);
+        high = normalised<T>(high, scale, norm, high_at);
       }
-      if (cos != nullptr) {
-        const Pack cosines = load<float>(cos, (row * half) + at);
-        const Pack sines = load<float>(sin, (row * half) + at);
+      if (at < pairs) {
+        const Pack cosines = load<float>(cos, (row * pairs) + at);
+        const Pack sines = load<float>(sin, (row * pairs) + at);
         for (int i = 0; i < kPack; ++i) {
           const float turned = (low.at[i] * cosines.at[i]) - (high.at[i] * sines.at[i]);
           high.at[i] = (high.at[i] * cosines.at[i]) + (low.at[i] * sines.at[i]);
           low.at[i] = turned;
         }
       }
-      store<T>(target, to + at, low);
-      store<T>(target, to + half + at, high);
+      store<T>(target, to + low_at, low);
+      store<T>(target, to + high_at, high);
     }
   }
 };

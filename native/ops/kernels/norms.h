@@ -26,11 +26,22 @@ GELATO_DEVICE float inverse_rms(Team team, const void* base, Index first, Index 
   return inverse_root(mean_of(team, squares, width) + epsilon);
 }
 
+// As in ops/ops.h.
+struct NormWeight {
+  const void* weight;
+  float epsilon;
+  bool zero_centered;
+};
+
 template <typename T>
-GELATO_DEVICE Pack normalised(Pack values, float scale, const void* weight, Index at) {
-  const Pack weights = load<T>(weight, at);
+GELATO_DEVICE Pack normalised(Pack values, float scale, const NormWeight& norm, Index at) {
+  Pack weights = load<T>(norm.weight, at);
   for (float& value : values.at) value *= scale;
-  values = rounded_pack<T>(values);
+  if (norm.zero_centered) {
+    for (float& weight : weights.at) weight += 1;
+  } else {
+    values = rounded_pack<T>(values);
+  }
   for (int i = 0; i < kPack; ++i) values.at[i] *= weights.at[i];
   return rounded_pack<T>(values);
 }
@@ -40,9 +51,8 @@ struct AddRmsNorm {
   Index width;
   void* hidden;
   const void* delta;  // may be null
-  const void* weight;
+  NormWeight norm;
   void* output;
-  float epsilon;
 
   [[nodiscard]] GELATO_DEVICE int lanes() const { return warps_for(width / kPack, 2); }
 
@@ -52,9 +62,9 @@ struct AddRmsNorm {
     for (Index at = team.start(); delta != nullptr && at < width; at += team.stride()) {
       add_residual<T>(hidden, delta, first + at);
     }
-    const float scale = inverse_rms<T>(team, hidden, first, width, epsilon);
+    const float scale = inverse_rms<T>(team, hidden, first, width, norm.epsilon);
     for (Index at = team.start(); at < width; at += team.stride()) {
-      store<T>(output, first + at, normalised<T>(load<T>(hidden, first + at), scale, weight, at));
+      store<T>(output, first + at, normalised<T>(load<T>(hidden, first + at), scale, norm, at));
     }
   }
 };

@@ -22,12 +22,14 @@ GELATO_DEVICE unsigned bits_of(float value) { return __float_as_uint(value); }
 GELATO_DEVICE float float_of(unsigned bits) { return __uint_as_float(bits); }
 GELATO_DEVICE float exponential(float value) { return expf(value); }
 GELATO_DEVICE float logarithm(float value) { return logf(value); }
+GELATO_DEVICE float logarithm_1p(float value) { return log1pf(value); }
 GELATO_DEVICE float inverse_root(float value) { return rsqrtf(value); }
 #else
 inline unsigned bits_of(float value) { return __builtin_bit_cast(unsigned, value); }
 inline float float_of(unsigned bits) { return __builtin_bit_cast(float, bits); }
 inline float exponential(float value) { return __builtin_expf(value); }
 inline float logarithm(float value) { return __builtin_logf(value); }
+inline float logarithm_1p(float value) { return __builtin_log1pf(value); }
 inline float inverse_root(float value) { return 1 / __builtin_sqrtf(value); }
 #endif
 
@@ -46,6 +48,21 @@ GELATO_DEVICE void narrow(float value, Bfloat16& out) {
 #else
   const unsigned bits = bits_of(value);
   out.bits = static_cast<unsigned short>(is_nan(value) ? 0x7fc0U : (bits + 0x7fffU + ((bits >> 16) & 1U)) >> 16);
+#endif
+}
+
+// Two neighbours in bfloat16, as one register of a tensor core's operand.
+GELATO_DEVICE unsigned pair_of(float first, float second) {
+#ifdef __CUDACC_RTC__
+  unsigned pair;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
+  return pair;
+#else
+  Bfloat16 low{};
+  Bfloat16 high{};
+  narrow(first, low);
+  narrow(second, high);
+  return low.bits | (static_cast<unsigned>(high.bits) << 16);
 #endif
 }
 
