@@ -3,21 +3,29 @@
 #
 #   PYTHON=/path/to/python scripts/remake-fixtures.sh [train] [toy] [wide] [bfloat16] [images] [tokens] [statistics]
 #
-# PYTHON needs scripts/reference/requirements.txt. With no step named, all run; "train" takes about 25 minutes a
-# checkpoint. ARCHITECTURES narrows the first four. GELATO_DATA is the folder of outside data (docs/development.md).
+# PYTHON needs scripts/reference/requirements.txt, and PYTHON_5, for Qwen3.5, requirements-5.txt. With no step named,
+# all run; "train" takes up to 25 minutes a checkpoint. ARCHITECTURES narrows the first four. GELATO_DATA is the folder
+# of outside data (docs/development.md).
 set -euo pipefail
 cd "$(dirname "$0")/.."
 python=${PYTHON:-python3}
 screenshots=${GELATO_DATA:-../shared/data}/screenshots
-architectures=${ARCHITECTURES:-qwen3-moe qwen3 qwen2.5}
+architectures=${ARCHITECTURES:-qwen3-moe qwen3 qwen2.5 qwen3.5 qwen3.5-moe}
 export PYTHONDONTWRITEBYTECODE=1 TRANSFORMERS_VERBOSITY=error
 
-answer() { "$python" scripts/reference/run_reference.py "$@"; }
+# For the architecture in $name.
+reference() { if [[ $name == qwen3.5* ]]; then "${PYTHON_5:-$python}" "$@"; else "$python" "$@"; fi; }
+answer() { reference scripts/reference/run_reference.py "$@"; }
 
 step_train() {
   for name in $architectures; do
     rm -rf "toy/checkpoints/$name"
-    OMP_NUM_THREADS=1 "$python" scripts/reference/train_toy.py "$name" "toy/checkpoints/$name"
+    case $name in
+      qwen3.5) start=(--steps 1500 --start-from toy/checkpoints/qwen3) ;;
+      qwen3.5-moe) start=(--steps 400 --start-from toy/checkpoints/qwen3.5) ;;
+      *) start=() ;;
+    esac
+    OMP_NUM_THREADS=1 reference scripts/reference/train_toy.py "$name" "toy/checkpoints/$name" "${start[@]}"
   done
 }
 
@@ -29,6 +37,10 @@ step_toy() {
       answer "toy/checkpoints/$name" "$screenshots/real-eval.json" "$screenshots" \
         --prompt-mode "$mode" --out "toy/expected/$name.$mode.real-eval.jsonl"
     done
+    if [[ $name == qwen3.5* ]]; then
+      answer "toy/checkpoints/$name" toy/benchmark/toy-eval.json toy/benchmark/images \
+        --thinking --out "toy/expected/$name.thinking.toy-eval.jsonl"
+    fi
     # Not the answers in bfloat16, which always have ties.
     if grep -q '"smallest_margin": 0.0,' "toy/expected/$name".*-eval.jsonl; then
       "$python" scripts/reference/break_ties.py "toy/checkpoints/$name"

@@ -31,6 +31,9 @@ describe.each(["float32", "bfloat16"])("in %s", (dtype) => {
       swiglu: ["fused"],
       merge_attention: ["fused"],
       mix_experts: ["grouped"],
+      convolve: ["fused"],
+      delta_rule: ["chunked"],
+      gated_rms_norm: ["fused"],
     });
   });
 
@@ -39,6 +42,7 @@ describe.each(["float32", "bfloat16"])("in %s", (dtype) => {
     const sets = ["128-bit vectors", "modelled AVX-512"];
     if (dtype === "bfloat16") sets.push("modelled AVX-512 BF16", "modelled AMX");
     const ops = ["swiglu", "linear", "large linear", "mix_experts", "attend", "long attention", "attend_patches"];
+    ops.push("convolve", "delta_rule", "gated_rms_norm");
     const wanted = [...sets.flatMap((set) => ops.map((op) => `${set}: ${op}`)), ...Object.keys(outcomes)];
     expect(outcomes).toEqual(Object.fromEntries(wanted.map((name) => [name, [name.split(": ")[0]]])));
   });
@@ -47,6 +51,8 @@ describe.each(["float32", "bfloat16"])("in %s", (dtype) => {
     const off = (name) => expect.stringMatching(new RegExp(`^${name}: output \\d+ is off by`));
     expect(await native("checkWrong", dtype)).toEqual({
       swiglu: [off("one NaN"), "throws: fails: no kernel image", "plain"],
+      add_rms_norm: [off("one convention"), "plain"],
+      delta_rule: [off("uncopied"), "plain"],
       route: [off("unscaled"), "plain"],
       add_layer_norm: [off("uncentred"), "plain"],
       attend: [off("unmasked"), "right"],
@@ -58,8 +64,8 @@ describe.each(["float32", "bfloat16"])("in %s", (dtype) => {
 });
 
 test.each([
-  ["throws", /^attend(_patches)?: dense stand-in failed on queries of \[.*\]: no execution plan$/, 4],
-  ["wrong", /^attend(_patches)?: dense stand-in failed on queries of \[.*\]: its result is off by/, 4],
+  ["throws", /^attend(_patches)?: dense stand-in failed on queries of \[.*\]: no execution plan$/, 5],
+  ["wrong", /^attend(_patches)?: dense stand-in failed on queries of \[.*\]: its result is off by/, 5],
   ["slow", /./, 0],
 ])("where cuDNN's stand-in is %s, the packed kernel runs, and a failure is logged", async (fault, failure, count) => {
   const { log, ...outcomes } = await native("checkDenseFault", fault);
@@ -67,7 +73,7 @@ test.each([
     attend: ["dense stand-in or packed stand-in with split keys"],
     attend_patches: ["dense stand-in or packed stand-in"],
   });
-  // Each trial has two shapes of heads.
+  // The two trials have five shapes of heads between them.
   expect(log.filter((line) => line.includes("dense"))).toEqual(Array(count).fill(expect.stringMatching(failure)));
   expect(log).toEqual(expect.arrayContaining(["attend: packed stand-in ran", "attend_patches: packed stand-in ran"]));
 });
@@ -81,8 +87,10 @@ testWithCuda.each([80, 89, 90, 120])("NVRTC compiles every kernel for sm_%i", as
   const rowKernels = [
     ...["AddRmsNorm", "AddLayerNorm", "PlaceHeads", "MergeAttention", "SplitKeys", "JoinParts"],
     ...["Route", "SortByExpert", "GatherRows", "SwiGlu", "CombineExperts"],
+    ...["Convolve", "DeltaSteps", "GatedRmsNorm"],
   ];
-  const entries = [...rowKernels.flatMap((name) => [`${name}_float`, `${name}_Bfloat16`]), "GroupedMatmul_Bfloat16"];
+  const entries = rowKernels.flatMap((name) => [`${name}_float`, `${name}_Bfloat16`]);
+  entries.push(...["GroupedMatmul", "DeltaPrepare", "DeltaScan"].map((name) => `${name}_Bfloat16`));
   const sections = new Set((await native("compile", capability)).match(/(?<=\.text\.)\w+/g));
   expect([...sections].sort()).toEqual(entries.sort());
 });
@@ -98,6 +106,9 @@ const REHEARSED = {
   attend_patches: expect.stringMatching(/^dense stand-in( \+ packed stand-in)?$/),
   linear: "GELU epilogue + plain",
   mix_experts: "libtorch's grouped matmul",
+  convolve: "fused",
+  delta_rule: "token by token",
+  gated_rms_norm: "fused",
   upload: "direct + staged",
 };
 

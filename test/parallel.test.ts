@@ -32,14 +32,17 @@ describe.each(ARCHITECTURES)("%s gives the reference's answers over Gloo", (name
   });
 
   // These have biases that are not zero, and a dense layer among the experts.
-  test("with the real head sizes on 2 ranks", async () => {
-    const model = join(scratch(), name);
-    await writeWideCheckpoint(name, model);
-    const imagesDir = "test/fixtures/wide";
-    const jsonFile = join(imagesDir, "large-eval.json");
-    const [log] = await evaluateToy({ model, imagesDir, jsonFile, maxNewTokens: 8, device: "cpu", tensorParallel: 2 });
-    expectReferenceAnswers(log, readLines(join(imagesDir, `${name}.jsonl`)));
-  });
+  test.each(name.startsWith("qwen3.5") ? [2, 4] : [2])(
+    "with the real head sizes on %i ranks",
+    async (tensorParallel) => {
+      const model = join(scratch(), name);
+      await writeWideCheckpoint(name, model);
+      const imagesDir = "test/fixtures/wide";
+      const jsonFile = join(imagesDir, "large-eval.json");
+      const [log] = await evaluateToy({ model, imagesDir, jsonFile, maxNewTokens: 8, device: "cpu", tensorParallel });
+      expectReferenceAnswers(log, readLines(join(imagesDir, `${name}.jsonl`)));
+    },
+  );
 });
 
 test.each([

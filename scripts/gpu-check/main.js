@@ -9,7 +9,7 @@ import { openHost } from "../../dist/backends/host.js";
 import { diagnose } from "../../dist/engine/setup/diagnose.js";
 import { causeOf } from "../../dist/support/errors.js";
 import { benchmarkCandidates, checkChoices } from "./ops.js";
-import { benchmark, timeTransformers } from "./speed.js";
+import { benchmark, benchmarkQwen35, timeTransformers } from "./speed.js";
 import { checkToys } from "./toys.js";
 import { checkWidths } from "./widths.js";
 
@@ -43,6 +43,7 @@ const checks = {
   "Real widths against transformers": checkWidths,
   "Speed on ScreenSpot-Pro's sizes, with random weights": benchmark,
   "A typical sample under transformers": timeTransformers,
+  "Speed of Qwen3.5 on those sizes": benchmarkQwen35,
 };
 for (const [title, check] of Object.entries(checks)) {
   const built = context;

@@ -12,9 +12,10 @@ export const NO_TRANSFORMERS = {
   text: "Not run: this Python lacks transformers, torchvision or Pillow.",
 };
 
-/** @type {() => Promise<boolean>} */
-export async function hasTransformers() {
-  const script = "import importlib.util as u; assert all(map(u.find_spec, ['PIL', 'torchvision', 'transformers']))";
+/** @type {(modelType?: string) => Promise<boolean>} */
+export async function hasTransformers(modelType = "qwen3_vl") {
+  const modules = JSON.stringify(["PIL", "torchvision", `transformers.models.${modelType}`]);
+  const script = `import importlib.util as u; assert all(map(u.find_spec, ${modules}))`;
   return (await runProgram(PYTHON, ["-c", script])).ok;
 }
 

@@ -28,10 +28,10 @@ export function mixOfSizes(count) {
   return Array.from({ length: count }, (_, index) => all[Math.floor(((index + 0.5) * all.length) / count)]);
 }
 
-/** @type {(context: Context) => Promise<Section>} */
-export async function benchmark(context) {
-  const { model, maxPixels } = workOf(context);
-  const sizes = mixOfSizes(onGpu(context) ? 64 : 8);
+/** @type {(context: Context, model: string, samples: number) => Promise<Section & { sample: Context["ourSample"] }>} */
+async function benchmarkShape(context, model, samples) {
+  const { maxPixels } = workOf(context);
+  const sizes = mixOfSizes(onGpu(context) ? samples : 8);
   const options = { model, maxPixels, randomWeights: true, dataParallel: 1, stepTimeout: 60, ops: opsOf(context) };
   /** @type {string[]} */
   const remarks = [];
@@ -41,7 +41,6 @@ export async function benchmark(context) {
     { notify: (notice) => /^(Loading|Timing)/.test(notice) || remarks.push(notice) },
   );
   const [cold, warm, single] = result.levels;
-  context.ourSample = single.samples[sizes.length >> 1];
   const [coldSeconds, warmSeconds] = [cold, warm].map((level) => (1 / level.samples_per_second).toFixed(3));
   const text = [
     `${warmSeconds} s a sample, and ${coldSeconds} s while each size is new.`,
@@ -49,7 +48,20 @@ export async function benchmark(context) {
     ["Kernels that ran", ...Object.entries(result.kernels).map(([op, kernels]) => `  ${op}: ${kernels}`)].join("\n"),
     ...remarks,
   ];
-  return { passed: remarks.length === 0, text: text.join("\n\n") };
+  return { passed: remarks.length === 0, text: text.join("\n\n"), sample: single.samples[sizes.length >> 1] };
+}
+
+/** @type {(context: Context) => Promise<Section>} */
+export async function benchmark(context) {
+  const section = await benchmarkShape(context, workOf(context).model, 64);
+  context.ourSample = section.sample;
+  return section;
+}
+
+/** @type {(context: Context) => Promise<Section>} */
+export function benchmarkQwen35(context) {
+  const model = onGpu(context) ? "scripts/gpu-check/qwen35-35b-shape" : "toy/checkpoints/qwen3.5-moe";
+  return benchmarkShape(context, join(PACKAGE_ROOT, model), 32);
 }
 
 /** @type {(context: Context) => Promise<Section>} */

@@ -10,7 +10,13 @@ import { onGpu, opsOf } from "./context.js";
 
 /** @import { Context, Section } from "./context.js" */
 
-const TOYS = { "qwen3-moe": "gelato", qwen3: "gelato", "qwen2.5": "gta1" };
+const TOYS = {
+  "qwen3-moe": "gelato",
+  qwen3: "gelato",
+  "qwen2.5": "gta1",
+  "qwen3.5": "gelato",
+  "qwen3.5-moe": "gelato",
+};
 /** bfloat16 changes digits, as it does under transformers, so it is held to the reference's verdicts. */
 const LEAST_SAME_VERDICTS = 0.9;
 

@@ -12,6 +12,7 @@ import { hasTransformers, NO_TRANSFORMERS, runReference } from "./python.js";
 /** @import { Context, Section } from "./context.js" */
 
 const SHAPES = { "qwen3-moe": "gelato-30b-shape", "qwen2.5": "gta1-7b-shape" };
+const QWEN35_SHAPES = { "qwen3.5-moe": "qwen35-35b-shape" };
 const INSTRUCTIONS = ["Close the window.", "Open the settings of this project", "save", "Go to the second tab."];
 /** Our error over transformers' own. It is noisy, since a rounding can change a token's experts. */
 const MOST_ERROR_RATIO = 1.5;
@@ -54,11 +55,14 @@ async function checkShape(context, jsonFile, toyName, shapeName) {
 export async function checkWidths(context) {
   if (!(await hasTransformers())) return NO_TRANSFORMERS;
   const jsonFile = await writeBenchmark(context);
-  const results = await Promise.all(Object.entries(SHAPES).map((names) => checkShape(context, jsonFile, ...names)));
+  const knowsQwen35 = await hasTransformers("qwen3_5_moe");
+  const shapes = { ...SHAPES, ...(knowsQwen35 ? QWEN35_SHAPES : {}) };
+  const skipped = knowsQwen35 ? [] : ["Qwen3.5 was not run: this transformers lacks it."];
+  const results = await Promise.all(Object.entries(shapes).map((names) => checkShape(context, jsonFile, ...names)));
   const heading = ["Widths", "tokens", "our mean logprob error", "transformers' in bfloat16", "ratio"];
   const table = textTable([heading, ...results.map(({ cells }) => cells)]);
   return {
     passed: results.every(({ passed }) => passed),
-    text: [table, ...results.map(({ kernels }) => kernels)].join("\n\n"),
+    text: [table, ...skipped, ...results.map(({ kernels }) => kernels)].join("\n\n"),
   };
 }

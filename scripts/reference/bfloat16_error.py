@@ -26,7 +26,8 @@ def logprobs_under(dtype: torch.dtype, log: dict[str, Any], device: str) -> torc
         file = Image.open(Path(run["images_dir"]) / result["img_filename"])
         image = model_image(file, run["image_factor"], run["max_pixels"])
         messages = chat(run["prompt_mode"], result["instruction"], image.size)
-        text = processor.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
+        text = processor.apply_chat_template(messages, tokenize=False, add_generation_prompt=True,
+                                             enable_thinking=run.get("thinking", False))
         inputs = processor(text=[text], images=[image], do_resize=False, return_tensors="pt")
         answer = torch.tensor(result["tokens"])
         inputs["input_ids"] = torch.cat([inputs["input_ids"], answer[None, :-1]], 1)

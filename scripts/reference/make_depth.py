@@ -1,10 +1,12 @@
 """Speed workloads in the real models' proportions, with random weights.
 
-    python make_depth.py OUT_DIR
+    python make_depth.py OUT_DIR [MODEL...]
 
 `ninth-30b/` has Gelato-30B-A3B's widths, 3 of its 27 vision blocks and 5 of its 48 decoder layers (6 GiB).
 `full-2b/` is Qwen3-VL-2B at full depth (3.4 GiB). Both have the toy vocabulary and never end an answer, so run them
 with --max-new-tokens 11. `ninth-30b` repeats one token whatever it sees: compare log-probabilities, not tokens.
+`full-0.8b/` is Qwen3.5-0.8B at full depth, with its own size of vocabulary (1.6 GiB). It takes transformers 5, and is
+made only when it is named.
 Each benchmark gets four evenly spaced screenshots, as stand-ins of the true sizes, with all their instructions.
 """
 
@@ -42,8 +44,9 @@ def write_model(out: Path, architecture: str, source: str, text: dict[str, Any],
     processor = build_processor(architecture)
     torch.manual_seed(0)
     model = build_model(architecture, processor.tokenizer, text, real["vision_config"] | vision)
-    with torch.no_grad():  # a zero logit never wins among the random ones
-        model.lm_head.weight[processor.tokenizer.convert_tokens_to_ids("<|endoftext|>"):] = 0
+    with torch.no_grad():  # a logit near zero never wins among the random ones
+        unwanted = model.lm_head.weight[processor.tokenizer.convert_tokens_to_ids("<|endoftext|>"):]
+        unwanted *= 0 if len(unwanted) < 512 else 0.01  # many rows of zeros would look like a half-written file
     model.save_pretrained(out)
     processor.save_pretrained(out)
 
@@ -53,6 +56,11 @@ if __name__ == "__main__":
     torch.set_default_dtype(torch.bfloat16)
     for name in ("osworld-g-eval", "screenspot-pro-eval"):
         write_samples(name, out, 4)
-    write_model(out / "ninth-30b", "qwen3-moe", "Qwen3-VL-30B-A3B-Instruct",
-                dict(num_hidden_layers=5), dict(depth=3, deepstack_visual_indexes=[1]))
-    write_model(out / "full-2b", "qwen3", "Qwen3-VL-2B-Instruct", {}, {})
+    models = {
+        "ninth-30b": ("qwen3-moe", "Qwen3-VL-30B-A3B-Instruct",
+                      dict(num_hidden_layers=5), dict(depth=3, deepstack_visual_indexes=[1])),
+        "full-2b": ("qwen3", "Qwen3-VL-2B-Instruct", {}, {}),
+        "full-0.8b": ("qwen3.5", "Qwen3.5-0.8B", dict(vocab_size=248320), {}),
+    }
+    for name in sys.argv[2:] or ["ninth-30b", "full-2b"]:
+        write_model(out / name, *models[name])

@@ -35,7 +35,8 @@ def main() -> None:
 
     def request(instruction: str, image: Image.Image) -> dict[str, Any]:
         messages = chat(args.prompt_mode, instruction, image.size)
-        text = processor.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
+        text = processor.apply_chat_template(messages, tokenize=False, add_generation_prompt=True,
+                                             enable_thinking=args.thinking)
         return {"prompt": text, "multi_modal_data": {"image": image}}
 
     llm.generate([request("warm-up", Image.new("RGB", (4 * factor, 4 * factor)))], greedy)

@@ -39,6 +39,8 @@ def main() -> None:
     for name, weight in model.named_parameters():
         if name.endswith(SHARPENED):
             weight *= 2
+        if name.endswith("A_log"):  # likewise, the first decays forget all within a few tokens
+            weight.copy_(torch.linspace(-8, 0, len(weight)))
     # Special tokens come last, and a zero logit never wins among the random ones.
     model.generation_config = hf.GenerationConfig.from_pretrained(args.toy)
     model.lm_head.weight[model.generation_config.pad_token_id :] = 0

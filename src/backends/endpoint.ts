@@ -37,6 +37,8 @@ export async function endpointFactory(
   const fit = fitFor(usualImageFactor(family), settings);
   // Unasked, the switch goes only to a model that is known to have it, since some servers refuse unknown fields.
   const thinking = settings.thinking ?? (ARCHITECTURES[family].hasThinkingSwitch ? false : null);
+  // A family only decides the resizing, so a run that took Qwen3.5 for a Qwen3 is the same run.
+  const resizedAs = FAMILIES.find((known) => usualImageFactor(known) === fit.factor);
   const query = url.search
     .slice(1)
     .split("&")
@@ -45,7 +47,7 @@ export async function endpointFactory(
   return {
     facts: {
       // Without the address, so that a run can be resumed once its server has moved.
-      checkpoint_fingerprint: sha256(`${settings.model} ${family}`),
+      checkpoint_fingerprint: sha256(`${settings.model} ${resizedAs}`),
       model_type: family,
       image_factor: fit.factor,
       model_commit: null,

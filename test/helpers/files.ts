@@ -2,7 +2,7 @@ import { cpSync, existsSync, mkdtempSync, readFileSync, writeFileSync } from "no
 import { join, resolve } from "node:path";
 
 export const ROOT = resolve(".");
-export const ARCHITECTURES = ["qwen3-moe", "qwen3", "qwen2.5"];
+export const ARCHITECTURES = ["qwen3-moe", "qwen3", "qwen2.5", "qwen3.5", "qwen3.5-moe"];
 export const TOY_BENCHMARK = {
   jsonFile: resolve("toy/benchmark/toy-eval.json"),
   imagesDir: resolve("toy/benchmark/images"),

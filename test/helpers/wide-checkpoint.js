@@ -1,4 +1,4 @@
-// Seeded random checkpoints with the real head sizes (72, 80, 128) and other rotary sections than the toys'. They are
+// Seeded random checkpoints with the real head sizes (72, 80, 128, 256) and other rotary sections than the toys'. They are
 // made rather than stored. As a program, it writes one for the reference: node wide-checkpoint.js NAME FOLDER
 import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -11,6 +11,15 @@ import { writeTensors } from "./safetensors.js";
 const interleaved = (mrope_section) => ({ rope_type: "default", mrope_interleaved: true, mrope_section });
 const tower72 = { hidden_size: 144, num_heads: 2, out_hidden_size: 96, num_position_embeddings: 2304 };
 const decoder128 = { hidden_size: 96, head_dim: 128, num_attention_heads: 4, rope_theta: 5e6 };
+const decoder256 = {
+  hidden_size: 96,
+  head_dim: 256,
+  linear_key_head_dim: 128,
+  linear_value_head_dim: 128,
+  rope_parameters: { ...interleaved([11, 11, 10]), rope_theta: 1e7, partial_rotary_factor: 0.25 },
+  layer_types: undefined,
+  full_attention_interval: 4,
+};
 
 const SHAPES = {
   "qwen3-moe": {
@@ -37,7 +46,27 @@ const SHAPES = {
     },
     vision: { hidden_size: 160, num_heads: 2, intermediate_size: 214, out_hidden_size: 512 },
   },
+  "qwen3.5": { text: decoder256, vision: tower72 },
+  // It ends in Gated DeltaNet, and its gate_up_proj is square.
+  "qwen3.5-moe": {
+    text: {
+      ...decoder256,
+      num_hidden_layers: 5,
+      linear_num_value_heads: 8,
+      num_experts: 16,
+      num_experts_per_tok: 8,
+      moe_intermediate_size: 48,
+      shared_expert_intermediate_size: 48,
+    },
+    vision: tower72,
+  },
 };
+
+function middleAndSpread(key, shape) {
+  if (key.endsWith("A_log")) return [-4, 9]; // from heads that forget at once to those that recall the whole screenshot
+  if (shape.length === 1) return [key.endsWith("weight") ? 1 : 0, 0.5];
+  return [0, 4 / Math.sqrt(key.includes("experts.") ? shape[1] : elementCount(shape.slice(1)))];
+}
 
 export async function writeWideCheckpoint(name, folder) {
   const toy = fileURLToPath(new URL(`../../toy/checkpoints/${name}`, import.meta.url));
@@ -50,8 +79,9 @@ export async function writeWideCheckpoint(name, folder) {
 
   const random = seeded(1);
   const tensors = [...tensorShapes(await readModelConfig(folder))].map(([key, shape]) => {
-    const inputs = key.includes("experts.") ? shape[1] : elementCount(shape.slice(1));
-    const [middle, spread] = shape.length > 1 ? [0, 4 / Math.sqrt(inputs)] : [key.endsWith("weight") ? 1 : 0, 0.5];
+    const [middle, spread] = middleAndSpread(key, shape);
+    // Qwen3.5's fused experts are only ever stored as [experts, out, in].
+    if (name === "qwen3.5-moe" && key.includes("experts.")) shape.push(...shape.splice(1).reverse());
     const values = Float32Array.from({ length: elementCount(shape) }, () => middle + spread * (random() - 0.5));
     return [key.replace(/^text\./, "model.language_model.").replace(/^visual\./, "model.visual."), { shape, values }];
   });
