@@ -11,12 +11,14 @@ import {
   DATA,
   editJson,
   RELEASED_TOY,
+  readJson,
   readLines,
   scratch,
   scratchCopy,
   TOY_BENCHMARK,
   testWithData,
   testWithEngine,
+  toyModel,
 } from "./helpers/files";
 import { cliInProcess } from "./helpers/in-process";
 import { evaluateToy, expectReferenceAnswers, expectRefusal, referenceAnswers, TOY_FLAGS } from "./helpers/runs";
@@ -135,6 +137,19 @@ describe("the engine", () => {
     expect([point, borrowed.errors, borrowed.metadata.thinking]).toEqual([null, 4, true]);
   });
 
+  testWithEngine("ends Qwen3.5's answers at the tokenizer's end token, which its settings leave out", async () => {
+    const model = scratchCopy(toyModel("qwen3.5"), (path) => !path.endsWith("generation_config.json"));
+    const { id } = readJson(join(model, "tokenizer.json")).added_tokens.find(
+      ({ content }) => content === "<|endoftext|>",
+    );
+    editJson(join(model, "config.json"), (config) => {
+      config.eos_token_id = config.text_config.eos_token_id = id;
+    });
+    const [log] = await evaluateToy({ model, maxSamples: 4 });
+    expectReferenceAnswers(log, referenceAnswers("qwen3.5").slice(0, 4));
+    expect(log.metadata.thinking).toBe(false);
+  });
+
   test("keeps the tag that ends a thought, even where it is a special token", async () => {
     const folder = scratchCopy(PROCESSOR);
     writeFileSync(join(folder, "chat_template.jinja"), "any");
@@ -191,12 +206,16 @@ describe("an endpoint", () => {
     [{}, undefined, 32],
     [{ thinking: false }, { enable_thinking: false }, 32],
     [{ thinking: true }, { enable_thinking: true }, 4096],
+    [{ model: "Qwen/Qwen3.5-27B" }, { enable_thinking: false }, 32],
+    [{ model: "Qwen/Qwen3.6-35B-A3B" }, { enable_thinking: false }, 32],
+    [{ modelType: "qwen3.5" }, { enable_thinking: false }, 32],
+    [{ model: "Qwen/Qwen3-VL-8B-Instruct" }, undefined, 32],
   ])("with %j is sent %j", async (options, kwargs, tokens) => {
     const server = await answering({ content: "(5,5)" });
     const { log } = await ask(server, options);
     const [{ chat_template_kwargs, max_tokens }] = sent(server);
     expect([chat_template_kwargs, max_tokens]).toEqual([kwargs, tokens]);
-    expect(log.metadata.thinking).toBe(options.thinking ?? null);
+    expect(log.metadata.thinking).toBe(kwargs?.enable_thinking ?? null);
   });
 
   testWithEngine.each([
@@ -240,5 +259,12 @@ describe("an endpoint", () => {
       code: "ENDPOINT_UNUSABLE",
       message: expect.stringContaining("Leave out --thinking and --no-thinking"),
     });
+  });
+
+  testWithEngine("that refuses the switch is asked without it, if no flag called for it", async () => {
+    const server = await refusing("Unknown parameter: 'chat_template_kwargs'.");
+    const { log } = await ask(server, { modelType: "qwen3.5", maxSamples: 4 });
+    expect([log.total, log.failed, log.errors]).toEqual([4, [], 0]);
+    expect(log.metadata.notes).toEqual([expect.stringMatching(/refuses chat_template_kwargs/)]);
   });
 });
