@@ -46,12 +46,13 @@ export function withinStep(folder: string): string {
   // verl's supervised trainer has no actor, and its Megatron back end keeps the weights in `model`.
   const owners = describesModel(folder) ? [actor] : [actor, folder];
   const inner = owners.flatMap((owner) => [join(owner, "model/huggingface"), join(owner, "huggingface"), owner]);
-  return inner.find((one) => one !== folder && describesModel(one)) ?? folder;
+  const usual = join(actor, "huggingface");
+  return inner.find((one) => one !== folder && describesModel(one)) ?? (existsSync(usual) ? usual : folder);
 }
 
-function refuseBareShards(folder: string): void {
-  const actor = [join(folder, "actor"), folder].find((one) => namesIn(one).some(shardNumbers));
-  if (!actor || describesModel(folder)) return;
+function refuseBareShards(step: string): void {
+  const actor = [join(step, "actor"), step].find((one) => namesIn(one).some(shardNumbers));
+  if (!actor) return;
   throw checkpointError(
     `${actor} has FSDP shards, but no huggingface/config.json, which the trainer writes last. Wait for it, or copy ` +
       `the base model's configuration, tokenizer and processor files into ${join(actor, "huggingface")}.`,
@@ -84,6 +85,6 @@ export async function fetchModel(
   if (!existsSync(model)) throw checkpointError(`The checkpoint folder ${model} does not exist.`);
   if (!statSync(model).isDirectory()) throw checkpointError(`${model} is a file. Give the checkpoint's folder.`);
   const folder = withinStep(model);
-  refuseBareShards(folder);
+  if (!describesModel(folder)) refuseBareShards(model);
   return folder;
 }

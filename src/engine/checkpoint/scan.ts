@@ -3,6 +3,7 @@ import { createHash } from "node:crypto";
 import { crc32 } from "node:zlib";
 import { greatest, groups, range } from "d3-array";
 import { z } from "zod";
+import { joinCrcs } from "../../support/crc.js";
 import { sha256, withFile } from "../../support/files.js";
 import { MIB, sum } from "../../support/units.js";
 import { byteLength, type Piece, type StoredTensor } from "./stored-tensor.js";
@@ -69,6 +70,12 @@ async function scanPieces(pieces: readonly ScannedPiece[], signal?: AbortSignal)
   }
 }
 
+/** It finds what no header shows: a stretch within a file that a copy has not yet filled, or a changed byte. */
+function failsChecksum({ crc32: stated, checksums, bytes }: ScannedPiece): boolean {
+  const lengthOf = (chunk: number): number => Math.min(CHUNK_BYTES, bytes - chunk * CHUNK_BYTES);
+  return stated !== undefined && stated !== checksums.reduce((all, next, at) => joinCrcs(all, next, lengthOf(at)));
+}
+
 /** Reads the tensors' own values, not their scales or deltas. */
 export async function scanTensors(tensors: readonly StoredTensor[], signal?: AbortSignal): Promise<Scan> {
   const scanned = byName(tensors).map((tensor) => ({
@@ -81,6 +88,11 @@ export async function scanTensors(tensors: readonly StoredTensor[], signal?: Abo
     scanned.flatMap(({ pieces }) => pieces),
     signal,
   );
+
+  for (const { name, pieces } of scanned) {
+    const { file } = pieces.find(failsChecksum) ?? {};
+    if (file) throw new Error(`${file} is half-written or damaged, since ${name} fails its checksum. Copy it again`);
+  }
 
   const blanks = scanned.flatMap((tensor) => {
     if (tensor.shape.length < 2 || STARTS_AS_ZERO.test(tensor.name)) return [];

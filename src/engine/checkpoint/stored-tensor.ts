@@ -12,6 +12,8 @@ export interface Piece {
   /** Where the box begins, in each dimension of the whole tensor. */
   start: number[];
   shape: Shape;
+  /** What the file says of exactly these bytes, if it does. */
+  crc32?: number;
 }
 
 export interface StoredValues {

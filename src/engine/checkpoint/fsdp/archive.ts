@@ -9,6 +9,8 @@ import { formatBytes, MIB } from "../../../support/units.js";
 export interface Span {
   offset: number;
   length: number;
+  /** torch can be told to leave it out. */
+  crc32?: number;
 }
 
 export interface TorchArchive {
@@ -81,7 +83,11 @@ async function locateStorages(zip: ZipFile, entries: Entry[], prefix: string): P
   for (const { entry, start } of stored) {
     const offset = asTorchWrites ? (start as number) : await startOf(zip, entry);
     if (offset + entry.uncompressedSize > zip.fileSize) throw pastEnd();
-    storages.set(entry.fileName.slice(prefix.length), { offset, length: entry.uncompressedSize });
+    storages.set(entry.fileName.slice(prefix.length), {
+      offset,
+      length: entry.uncompressedSize,
+      crc32: entry.crc32 || undefined,
+    });
   }
   return storages;
 }
@@ -114,7 +120,6 @@ export function readArchive(file: string): Promise<TorchArchive> {
     if (entry.uncompressedSize > LIMITS.pickleBytes)
       throw new Error(`its pickle is over the limit of ${formatBytes(LIMITS.pickleBytes)}`);
     const pickle = await readAt(handle, await startOf(zip, entry), entry.uncompressedSize);
-    // torch can be told to leave the checksums at zero.
     if (entry.crc32 !== 0 && entry.crc32 !== crc32(pickle)) throw new Error("its pickle fails its checksum");
     return { pickle, storages: await locateStorages(zip, entries, entry.fileName.replace(/\.pkl$/, "/")) };
   });

@@ -35,7 +35,8 @@ export class Assembly {
       if (!whole || !belongsWith(part, whole.first)) throw new Error(`its ${printable(name)} does not fit the others`);
       const [index, values] = [part.split?.index ?? 0, elementCount(part.shape)];
       if (values === 0 || whole.parts.has(index)) continue;
-      whole.parts.set(index, { file, offset: part.offset, start: part.shape.map(() => 0), shape: part.shape });
+      const { offset, shape, crc32 } = part;
+      whole.parts.set(index, { file, offset, start: shape.map(() => 0), shape, crc32 });
       whole.values += values;
     }
   }

@@ -29,17 +29,34 @@ export class ForeignName extends Error {
 
 const damaged = (fault: string): Error => new Error(`its pickle ${fault}`);
 
+/**
+ * Marks each place in the memo that a byte which looks like LONG_BINGET points to, and those that BINGET can. Python
+ * puts every object there and fetches few. Keeping them all would leave most of the time to the garbage collector.
+ */
+function recalledPlaces(bytes: Buffer): Uint8Array {
+  const places = new Uint8Array(Math.max(256, bytes.length)).fill(1, 0, 256);
+  for (let at = 0, end = bytes.length - 4; at < end; at++) {
+    const place = bytes[at] === 0x6a ? bytes.readInt32LE(at + 1) : -1;
+    if (place >= 0 && place < end) places[place] = 1;
+  }
+  return places;
+}
+
 class Unpickler {
   private at = 0;
   private objects = 0;
   private readonly stack: Value[] = [];
   private readonly marks: number[] = [];
-  private readonly memo: Value[] = [];
+  private readonly memo = new Map<number, Value>();
+  private readonly recalled: Uint8Array;
 
   constructor(
     private readonly bytes: Buffer,
     private readonly names: ReadonlySet<string>,
-  ) {}
+    private readonly takeEntries: (keysAndValues: Value[]) => void,
+  ) {
+    this.recalled = recalledPlaces(bytes);
+  }
 
   read(): Value {
     const { bytes, stack } = this;
@@ -165,7 +182,8 @@ class Unpickler {
   private add(items: Value[]): PyObject {
     const target = this.popObject();
     this.count(items.length);
-    if (target.items) for (const item of items) target.items.push(item);
+    if (this.stack.length === 0 && target.type !== "list") this.takeEntries(items);
+    else if (target.items) for (const item of items) target.items.push(item);
     else target.items = items;
     return this.deepen(target, items);
   }
@@ -186,16 +204,17 @@ class Unpickler {
     if (this.objects > LIMITS.pickleObjects) throw this.tooMany();
   }
 
-  /** Python numbers what it remembers in order, so a gap is damage. */
-  private remember(index: number): Value {
-    if (index > this.memo.length) throw this.malformed();
-    this.memo[index] = this.pop();
-    return this.memo[index];
+  private remember(index: number): undefined {
+    if (index >= this.recalled.length || this.stack.length === 0) throw this.malformed();
+    if (!this.recalled[index]) return;
+    this.count(1);
+    this.memo.set(index, this.stack.at(-1) as Value);
   }
 
   private recall(index: number): Value {
-    if (index >= this.memo.length) throw this.malformed();
-    return this.memo[index] as Value;
+    const value = this.memo.get(index);
+    if (value === undefined) throw this.malformed();
+    return value;
   }
 
   private pop(): Value {
@@ -234,7 +253,10 @@ class Unpickler {
   }
 }
 
-/** Throws `ForeignName` at the first name that is not among `names`. */
-export function unpickle(bytes: Buffer, names: ReadonlySet<string>): Value {
-  return new Unpickler(bytes, names).read();
+/**
+ * Hands over the entries of the outermost dict as they come, a batch at a time, and keeps none of them. Throws
+ * `ForeignName` at the first name that is not among `names`.
+ */
+export function unpickleDict(bytes: Buffer, names: ReadonlySet<string>, take: (keysAndValues: Value[]) => void): void {
+  new Unpickler(bytes, names, take).read();
 }

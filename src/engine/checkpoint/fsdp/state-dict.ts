@@ -4,7 +4,7 @@ import type { Shape } from "../../../architectures/tensors.js";
 import { printable } from "../../../support/text.js";
 import { BYTES_PER_VALUE, type StoredType } from "../stored-tensor.js";
 import type { TorchArchive } from "./archive.js";
-import { PyObject, unpickle, type Value } from "./pickle.js";
+import { PyObject, unpickleDict, type Value } from "./pickle.js";
 
 /** One rank's part of a tensor. */
 export interface LocalTensor {
@@ -13,6 +13,8 @@ export interface LocalTensor {
   offset: number;
   shape: Shape;
   wholeShape: Shape;
+  /** Known where it fills its storage. */
+  crc32?: number;
   /** It is the `index`th part along `dim`. Otherwise it is the whole. */
   split?: { dim: number; index: number };
 }
@@ -105,8 +107,10 @@ function plainTensor(args: readonly Value[], storages: TorchArchive["storages"])
   const storage = storages.get(key as string);
   if (!storage) throw new Error("has no values in it, as when saving is interrupted");
   const skipped = count(args[1]) * BYTES_PER_VALUE[dtype];
-  if (skipped + size * BYTES_PER_VALUE[dtype] > storage.length) throw new Error("is longer than its storage");
-  return { dtype, offset: storage.offset + skipped, shape, wholeShape: shape };
+  const length = size * BYTES_PER_VALUE[dtype];
+  if (skipped + length > storage.length) throw new Error("is longer than its storage");
+  const crc32 = length === storage.length ? storage.crc32 : undefined;
+  return { dtype, offset: storage.offset + skipped, shape, wholeShape: shape, crc32 };
 }
 
 /** Only the rank's own coordinates are read from the mesh, since torch has changed how it pickles the rest. */
@@ -137,20 +141,19 @@ function tensorOf(value: Value | undefined, storages: TorchArchive["storages"]):
 }
 
 export function readStateDict({ pickle, storages }: TorchArchive): Map<string, LocalTensor> {
-  const root = unpickle(pickle, KNOWN_NAMES);
-  const isDict = root instanceof PyObject && ["dict", "collections.OrderedDict"].includes(root.type);
-  const items = (isDict && root.items) || [];
-  if (items.length === 0) throw new Error("it holds no state dict");
   const tensors = new Map<string, LocalTensor>();
-  for (let at = 0; at < items.length; at += 2) {
-    const name = items[at];
-    if (typeof name !== "string") throw new Error("it holds no state dict");
-    try {
-      tensors.set(name, tensorOf(items[at + 1], storages));
-    } catch (error) {
-      (error as Error).message = `${printable(name.slice(0, 200))} ${(error as Error).message}`;
-      throw error;
+  unpickleDict(pickle, KNOWN_NAMES, (entries) => {
+    for (let at = 0; at < entries.length; at += 2) {
+      const name = entries[at];
+      if (typeof name !== "string") throw new Error("it holds no state dict");
+      try {
+        tensors.set(name, tensorOf(entries[at + 1], storages));
+      } catch (error) {
+        (error as Error).message = `${printable(name.slice(0, 200))} ${(error as Error).message}`;
+        throw error;
+      }
     }
-  }
+  });
+  if (tensors.size === 0) throw new Error("it holds no state dict");
   return tensors;
 }
