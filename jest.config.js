@@ -1,6 +1,6 @@
 // What `npm run test:quick` runs. Their few tests that need the engine then skip.
 const QUICK = [
-  ..."answers bad-input compare-and-table formats grounding limits plan published-logs".split(" "),
+  ..."answers bad-input compare-and-table formats fsdp grounding limits plan published-logs".split(" "),
   ..."odd-rows saved-files score setup-limits structure terminal text".split(" "),
 ];
 

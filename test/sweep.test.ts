@@ -1,9 +1,19 @@
-import { cpSync, mkdirSync, readdirSync, symlinkSync, truncateSync } from "node:fs";
-import { join } from "node:path";
-import { listCheckpoints } from "../src/commands/sweep/checkpoints.js";
+import {
+  cpSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  truncateSync,
+  writeFileSync,
+} from "node:fs";
+import { dirname, join, relative } from "node:path";
+import { listCheckpoints, stateOf, weightFilesOf } from "../src/commands/sweep/checkpoints.js";
 import { readJson, scratch, scratchFile, TOY_BENCHMARK, toyModel } from "./helpers/files";
 import { disturbed, expectSameLog, family, journalled, journalsIn, logsIn, until } from "./helpers/processes";
 import { cli, expectRefusal, startCli } from "./helpers/runs";
+import { shardName, writeToyStep } from "./helpers/shards.js";
 
 const STEPS = { 9: "qwen3", 84: "qwen3-moe", 100: "qwen2.5" };
 const BENCHMARKS = [TOY_BENCHMARK.jsonFile, scratchFile("second.json", readJson(TOY_BENCHMARK.jsonFile).slice(30))];
@@ -120,6 +130,60 @@ test("--watch takes a checkpoint only once it is whole", async () => {
   await until(() => output.stderr.includes("| Step |"));
   child.kill("SIGINT");
   expect(await ended).toMatchObject({ status: 0, stdout: expect.stringContaining("| **84** |") });
+});
+
+test("--watch follows a trainer that writes FSDP shards, and deletes its older steps", async () => {
+  const [training, saved] = [scratch(), writeToyStep(scratch())];
+  const actor = (step) => join(training, `global_step_${step}/actor`);
+  const save = (step, name) => cpSync(join(saved, "actor", name), join(actor(step), name), { recursive: true });
+  const flags = ["sweep", "-m", join(training, "global_step_*"), "-j", BENCHMARKS[1], ...COMMON];
+  const { child, output, ended } = startCli([...flags, "--watch", "--watch-interval", "0.2"]);
+  await until(() => output.stderr.includes("Watching"));
+
+  for (const rank of [0, 2, 1]) save(3, shardName(3, rank));
+  await until(() => /Waiting for .*step_3 .* no huggingface\/config.json/.test(output.stderr));
+  expect(output.stderr).not.toContain("Loading");
+  save(3, "huggingface");
+  await until(() => output.stderr.includes("| Step |"));
+
+  // As when a step is copied from another machine, in any order.
+  for (const name of ["huggingface", shardName(3, 0), shardName(3, 2)]) save(6, name);
+  await until(() => /Waiting for .*step_6.* lacks 1 of its 3/.test(output.stderr));
+  writeFileSync(join(actor(6), shardName(3, 1)), readFileSync(join(actor(3), shardName(3, 1))).subarray(0, 300_000));
+  await until(() => /Waiting for .*step_6.* half-written/.test(output.stderr));
+  writeFileSync(join(actor(3), "../data.pt"), "");
+  rmSync(actor(3), { recursive: true });
+  save(6, shardName(3, 1));
+  await until(() => /^\| \**6\b/m.test(output.stderr));
+  child.kill("SIGINT");
+
+  const { status, stdout, stderr, cwd } = await ended;
+  expect([status, stderr.match(/^Loading/gm).length]).toEqual([0, 2]);
+  expect(stdout).toMatch(/^\| \**3\b.*\n\| \**6\b/m);
+  const merged = separate.find(({ metadata }) => metadata.dataset === "second" && /_84/.test(metadata.model_path));
+  const responses = ({ sample_results }) => sample_results.map(({ response }) => response);
+  expect(logsIn(cwd).map(responses)).toEqual([responses(merged), responses(merged)]);
+  expect(await cli(flags, { cwd })).toMatchObject({ status: 0, stderr: expect.stringMatching(/already finished/) });
+});
+
+test("a step's shards and adapter are watched and read ahead, and its optimizer's state is not", async () => {
+  const step = writeToyStep(scratch());
+  const [model] = listCheckpoints([step]);
+  const changes = (path) => {
+    const before = stateOf(model);
+    mkdirSync(dirname(join(step, "actor", path)), { recursive: true });
+    writeFileSync(join(step, "actor", path), "new");
+    return stateOf(model) !== before;
+  };
+  const adapter = "lora_adapter/adapter_model.safetensors";
+  const paths = ["optim_world_size_3_rank_0.pt", "extra_state_world_size_3_rank_0.pt", "lora_train_meta.json", adapter];
+  expect(paths.map(changes)).toEqual([false, false, true, true]);
+  const weights = [0, 1, 2].map((rank) => shardName(3, rank));
+  expect((await weightFilesOf(model)).map(({ path }) => relative(join(step, "actor"), path))).toEqual([
+    ...weights,
+    adapter,
+  ]);
+  expect(changes(weights[2])).toBe(true);
 });
 
 test("a glob takes links to checkpoints, once each", () => {

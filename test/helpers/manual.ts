@@ -5,6 +5,7 @@ import { asSize, BOX_ROWS, folderWith } from "./benchmarks";
 import { ROOT, TOY_BENCHMARK, toyModel } from "./files";
 import { CLI, referenceAnswers } from "./runs";
 import { filesOf, serve, serveHub } from "./servers";
+import { writeToyStep } from "./shards.js";
 
 export const PAGES = ["README.md", ...readdirSync("docs").map((name) => `docs/${name}`)].filter((name) =>
   name.endsWith(".md"),
@@ -61,6 +62,7 @@ export async function manualWorld() {
     ...{ "run/global_step_1": toyModel("qwen3"), "run/global_step_2": toyModel() },
   };
   for (const [name, target] of Object.entries(links)) symlinkSync(target, join(cwd, name));
+  writeToyStep(join(cwd, "run/global_step_84"));
   const program = `#!/bin/sh\nexec "${process.execPath}" "${CLI}" "$@"\n`;
   writeFileSync(join(cwd, "bin/gelato-eval"), program, { mode: 0o755 });
 

@@ -3,6 +3,7 @@ import { cpSync, mkdirSync, mkdtempSync, readFileSync, truncateSync, writeFileSy
 import { join, resolve } from "node:path";
 import { crc32 } from "node:zlib";
 import { ZipFile } from "yazl";
+import { shardName, writeToyStep, zipOf } from "./shards.js";
 
 const MIB = 2 ** 20;
 const MODEL = resolve("toy/checkpoints/qwen3-moe");
@@ -65,6 +66,14 @@ export function oversizedCases(scratch) {
     "safetensors header": [
       () => withShard("model.safetensors", header, 200 * MIB),
       /header is over the limit of 16.0 MiB/,
+    ],
+    "an FSDP shard's pickle": [
+      async () => {
+        const step = writeToyStep(mkdtempSync(join(scratch, "step-")));
+        file(`actor/${shardName(3, 0)}`, await zipOf({ "a/data.pkl": Buffer.alloc(65 * MIB) }), 0, step);
+        return run([ROW], step);
+      },
+      /its pickle is over the limit of 64.0 MiB/,
     ],
     "archive size": [() => withArchive(claimingGigabytes), /images.zip: it is over the limit of 64.0 GiB/],
     "path in an archive": [
