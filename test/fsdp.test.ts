@@ -16,6 +16,7 @@ import { listShardedTensors, shardFolderOf } from "../src/engine/checkpoint/fsdp
 import { scanTensors } from "../src/engine/checkpoint/scan.js";
 import { filesOf } from "../src/engine/checkpoint/stored-tensor.js";
 import { withinStep } from "../src/hub/models.js";
+import { folderName } from "../src/runs/model-name.js";
 import { withFile } from "../src/support/files.js";
 import { RELEASED_TOY, scratch, scratchCopy, TOY_BENCHMARK } from "./helpers/files";
 import { cliInProcess } from "./helpers/in-process";
@@ -140,6 +141,11 @@ describe("a step's folders", () => {
     return step;
   };
   const SHARD = shardName(1, 0);
+
+  test("give their logs one name", () =>
+    expect(["run/global_step_84", "run/global_step_84/actor/"].map(folderName)).toEqual(
+      Array(2).fill("global_step_84"),
+    ));
 
   test.each([
     ["verl and EasyR1", [`actor/${SHARD}`, "actor/huggingface/config.json"], "actor/huggingface", "actor"],

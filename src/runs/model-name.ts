@@ -9,9 +9,10 @@ export function stepOf(path: string): number | null {
   return step === undefined ? null : Number(step);
 }
 
-/** For a snapshot in the Hugging Face cache, its model's name rather than its hash. */
+/** For a snapshot in the Hugging Face cache, its model's name rather than its hash. For an `actor` folder, its step's. */
 export function folderName(path: string): string {
-  return /--([^/]+?)\/snapshots\/\w+$/.exec(resolve(path))?.[1]?.split("--").at(-1) ?? basename(resolve(path));
+  const folder = resolve(path).replace(/(?<=\/global_step_\d+)\/actor$/, "");
+  return /--([^/]+?)\/snapshots\/\w+$/.exec(folder)?.[1]?.split("--").at(-1) ?? basename(folder);
 }
 
 /** The part of a path that tells checkpoints apart, which under verl is not the last. */
