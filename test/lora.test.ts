@@ -34,7 +34,7 @@ function trainersStep() {
 }
 
 describe("the answers of merge_and_unload", () => {
-  const KINDS = ["all-linear", "rslora-patterns", "dora", "experts", "whole-modules"];
+  const KINDS = ["all-linear", "rslora-patterns", "dora", "experts", "whole-modules", "qwen3.5", "qwen3.5-moe"];
   test.each(KINDS.flatMap((kind) => [1, 2].map((ranks) => [kind, ranks])))("%s on %d ranks", (kind, tensorParallel) =>
     expectAnswersOf(adapter(kind), { tensorParallel }),
   );

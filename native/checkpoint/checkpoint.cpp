@@ -1,13 +1,14 @@
 #include "checkpoint/checkpoint.h"
 
 #include <ATen/Parallel.h>
-#include <ATen/ops/empty.h>
 #include <c10/core/InferenceMode.h>
 
 #include <algorithm>
 #include <atomic>
 #include <memory>
 #include <utility>
+
+#include "checkpoint/staging.h"
 
 namespace gelato {
 namespace {
@@ -18,6 +19,7 @@ void run_in_parallel(std::vector<std::function<void()>> tasks) {
   at::parallel_for(0, at::get_num_threads(), 1, [&](int64_t /*begin*/, int64_t /*end*/) {
     const c10::InferenceMode inference;
     for (size_t i = next++; i < tasks.size(); i = next++) std::exchange(tasks[i], nullptr)();
+    Staging::release();
   });
 }
 
@@ -63,13 +65,13 @@ void Checkpoint::read_later(std::vector<WeightView> views, at::ScalarType dtype,
       views.front().read(dtype, use);
       return;
     }
-    const at::Tensor stacked = at::empty(stacked_shape(views), dtype);
+    const Staging stacked(stacked_shape(views), dtype);
     int64_t row = 0;
     for (const WeightView& view : views) {
-      view.copy_to(stacked.narrow(0, row, view.size(0)));
+      view.copy_to(stacked.values().narrow(0, row, view.size(0)));
       row += view.size(0);
     }
-    use(stacked);
+    use(stacked.values());
   });
 }
 

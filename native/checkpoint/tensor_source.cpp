@@ -1,9 +1,9 @@
 #include "checkpoint/tensor_source.h"
 
-#include <ATen/ops/arange.h>
-#include <ATen/ops/empty.h>
 #include <ATen/ops/zeros.h>
 #include <c10/util/accumulate.h>
+
+#include "checkpoint/staging.h"
 
 namespace gelato {
 namespace {
@@ -14,11 +14,15 @@ constexpr double kRandomDeviation = 0.02;
 // The scale of each value of `box`, broadcast where a dimension lies within one block.
 at::Tensor scales_of(const Box& box, at::Tensor scales, const std::vector<int64_t>& block) {
   for (int64_t dim = 0; dim < scales.dim(); ++dim) {
-    const int64_t first = box.start[dim];
-    const int64_t end = first + box.shape[dim];
-    scales = first / block[dim] == (end - 1) / block[dim]
-                 ? scales.narrow(dim, first / block[dim], 1)
-                 : scales.index_select(dim, at::arange(first, end, at::kLong).floor_divide_(block[dim]));
+    scales = scales.slice(dim, box.start[dim] / block[dim], ((box.start[dim] + box.shape[dim] - 1) / block[dim]) + 1);
+  }
+  // The last dimension first, while there are few rows to spread.
+  for (int64_t dim = scales.dim() - 1; dim >= 0; --dim) {
+    if (scales.size(dim) == 1) continue;
+    std::vector<int64_t> spread = scales.sizes().vec();
+    spread.insert(spread.begin() + dim + 1, block[dim]);
+    scales = scales.unsqueeze(dim + 1).expand(spread).flatten(dim, dim + 1);
+    scales = scales.narrow(dim, box.start[dim] % block[dim], box.shape[dim]);
   }
   return scales;
 }
@@ -67,7 +71,8 @@ void TensorSource::read(const Box& box, at::ScalarType dtype, const std::functio
     use(mapped);
     return;
   }
-  const at::Tensor values = at::empty(box.shape, dtype);
+  const Staging staging(box.shape, dtype);
+  const at::Tensor& values = staging.values();
   if (is_computed()) {
     read_factors();
     const at::Tensor multipliers = dora_multipliers(box);
@@ -100,11 +105,11 @@ void TensorSource::read_factors() {
 }
 
 void TensorSource::compute(const Box& box, const Visit& visit) const {
-  const at::Tensor scratch = at::empty({kCachedElements}, at::kFloat);
+  const Staging scratch({kCachedElements}, at::kFloat);
   for (const Box& read : box.split(kReadElements)) {
     const MappedValues::Pages pages(values_, read);
     for (const Box& part : read.split(kCachedElements)) {
-      const at::Tensor values = scratch.narrow(0, 0, c10::multiply_integers(part.shape)).view(part.shape);
+      const at::Tensor values = scratch.values().narrow(0, 0, c10::multiply_integers(part.shape)).view(part.shape);
       values_.copy(part, values);
       if (scale_) values.mul_(scales_of(part, scale_->grid, scale_->block));
       for (const Delta& delta : deltas_) add_delta(delta, part, values);

@@ -21,7 +21,7 @@ from stored_formats import TOYS, load_float32, write_answers
 EXPERTS = ["mlp.experts.gate_up_proj", "mlp.experts.down_proj"]
 ATTENTION = ["q_proj", "k_proj", "v_proj", "o_proj"]
 
-# The toy qwen3 ties its embeddings, and the others do not.
+# The toy qwen3 ties its embeddings.
 ADAPTERS: dict[str, tuple[str, dict[str, Any]]] = {
     "all-linear": ("qwen2.5", {"target_modules": "all-linear"}),
     "rslora-patterns": ("qwen3", {
@@ -37,6 +37,8 @@ ADAPTERS: dict[str, tuple[str, dict[str, Any]]] = {
     "whole-modules": ("qwen2.5", {
         "target_modules": ["q_proj", "patch_embed.proj"], "modules_to_save": ["lm_head", "ln_q", "input_layernorm"],
         "bias": "lora_only"}),
+    "qwen3.5": ("qwen3.5", {"target_modules": "all-linear", "use_dora": True, "modules_to_save": ["conv1d"]}),
+    "qwen3.5-moe": ("qwen3.5-moe", {"target_modules": "all-linear", "target_parameters": EXPERTS}),
     "tied-embedding": ("qwen3", {"target_modules": ["embed_tokens"]}),
     "tied-head": ("qwen3", {"target_modules": ["lm_head"]}),
     "tied-both": ("qwen3", {"target_modules": ["embed_tokens", "lm_head"]}),
