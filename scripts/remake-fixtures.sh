@@ -2,6 +2,7 @@
 # Remakes the toy checkpoints and every expected result, all from the Python reference.
 #
 #   PYTHON=/path/to/python scripts/remake-fixtures.sh [train] [toy] [wide] [bfloat16] [images] [tokens] [statistics]
+#                                                    [formats]
 #
 # PYTHON needs scripts/reference/requirements.txt, and PYTHON_5, for Qwen3.5, requirements-5.txt. With no step named,
 # all run; "train" takes up to 25 minutes a checkpoint. ARCHITECTURES narrows the first four. GELATO_DATA is the folder
@@ -83,4 +84,9 @@ step_statistics() {
   "$python" scripts/reference/make_statistics_cases.py test/fixtures/statistics-cases.json
 }
 
-for step in ${*:-train toy wide bfloat16 images tokens statistics}; do "step_$step"; done
+step_formats() {
+  "${PYTHON_5:-$python}" scripts/reference/make_adapters.py test/fixtures/adapters
+  "${PYTHON_5:-$python}" scripts/reference/make_fp8.py test/fixtures/fp8
+}
+
+for step in ${*:-train toy wide bfloat16 images tokens statistics formats}; do "step_$step"; done

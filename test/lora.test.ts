@@ -3,9 +3,12 @@ import { cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { jest } from "@jest/globals";
+import { bench } from "../src/commands/bench/bench.js";
 import { plan } from "../src/commands/plan.js";
+import { widenedOf } from "../src/engine/checkpoint/weights.js";
+import { rankMemory } from "../src/engine/memory.js";
 import { sweep } from "../src/index.js";
-import { editJson, readLines, scratch, scratchCopy, TOY_BENCHMARK, toyModel } from "./helpers/files";
+import { editJson, readJson, readLines, scratch, scratchCopy, TOY_BENCHMARK, toyModel } from "./helpers/files";
 import { expectAnswersOf, opened, rewritten, separateExperts } from "./helpers/layouts";
 import { logsIn } from "./helpers/processes";
 import { cli, evaluateToy, expectReferenceAnswers, expectRefusal, referenceAnswers, TOY_FLAGS } from "./helpers/runs";
@@ -64,6 +67,17 @@ describe("the answers of merge_and_unload", () => {
       await expectAnswersOf(adapter("experts"), { baseModel, ops, tensorParallel: 2 });
   });
 
+  test("a trained copy that is saved beside its original", () => {
+    const both = (key, tensor) =>
+      key.endsWith("lm_head.weight")
+        ? [
+            [key.replace("weight", "modules_to_save.weight"), tensor],
+            [key.replace("weight", "original_module.weight"), readTensors(toyModel("qwen2.5")).get("lm_head.weight")],
+          ]
+        : [[key, tensor]];
+    return expectAnswersOf(edited("whole-modules", {}, both));
+  });
+
   test("experts whose inputs PEFT took for their outputs", () => {
     const tensors = readTensors(adapter("experts"));
     const flip = ({ shape, values }, [first, second]) =>
@@ -106,7 +120,8 @@ describe("where the adapter and its base are", () => {
       stored_format: "fsdp",
       adapter_path: actor,
     });
-    await expectAnswersOf(step, { model: join(actor, "lora_adapter") });
+    await expectAnswersOf(step, { model: join(actor, "lora_adapter"), baseModel: step });
+    expect((await expectAnswersOf(step, { baseModel: toyModel("qwen2.5") })).stored_format).toBe("safetensors");
 
     rmSync(join(actor, "lora_adapter"), { recursive: true });
     await expect(opened(step)).rejects.toThrow(/holds a LoRA adapter, but neither .* lora_train_meta.json/);
@@ -176,6 +191,19 @@ test("the fingerprint follows the adapter's bytes, its alpha and its base, and n
   );
   expect(copy).toBe(first);
   expect(new Set([first, ...others]).size).toBe(others.length + 1);
+});
+
+test("the estimate of a rank's weights counts the merged matrices as float32", async () => {
+  const options = { dtype: "float32", threads: 1, synthetic: "64x64", maxSamples: 1, maxNewTokens: 1 };
+  for (const model of ["experts", "tied-embedding"].map(adapter)) {
+    const { config, tensors } = (await opened(model)).files;
+    const workload = { config, dtype: "float32", ops: "fast", storedType: "bfloat16" };
+    const estimates = [undefined, widenedOf(tensors)].map((widened) => rankMemory({ ...workload, widened }, 1, false));
+    const bases = await bench({ ...options, model: readJson(join(model, CONFIG)).base_model_name_or_path });
+    const growth = (await bench({ ...options, model })).memory_bytes.weights - bases.memory_bytes.weights;
+    // The engine stacks v_proj with the adapted k_proj, and so widens that too.
+    expect((estimates[1].weights - estimates[0].weights) / growth).toBeCloseTo(1, 1);
+  }
 });
 
 test("an adapter that has not been trained yet gives the base's answers, and no warning", async () => {

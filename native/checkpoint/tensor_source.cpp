@@ -8,7 +8,7 @@
 namespace gelato {
 namespace {
 
-constexpr int64_t kCachedElements = int64_t{64} << 10;  // as float32, they stay in a core's second-level cache
+constexpr int64_t kCachedElements = int64_t{256} << 10;  // as float32, they stay in the cache from step to step
 constexpr double kRandomDeviation = 0.02;
 
 // The scale of each value of `box`, broadcast where a dimension lies within one block.

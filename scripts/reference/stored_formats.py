@@ -22,7 +22,7 @@ def write_answers(model: torch.nn.Module, toy: str, out: Path) -> bool:
     """Says whether every token won clearly. A near tie could fall the other way in another implementation."""
     processor = AutoProcessor.from_pretrained(TOYS / toy)
     flags = argparse.Namespace(images=BENCHMARK / "images", prompt_mode="gelato", max_pixels=4_000_000,
-                               max_new_tokens=NEW_TOKENS, timed=False)
+                               max_new_tokens=NEW_TOKENS, thinking=False, timed=False)
     rows = json.loads((BENCHMARK / "toy-eval.json").read_text())[:SAMPLES]
     with torch.inference_mode():
         answers = [answer(model, processor, row, flags) for row in rows]

@@ -126,7 +126,9 @@ export class EngineBackend extends Pool implements Backend {
       devices.length > 1
         ? `, ${counted(layout.tensor_parallel, "rank")} × ${counted(layout.data_parallel, "replica")}`
         : "";
-    this.notify(`Loading ${settings.model} in ${this.dtype} on ${[...new Set(devices)].join(", ")}${shape}`);
+    const base = this.checkpoint.storage?.base_model;
+    const merged = !base ? "" : base === settings.model ? " with its LoRA adapter" : ` merged into ${base}`;
+    this.notify(`Loading ${settings.model}${merged} in ${this.dtype} on ${[...new Set(devices)].join(", ")}${shape}`);
     const stepTimeout = settings.stepTimeout ?? (host.gpus.length > 0 ? 300 : 3600);
     const common = {
       installation: host.installation,

@@ -3,7 +3,7 @@ import { join, relative } from "node:path";
 import type { ModelConfig } from "../architectures/registry.js";
 import { sameWeightsCheck, type Weights, weightsState } from "../engine/checkpoint/fingerprint.js";
 import { applyAdapter } from "../engine/checkpoint/lora/apply.js";
-import { adapterDoubts, listAdapterFile, missingSettings } from "../engine/checkpoint/lora/files.js";
+import { adapterDoubts, findAdapter, listAdapterFile, missingSettings } from "../engine/checkpoint/lora/files.js";
 import { type Changes, matchAdapter } from "../engine/checkpoint/lora/match.js";
 import type { LoraSettings } from "../engine/checkpoint/lora/settings.js";
 import { twoSetsWarning } from "../engine/checkpoint/safetensors.js";
@@ -54,7 +54,7 @@ export async function openWeights(
   const folder = await fetchModel(source.base, "all", watcher);
   const listing = adapter?.listing?.folder === folder ? adapter.listing : await listWeights(folder);
   const where = listing.shards ?? folder;
-  if (listing.adapter.length > 0 && listing !== adapter?.listing) throw missingSettings(where);
+  if (listing.adapter.length > 0 && !(await findAdapter(folder))?.shards) throw missingSettings(where);
   if (adapter && listing.model.length === 0)
     throw checkpointError(`${where} holds only an adapter. Give the model that it was trained on with --base-model.`);
   const base = checkedWeights(listing, config);

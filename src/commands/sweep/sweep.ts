@@ -189,7 +189,8 @@ class Sweep {
     backend.adoptDtype?.(dtype);
     const reading = new AbortController();
     const onEvent: RunWatcher["onEvent"] = (event) => {
-      if (event.type === "start" && next) void readAhead(next, reading.signal);
+      // With a base of its own, a sweep reads only the adapter out of the next checkpoint.
+      if (event.type === "start" && next && !settings.baseModel) void readAhead(next, reading.signal);
       watcher.onEvent(event);
     };
     const close = (): Promise<void> => {

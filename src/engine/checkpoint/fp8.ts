@@ -34,7 +34,7 @@ const settings = z.object({
   sparsity_config: z.object({ format: z.string().nullish() }).nullish(),
 });
 const holder = z.object({ quantization_config: settings.nullish(), compression_config: settings.nullish() });
-const configFile = holder.extend({ text_config: holder.nullish(), quantization: z.unknown().optional() });
+const configFile = holder.extend({ text_config: holder.nullish() });
 
 // These scale activations and the KV cache, which the engine does not quantise.
 const SERVERS_ONLY = /[._]((input|output|activation|[qkv]|kv)_scale|(input|output)_zero_point)$/;
@@ -49,8 +49,8 @@ export async function readQuantization(folder: string): Promise<Quantization | u
   const found = file?.quantization_config ?? file?.text_config?.quantization_config ?? file?.compression_config;
   const refusal = (kind: string): Error =>
     checkpointError(`${path}: the weights are quantised with ${printable(kind)}. ${UNQUANTISED_OR_SERVED}`);
-  if (!found) return undefined;
-  const method = found.quant_method ?? (file?.quantization ? "MLX" : "an unnamed method");
+  const method = found?.quant_method;
+  if (!method) return undefined; // the types of its tensors will tell
   if (method === "fp8") return { method, blocks: found.weight_block_size ? [found.weight_block_size] : [] };
   if (method !== "compressed-tensors") throw refusal(/^(awq|gptq)$/.test(method) ? method.toUpperCase() : method);
 

@@ -8,7 +8,7 @@ import { checkpointError } from "../../support/errors.js";
 import { readJson } from "../../support/json.js";
 import { readQuantization, withScales } from "./fp8.js";
 import { listShardedTensors, shardFolderOf } from "./fsdp/shards.js";
-import { engineName, FUSED_EXPERTS, isAdapters, isSkipped, OUTPUT_HEAD } from "./names.js";
+import { EMBEDDINGS, engineName, FUSED_EXPERTS, isAdapters, isSkipped, OUTPUT_HEAD } from "./names.js";
 import { listTensors } from "./safetensors.js";
 import type { StoredTensor, StoredType } from "./stored-tensor.js";
 
@@ -81,7 +81,8 @@ export function storedTypeOf(tensors: readonly StoredTensor[]): StoredType {
 export function widenedOf(tensors: readonly StoredTensor[]): Set<string> {
   const widened = tensors.filter(({ dtype, roundedTo, deltas }) => deltas || (roundedTo ?? dtype) !== "bfloat16");
   const fused = (_: string, kind: string): string => `.experts.${kind === "down" ? kind : "gate_up"}_proj`;
-  return new Set(widened.map(({ name }) => name.replace(/\.experts\.\d+\.(\w+)_proj\.weight$/, fused)));
+  const names = new Set(widened.map(({ name }) => name.replace(/\.experts\.\d+\.(\w+)_proj\.weight$/, fused)));
+  return names.has(EMBEDDINGS) && !tensors.some(({ name }) => name === OUTPUT_HEAD) ? names.add(OUTPUT_HEAD) : names;
 }
 
 const declared = z.enum(["float32", "bfloat16", "float16"]).optional().catch(undefined);

@@ -55,9 +55,7 @@ export function matchAdapter(
       misfits.push(misfit(module, factors.isEmbedding ? product.reverse() : product, shape));
       continue;
     }
-    // PEFT's patterns see a parameter under its own name, and any other weight under its module's.
-    const leaf = fused || name.endsWith(".mlp.gate.weight") ? name.slice(name.lastIndexOf(".")) : "";
-    const { rank, scaling } = settings.factorsOf(unwrappedName(module) + leaf);
+    const { rank, scaling } = settings.factorsOf(unwrappedName(module), name.slice(name.lastIndexOf(".") + 1));
     const storedRank = (a.shape[0] ?? 0) / (fused ? (shape[0] ?? 1) : 1);
     if (storedRank !== rank) {
       throw checkpointError(
@@ -70,7 +68,8 @@ export function matchAdapter(
     changes.deltas.set(name, { a, b, scaling, perExpert: Boolean(fused), inputsFirst, magnitude });
   }
 
-  for (const tensor of stored.filter(({ name }) => !FACTOR.test(name))) {
+  // Beside a trained copy, PEFT may also save the untrained original.
+  for (const tensor of stored.filter(({ name }) => !FACTOR.test(name) && !name.includes(".original_module."))) {
     const name = engineName(tensor.name.replace(SAVED_COPY, ""));
     const shape = shapes.get(name);
     // A square one is taken to be as transformers 5 holds it.

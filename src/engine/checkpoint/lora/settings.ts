@@ -14,8 +14,8 @@ export interface LoraSettings {
   ensuresTying: boolean;
   /** Settings that are neither applied nor known to be harmless. */
   unknown: string[];
-  /** For a module or parameter, by its name in the model that was trained. */
-  factorsOf(name: string): { rank: number; scaling: number };
+  /** For one parameter of a module, by their names in the model that was trained. */
+  factorsOf(module: string, parameter: string): { rank: number; scaling: number };
 }
 
 export const MERGE_OR_SERVE =
@@ -32,6 +32,7 @@ const applied = z.object({
   rank_pattern: z.record(z.string(), rank).nullish(),
   alpha_pattern: z.record(z.string(), z.number()).nullish(),
   modules_to_save: z.array(z.string()).nullish(),
+  target_parameters: z.union([z.array(z.string()), z.string()]).nullish(),
   base_model_name_or_path: z.string().nullish(),
   revision: z.string().nullish(),
 });
@@ -43,7 +44,7 @@ const REFUSED = [
 // They matter only in training, or choose the modules, which the tensors' names tell.
 const HARMLESS = [
   ..."peft_type peft_version task_type auto_mapping inference_mode runtime_config lora_dropout bias".split(" "),
-  ..."target_modules exclude_modules target_parameters layers_to_transform layers_pattern fan_in_fan_out".split(" "),
+  ..."target_modules exclude_modules layers_to_transform layers_pattern fan_in_fan_out".split(" "),
   ..."init_lora_weights loftq_config eva_config corda_config astra_config lora_ga_config qalora_group_size".split(" "),
   ..."megatron_config megatron_core lora_dtype lorap_lr_ratio lorap_emb_lr".split(" "),
 ];
@@ -73,7 +74,11 @@ export async function readLoraSettings(path: string): Promise<LoraSettings> {
     modulesToSave: settings.modules_to_save ?? [],
     ensuresTying: Boolean(settings.ensure_weight_tying),
     unknown: Object.keys(file).filter((key) => !known.includes(key) && isSet(file[key])),
-    factorsOf(name) {
+    factorsOf(module, parameter) {
+      // The patterns see a weight under its module's name, unless it is one of `target_parameters`.
+      const own = `${module}.${parameter}`;
+      const isTarget = [settings.target_parameters ?? []].flat().some((target) => `.${own}`.endsWith(`.${target}`));
+      const name = isTarget ? own : module;
       const rank = rankOf(name);
       return { rank, scaling: alphaOf(name) / (settings.use_rslora ? Math.sqrt(rank) : rank) };
     },
