@@ -9,7 +9,7 @@ namespace {
 // Two prefixes, one going on in place. Then what begins at their states, with fewer rows than the convolution keeps.
 // Then single tokens. The first two rows belong to no segment.
 std::vector<StateSegments> state_batches(const at::TensorOptions& options) {
-  const int64_t many = length(options, 50, 200);
+  const int64_t many = 67;  // more chunks than a GPU has stages for
   return {StateSegments({{21, many, 0, 3}, {5, 16, 1, 1}}, options.device()),
           StateSegments({{2, 2, 3, 4}, {4, 1, 3, 2}, {many + 21, 2, 1, 1}}, options.device()),
           StateSegments({{many + 23, 1, 4, 4}, {many + 24, 1, 2, 0}}, options.device())};
