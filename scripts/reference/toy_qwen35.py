@@ -15,7 +15,7 @@ THINKING_SWITCH = (
 )
 
 
-def build_qwen35(moe: bool, text: dict[str, Any], vision: dict[str, Any], ids: dict[str, int]) -> Any:
+def build_qwen35(moe: bool, text: dict[str, Any], vision: dict[str, Any], ids: dict[str, int]) -> hf.PreTrainedModel:
     rope = dict(rope_type="default", rope_theta=10000.0, mrope_section=[3, 3, 2], partial_rotary_factor=0.5)
     # Two layers of full attention, where the real pattern would give four layers only one, and that the last.
     own = dict(
@@ -34,14 +34,15 @@ def build_qwen35(moe: bool, text: dict[str, Any], vision: dict[str, Any], ids: d
                        tie_word_embeddings=own["tie_word_embeddings"], **ids))
 
 
-def branch_after_prompt(model: Any, branches: int, length: int) -> None:
+def branch_after_prompt(model: hf.PreTrainedModel, branches: int, length: int) -> None:
     """A mask keeps the branches of a training row apart in attention, but not in a recurrence. This does."""
     for layer in model.model.language_model.layers:
         if hasattr(layer, "linear_attn"):
             layer.linear_attn.forward = partial(_branching_forward, layer.linear_attn, branches, length)
 
 
-def _branching_forward(layer: Any, branches: int, length: int, hidden_states: torch.Tensor, **_: Any) -> torch.Tensor:
+def _branching_forward(layer: torch.nn.Module, branches: int, length: int, hidden_states: torch.Tensor,
+                       **_: object) -> torch.Tensor:
     rows, total, width = hidden_states.shape
     prompt, tails = hidden_states.split([total - branches * length, branches * length], 1)
     head, inputs, state = _advance(layer, prompt, torch.zeros(rows, 3, layer.conv_dim), None)
@@ -50,7 +51,7 @@ def _branching_forward(layer: Any, branches: int, length: int, hidden_states: to
     return torch.cat([head, tail.view(rows, -1, width)], 1)
 
 
-def _advance(layer: Any, hidden: torch.Tensor, earlier: torch.Tensor,
+def _advance(layer: torch.nn.Module, hidden: torch.Tensor, earlier: torch.Tensor,
              state: torch.Tensor | None) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
     from transformers.models.qwen3_5.modeling_qwen3_5 import torch_chunk_gated_delta_rule
 
@@ -67,7 +68,7 @@ def _advance(layer: Any, hidden: torch.Tensor, earlier: torch.Tensor,
 
 
 @torch.no_grad()
-def start_from(model: Any, folder: str) -> None:
+def start_from(model: hf.PreTrainedModel, folder: str) -> None:
     """Takes a Qwen3-VL toy's vision tower, or all of the dense Qwen3.5 toy, whose MLP becomes the shared expert."""
     known = hf.AutoModelForImageTextToText.from_pretrained(folder, dtype=torch.float32).state_dict()
     whole = any("linear_attn" in name for name in known)
