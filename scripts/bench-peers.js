@@ -4,7 +4,7 @@
 //   npm run bench:peers -- -m MODEL -j ANNOTATIONS [-j ...] -i IMAGES --python PYTHON [--python ...] [--runs 3]
 //
 // Each --python is an environment: one with vLLM runs vLLM, and any other runs its own version of transformers. Peers
-// take our dtype, or each --peer-dtype in turn.
+// take our dtype, or each --peer-dtype in turn. One that is given as PYTHON:bfloat16 or PYTHON:float32 takes only that.
 import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { cpus, tmpdir } from "node:os";
 import { join } from "node:path";
@@ -67,14 +67,16 @@ const scratch = mkdtempSync(join(tmpdir(), "gelato-peers-"));
 const passOn = (...names) => names.flatMap((name) => (flags[name] ? [`--${name}`, String(flags[name])] : []));
 const SHARED_FLAGS = passOn("prompt-mode", "max-pixels", "max-new-tokens", "max-samples");
 
-/** @type {(python: string) => Promise<Peer[]>} */
-async function peersIn(python) {
+/** @type {(given: string) => Promise<Peer[]>} */
+async function peersIn(given) {
+  const [python, own] = given.split(/:(?=bfloat16$|float32$)/);
+  const dtypes = own ? [own] : flags["peer-dtype"];
   for (const [name, script] of Object.entries({ vllm: "run_vllm.py", transformers: "run_reference.py" })) {
     // vLLM's builds for the CPU are installed under other names.
     const version = `import importlib.metadata as m; print(m.version(m.packages_distributions()["${name}"][0]))`;
     const { ok, stdout } = await runProgram(python, ["-c", version]);
     const peer = { name: `${name} ${stdout.trim()}`, python, script };
-    if (ok) return flags["peer-dtype"]?.map((dtype) => ({ ...peer, dtype })) ?? [peer];
+    if (ok) return dtypes?.map((dtype) => ({ ...peer, dtype })) ?? [peer];
   }
   const { ok } = await runProgram(python, ["--version"]);
   console.error(`${python} ${ok ? "has neither vLLM nor transformers" : "cannot be run"}, and is left out.`);
