@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <utility>
 
 namespace gelato {
 
@@ -27,14 +28,17 @@ std::optional<Box> Box::overlap(const Box& other) const {
 }
 
 std::vector<Box> Box::split(int64_t elements) const {
-  const int64_t total = c10::multiply_integers(shape);
-  if (total <= elements) return {*this};
-  const int64_t dim = std::ranges::find_if(shape, [](int64_t side) { return side > 1; }) - shape.begin();
-  const int64_t step = std::max<int64_t>(1, elements / (total / shape[dim]));
-  std::vector<Box> parts;
-  for (int64_t first = 0; first < shape[dim]; first += step) {
-    std::ranges::move(narrow(dim, first, std::min(step, shape[dim] - first)).split(elements),
-                      std::back_inserter(parts));
+  std::vector<Box> parts = {*this};
+  int64_t slice = c10::multiply_integers(shape);  // the size of the largest part
+  for (int64_t dim = 0; slice > elements; ++dim) {
+    slice /= shape[dim];
+    const int64_t step = std::max<int64_t>(1, elements / slice);
+    for (const Box& part : std::exchange(parts, {})) {
+      for (int64_t first = 0; first < shape[dim]; first += step) {
+        parts.push_back(part.narrow(dim, first, std::min(step, shape[dim] - first)));
+      }
+    }
+    slice *= step;
   }
   return parts;
 }

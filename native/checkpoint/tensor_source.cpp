@@ -49,18 +49,24 @@ TensorSource::TensorSource(const StoredTensor& stored, MappedFiles& files) : val
 }
 
 void TensorSource::copy(const Box& box, const at::Tensor& target) {
+  if (!is_computed()) {
+    copy_stored(box, target);
+    return;
+  }
+  for (const Box& part : box.split(kReadElements)) {
+    read(part, target.scalar_type(),
+         [&](const at::Tensor& values) { part.within(box, target).copy_(values.to(target.device())); });
+  }
+}
+
+void TensorSource::copy_stored(const Box& box, const at::Tensor& target) const {
   if (values_.is_random()) {
     target.normal_(shape().size() == 1 ? 1.0 : 0.0, kRandomDeviation);  // norm weights near zero would silence a layer
-  } else if (!is_computed()) {
-    for (const Box& part : box.split(kReadElements)) {
-      const MappedValues::Pages pages(values_, part);
-      values_.copy(part, part.within(box, target));
-    }
-  } else {
-    for (const Box& part : box.split(kReadElements)) {
-      read(part, target.scalar_type(),
-           [&](const at::Tensor& values) { part.within(box, target).copy_(values.to(target.device())); });
-    }
+    return;
+  }
+  for (const Box& part : box.split(kReadElements)) {
+    const MappedValues::Pages pages(values_, part);
+    values_.copy(part, part.within(box, target));
   }
 }
 
@@ -81,7 +87,7 @@ void TensorSource::read(const Box& box, at::ScalarType dtype, const std::functio
       part.within(box, values).copy_(computed);
     });
   } else {
-    copy(box, values);
+    copy_stored(box, values);
   }
   use(values);
 }

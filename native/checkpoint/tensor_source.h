@@ -45,6 +45,7 @@ class TensorSource {
   using Visit = std::function<void(const Box&, const at::Tensor&)>;
 
   [[nodiscard]] bool is_computed() const { return scale_ || !deltas_.empty(); }
+  void copy_stored(const Box& box, const at::Tensor& target) const;
   void read_factors();
   // Visits the scaled values plus the deltas, in float32, a few at a time.
   void compute(const Box& box, const Visit& visit) const;
