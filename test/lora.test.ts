@@ -67,6 +67,14 @@ describe("the answers of merge_and_unload", () => {
       await expectAnswersOf(adapter("experts"), { baseModel, ops, tensorParallel: 2 });
   });
 
+  test("a base's stored head wins over a nested tie_word_embeddings", () => {
+    const baseModel = scratchCopy(toyModel());
+    editJson(join(baseModel, "config.json"), (config) => {
+      config.text_config.tie_word_embeddings = true;
+    });
+    return expectAnswersOf(adapter("dora"), { baseModel });
+  });
+
   test("a trained copy that is saved beside its original", () => {
     const both = (key, tensor) =>
       key.endsWith("lm_head.weight")

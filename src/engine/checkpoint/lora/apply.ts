@@ -30,7 +30,8 @@ export function applyAdapter(
   }
 
   const embeddings = tensors.get(EMBEDDINGS) as StoredTensor;
-  const staysTied = text.tiedEmbeddings && !unties(settings);
+  // A stored head wins over the configuration, whose nested part may claim a tie that the model never had.
+  const staysTied = !tensors.has(OUTPUT_HEAD) && !unties(settings);
   if (!staysTied && !tensors.has(OUTPUT_HEAD)) tensors.set(OUTPUT_HEAD, { ...embeddings, name: OUTPUT_HEAD });
   for (const [name, tensor] of whole) tensors.set(name, tensor);
   for (const [name, delta] of deltas) {
