@@ -57,7 +57,7 @@ class Scope {
                                         std::optional<at::ScalarType> dtype = {}) const {
     if (parts.empty()) return {};
     const at::Tensor stacked =
-        at::empty(stacked_shape(parts), dtype ? runtime_->options.dtype(*dtype) : runtime_->options);
+        at::empty(stacked_shape(parts), dtype ? runtime_->options.dtype(dtype) : runtime_->options);
     int64_t row = 0;
     for (const WeightView& part : parts) {
       fill(stacked.narrow(0, row, part.size(0)), part);

@@ -215,6 +215,8 @@ struct DeltaScan {
 
  private:
   static constexpr int kDepths = kChunkedKeySize / 16;
+  static constexpr int kTableValues = sizeof(ChunkTable) / sizeof(Bfloat16);
+  static_assert(kTableValues <= kThreads * kCopied);
 
   struct Place {
     Sequences::Segment segment;
@@ -249,7 +251,7 @@ struct DeltaScan {
     fetch_rows(thread, in.value_at(row, place.head) + place.first_column, rows, stage.values);
     const ChunkTable* table = tables + ((place.segment.first_chunk + chunk) * in.value_heads) + place.head;
     const int at = thread.index() * kCopied;
-    if (at < static_cast<int>(sizeof(ChunkTable) / sizeof(Bfloat16))) {
+    if (at < kTableValues) {
       thread.copy_async(reinterpret_cast<Bfloat16*>(&stage.table) + at, reinterpret_cast<const Bfloat16*>(table) + at,
                         true);
     }
