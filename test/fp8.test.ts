@@ -4,7 +4,7 @@ import { join, resolve } from "node:path";
 import { editJson, scratchCopy, toyModel } from "./helpers/files";
 import { expectAnswersOf, opened, separateExperts as splitExperts } from "./helpers/layouts";
 import { cli, expectRefusal, TOY_FLAGS } from "./helpers/runs";
-import { readTensors, writeTensors } from "./helpers/safetensors.js";
+import { readTensors, transposed, writeTensors } from "./helpers/safetensors.js";
 
 const fixture = (name) => resolve("test/fixtures/fp8", name);
 const processor = toyModel();
@@ -44,6 +44,14 @@ test.each([{}, { tensorParallel: 2, ops: "plain" }])(
       await expectAnswersOf(fixture("blocks-with-adapter"), { ...options, processor, model, baseModel });
   },
 );
+
+test("experts one by one with their scales still fused, as save_pretrained leaves them", async () => {
+  const model = scratchCopy(fixture("blocks"));
+  const split = ([key, tensor]) =>
+    /\.experts\..*_scale_inv$/.test(key) ? [[key, transposed(tensor)]] : splitExperts(key, tensor);
+  writeTensors(model, new Map([...readTensors(model)].flatMap(split)));
+  await expectAnswersOf(fixture("blocks"), { processor, model });
+});
 
 const groups = (weights) => ({ quant_method: "compressed-tensors", config_groups: { group_0: { weights } } });
 const FP8 = { type: "float", num_bits: 8, strategy: "channel" };

@@ -119,6 +119,8 @@ describe("where the adapter and its base are", () => {
     cpSync(edited("all-linear", { base_model_name_or_path: "/gone" }), join(model, place), { recursive: true });
     const metadata = await expectAnswersOf(adapter("all-linear"), { model });
     expect(metadata).toMatchObject({ adapter_path: join(model, place), base_model: model });
+    // A merged model is often saved into its adapter's folder, but verl's merger leaves the base as it was.
+    expect(/merged in already, it now counts twice/.test(metadata.notes)).toBe(place === ".");
   });
 
   test("in EasyR1's step, in verl's, and in EasyR1's once its merger has run", async () => {

@@ -4,6 +4,7 @@ import { readModelConfig } from "../src/architectures/read-config.js";
 import { elementCount, tensorShapes } from "../src/architectures/shapes.js";
 import { plan } from "../src/commands/plan.js";
 import { cacheSize } from "../src/engine/memory.js";
+import { table } from "../src/index.js";
 import { GIB, MIB, sum } from "../src/support/units.js";
 import { DATA, readJson, scratch, scratchFile, TOY_BENCHMARK, testWithData, toyModel } from "./helpers/files";
 import { cli, evaluateToy, expectReferenceAnswers, referenceAnswers } from "./helpers/runs";
@@ -102,6 +103,15 @@ test("more questions on one screenshot than there are slots for states", async (
     log,
     ids.map((id) => ({ ...answer, id })),
   );
+});
+
+test("a run says whether it thinks, and a table tells the two apart", async () => {
+  const notices = [];
+  const onEvent = (event) => notices.push(event.message);
+  const options = { model: toyModel("qwen3.5"), maxSamples: 2, onEvent };
+  const logs = [...(await evaluateToy(options)), ...(await evaluateToy({ ...options, thinking: true }))];
+  expect(notices.join().match(/Thinking: \w+/g)).toEqual(["Thinking: off", "Thinking: on"]);
+  expect((await table(logs)).rows.map(({ name }) => name)).toEqual(["qwen3.5", "qwen3.5 (thinking)"]);
 });
 
 test.each(TOYS)("bench runs %s from its config.json alone", async (name) => {

@@ -79,7 +79,7 @@ export async function readModelConfig(folder: string): Promise<ModelConfig> {
   const file = await readCheckpointJson(path, configFile);
   if (!file) {
     throw checkpointError(
-      `${folder} has no config.json. Give one checkpoint's folder, or to sweep a glob such as 'run/global_step_*'.`,
+      `${folder} has no config.json. Give one checkpoint's folder. For several, use sweep with a glob such as 'run/global_step_*'.`,
     );
   }
   const family = MODEL_TYPES.get(file.model_type.replace(/_text$/, ""));

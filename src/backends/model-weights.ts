@@ -11,8 +11,10 @@ import type { StoredTensor } from "../engine/checkpoint/stored-tensor.js";
 import { checkedWeights, type Listing, listWeights } from "../engine/checkpoint/weights.js";
 import { fetchModel } from "../hub/models.js";
 import type { StorageFacts } from "../runs/log.js";
+import { isSameFolder } from "../runs/model-name.js";
 import { checkpointError } from "../support/errors.js";
 import { sha256 } from "../support/files.js";
+import { printable } from "../support/text.js";
 import type { Watcher } from "../support/watcher.js";
 import { commitOf, isOnHub, type ModelSource } from "./model-source.js";
 
@@ -68,6 +70,14 @@ export async function openWeights(
 
   const merged = applyAdapter(base, adapter.changes, adapter.settings, config.text);
   const { named } = source;
+  const trainedOn = adapter.settings.base?.model;
+  const isBesideOthers = isSameFolder(adapter.folder, folder) && trainedOn && !isSameFolder(trainedOn, folder);
+  if (isBesideOthers && !listing.shards && source.base === named) {
+    doubts.push(
+      `the adapter in ${folder} is applied to the weights beside it, not to ${printable(trainedOn)}. If they have it ` +
+        "merged in already, it now counts twice: move the adapter's files away",
+    );
+  }
   const facts = {
     stored_format: listing.format,
     adapter_path: isOnHub(named) ? join(named.model, relative(source.folder, adapter.folder)) : adapter.folder,

@@ -1,6 +1,5 @@
 /** Which stored results are a run's own. Each is checked before it is taken for one. */
 import { createReadStream } from "node:fs";
-import { resolve } from "node:path";
 import type { Sample } from "../datasets/sample.js";
 import type { RunPlan } from "../inputs/preflight.js";
 import { methodOf } from "../methods/registry.js";
@@ -8,6 +7,7 @@ import type { RunSettings } from "../options/settings.js";
 import { entriesOf, Journal, type JournalEntry, linesOf, type RunIdentity } from "../runs/journal.js";
 import type { SampleResult } from "../runs/log.js";
 import { readOwnLog, type StoredLog } from "../runs/log-file.js";
+import { isSameFolder } from "../runs/model-name.js";
 import { isBeingWritten, type ListedJournal, type ListedLog, type OutputFolder } from "../runs/output-folder.js";
 import { Spill } from "../runs/spill.js";
 import { GelatoError } from "../support/errors.js";
@@ -93,22 +93,23 @@ export class History {
   async supersede(identity: RunIdentity): Promise<void> {
     const { model_path: model, checkpoint_fingerprint } = identity;
     const hasOtherWeights = (stored: RunIdentity): boolean =>
-      resolve(stored.model_path) === resolve(model) &&
+      isSameFolder(stored.model_path, model) &&
       upgraded(stored, this.plan.factory).checkpoint_fingerprint !== checkpoint_fingerprint;
+    const changed = this.plan.factory.facts.adapter_path ? `${model} or its base has` : `${model} has`;
     const setAside = async (path: string, what: string): Promise<void> =>
       this.notify(`${what} changed since an earlier run, which is now in ${await this.folder.setAside(path)}`);
     for (const { path, header } of await this.folder.journals()) {
       const stored = header?.identity;
       const wasOwn = stored && this.isSame({ ...stored, checkpoint_fingerprint, dtype: identity.dtype }, identity);
-      if (wasOwn && hasOtherWeights(stored) && !isBeingWritten(path)) await setAside(path, `${model} has`);
+      if (wasOwn && hasOtherWeights(stored) && !isBeingWritten(path)) await setAside(path, changed);
     }
     for (const { path, metadata } of await this.folder.logs()) {
       const stored = identityOfLog(metadata);
       // Another --processor gives the same weights another fingerprint.
       const isComparable =
-        !metadata.endpoint && resolve(metadata.processor_path) === resolve(this.settings.processor ?? model);
+        !metadata.endpoint && isSameFolder(metadata.processor_path, this.settings.processor ?? model);
       const rival = byBenchmark(identity).find((one) => this.isSame({ ...stored, dtype: one.dtype }, one));
-      if (isComparable && hasOtherWeights(stored)) await setAside(path, `${model} has`);
+      if (isComparable && hasOtherWeights(stored)) await setAside(path, changed);
       else if (rival && haveOtherImages(stored, rival)) await setAside(path, "The images have");
     }
   }
@@ -119,7 +120,7 @@ export class History {
   }
 
   private isSame(stored: RunIdentity, now: RunIdentity): boolean {
-    if (this.resumption === "exact" && resolve(stored.model_path) !== resolve(now.model_path)) return false;
+    if (this.resumption === "exact" && !isSameFolder(stored.model_path, now.model_path)) return false;
     return differences(upgraded(stored, this.plan.factory), now).length === 0;
   }
 

@@ -100,7 +100,7 @@ async function answerRemaining(run: Run, tracker: OutcomeTracker): Promise<Metad
   const record: Recorder = (benchmark, outcome) => tracker.record(benchmark, outcome);
   await leader?.offer(run.identity, remaining, record);
 
-  run.onEvent({ type: "notice", message: protocolOf(settings) });
+  run.onEvent({ type: "notice", message: protocolOf(settings, run.identity) });
   const load = await timed(() => backend.load());
   const results = tracker.outcomes.flatMap((byId) => [...byId.values()]).filter((outcome) => "result" in outcome);
   const total = sum(plan.selections.map(({ samples }) => samples.length));
@@ -127,9 +127,10 @@ async function answerRemaining(run: Run, tracker: OutcomeTracker): Promise<Metad
 }
 
 /** The settings that most often explain a poor score. */
-function protocolOf(settings: RunSettings): string {
+function protocolOf(settings: RunSettings, { thinking }: RunIdentity): string {
   const { promptMode, maxPixels } = settings;
-  return `Prompt: ${promptMode}. Pixel budget: ${maxPixels}. Coordinates: ${COORDINATE_NAMES[coordinatesOf(settings)]}.`;
+  const thought = typeof thinking === "boolean" ? ` Thinking: ${thinking ? "on" : "off"}.` : "";
+  return `Prompt: ${promptMode}. Pixel budget: ${maxPixels}. Coordinates: ${COORDINATE_NAMES[coordinatesOf(settings)]}.${thought}`;
 }
 
 async function timed(work: () => Promise<unknown>): Promise<number> {

@@ -2,7 +2,7 @@ import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { checkpointError } from "../support/errors.js";
 import { namesIn } from "../support/files.js";
-import { shardNumbers } from "../support/trainer-files.js";
+import { isEmptiedStep, shardNumbers } from "../support/trainer-files.js";
 import type { Watcher } from "../support/watcher.js";
 import { RepositoryCache, repositoryOf } from "./cache.js";
 import { type FileSet, Snapshot } from "./snapshot.js";
@@ -84,6 +84,8 @@ export async function fetchModel(
   }
   if (!existsSync(model)) throw checkpointError(`The checkpoint folder ${model} does not exist.`);
   if (!statSync(model).isDirectory()) throw checkpointError(`${model} is a file. Give the checkpoint's folder.`);
+  if (isEmptiedStep(model))
+    throw checkpointError(`${model} has no weights left: the trainer keeps only its latest. Give a later step.`);
   const folder = withinStep(model);
   if (!describesModel(folder)) refuseBareShards(model);
   return folder;

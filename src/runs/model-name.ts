@@ -15,6 +15,15 @@ export function folderName(path: string): string {
   return /--([^/]+?)\/snapshots\/\w+$/.exec(folder)?.[1]?.split("--").at(-1) ?? basename(folder);
 }
 
+/** A trainer's step is one model, whether it is named by its own folder or by one within it. */
+export function withoutInnerFolders(path: string): string {
+  return path.replace(/\/+$/, "").replace(/(?<=global_step_\d+)(\/actor)?(\/model)?(\/huggingface)?$/, "");
+}
+
+export function isSameFolder(a: string, b: string): boolean {
+  return withoutInnerFolders(resolve(a)) === withoutInnerFolders(resolve(b));
+}
+
 /** The part of a path that tells checkpoints apart, which under verl is not the last. */
 export function shortName(path: string): string {
   return path.split("/").findLast((part) => stepOf(part) !== null) ?? folderName(path);

@@ -90,10 +90,11 @@ export function verdictsOf(log: StoredRun["log"], path: string): StoredRun {
   );
 }
 
-/** For a run's name, since two passes must not be taken for one. */
+/** For a run's name, since two passes must not be taken for one, nor a model that thinks for one that does not. */
 export function methodNote({ log: { metadata } }: StoredRun): string {
   const method = methodOf(metadata);
-  return method ? ` (${method.name} ${method.value})` : "";
+  const notes = [metadata.thinking === true && "thinking", method && `${method.name} ${method.value}`].filter(Boolean);
+  return notes.length > 0 ? ` (${notes.join(", ")})` : "";
 }
 
 function boxTypeOf(bbox: readonly number[]): StoredSample["box_type"] {

@@ -5,7 +5,7 @@ import { publishedFigure } from "../scoring/published.js";
 import { deviations, type Interval, margin, type Term } from "../scoring/statistics.js";
 import { sum } from "../support/units.js";
 import { type Accuracy, accuracyOf } from "./accuracy.js";
-import { shortName } from "./model-name.js";
+import { shortName, withoutInnerFolders } from "./model-name.js";
 import { numbered } from "./pairing.js";
 import { type LogSource, readRuns } from "./read-run.js";
 import { methodNote, type StoredRun } from "./stored-run.js";
@@ -91,7 +91,7 @@ function firstOf(runs: Runs): StoredRun {
 /** By step. A second run of one model on one benchmark starts another row, so that none is hidden. */
 function groupRuns(runs: readonly StoredRun[]): Runs[] {
   const groups: Runs[] = [];
-  const modelOf = (run: StoredRun): string => run.model.replace(/\/+$/, "") + methodNote(run);
+  const modelOf = (run: StoredRun): string => withoutInnerFolders(run.model) + methodNote(run);
   for (const run of runs) {
     const group = groups.find((known) => modelOf(firstOf(known)) === modelOf(run) && !known.has(run.benchmark));
     if (group) group.set(run.benchmark, run);
@@ -103,7 +103,7 @@ function groupRuns(runs: readonly StoredRun[]): Runs[] {
 
 /** The shortest kind of name that tells all rows apart. */
 function rowNames(runs: readonly StoredRun[]): string[] {
-  const models = new Set(runs.map(({ model }) => model)).size;
+  const models = new Set(runs.map(({ model }) => withoutInnerFolders(model))).size;
   const kinds = [
     ...(runs.every(({ step }) => step !== null) ? [runs.map(({ step }) => String(step))] : []),
     runs.map(({ model }) => shortName(model)),

@@ -8,6 +8,7 @@ import { freeHostBytes } from "../../engine/resources.js";
 import { presentModelFolder, withinStep } from "../../hub/models.js";
 import { stepOf } from "../../runs/model-name.js";
 import { namesIn } from "../../support/files.js";
+import { isEmptiedStep } from "../../support/trainer-files.js";
 import { sum } from "../../support/units.js";
 
 /** The checkpoints that folders, globs and Hub ids name, by step. A glob may match nothing. */
@@ -52,12 +53,6 @@ export function stateOf(model: string): string {
   return filesOf(model)
     .map(({ path, size, ctimeMs }) => `${path} ${size} ${ctimeMs}`)
     .join();
-}
-
-/** verl keeps only its latest weights, and leaves the older steps' folders with the state of its data loader. */
-function isEmptiedStep(model: string): boolean {
-  const names = namesIn(model);
-  return names.includes("data.pt") && names.every((name) => name === "data.pt" || name === "critic");
 }
 
 /** The files that loading it will read. Of several replicas' shards, those are the first's. */

@@ -7,7 +7,7 @@ import type { Shape } from "../../architectures/tensors.js";
 import { checkpointError } from "../../support/errors.js";
 import { readCheckpointJson } from "../../support/json.js";
 import { printable } from "../../support/text.js";
-import type { StoredTensor } from "./stored-tensor.js";
+import { byteLength, onePiece, type StoredTensor } from "./stored-tensor.js";
 
 export interface Quantization {
   method: "fp8" | "compressed-tensors";
@@ -66,7 +66,9 @@ export async function readQuantization(folder: string): Promise<Quantization | u
 }
 
 /** Gives each FP8 tensor its scale, and leaves the scales out of the list. */
-export function withScales(folder: string, stored: StoredTensor[], quantization?: Quantization): StoredTensor[] {
+export function withScales(folder: string, listed: StoredTensor[], quantization?: Quantization): StoredTensor[] {
+  const names = new Set(listed.map(({ name }) => name));
+  const stored = listed.flatMap((tensor) => scalesByExpert(tensor, names) ?? tensor);
   const scales = new Map(
     stored.filter(({ name }) => SCALE.test(name)).map((one) => [one.name.replace(SCALE, ""), one]),
   );
@@ -88,6 +90,24 @@ export function withScales(folder: string, stored: StoredTensor[], quantization?
           "Check that the files come from one model, or serve it and use --endpoint.",
       );
     });
+}
+
+/** transformers 5 saves the experts one by one, but leaves their scales fused, as [experts, out, in]. */
+function scalesByExpert(fused: StoredTensor, names: Set<string>): StoredTensor[] | undefined {
+  const [, owner, kind, suffix] = /^(.*\.experts)\.(gate_up|down)_proj(_scale(?:_inv)?)$/.exec(fused.name) ?? [];
+  const parts = kind?.split("_") ?? [];
+  const [experts = 0, rows = 0, columns = 0] = fused.shape;
+  const [piece] = fused.pieces;
+  if (!names.has(`${owner}.0.down_proj.weight`) || fused.shape.length !== 3 || fused.pieces.length !== 1) return;
+  if (!piece || rows % parts.length !== 0) return; // a block that spans both gate and up belongs to neither
+  const shape = [rows / parts.length, columns];
+  const bytes = byteLength({ ...fused, shape });
+  return Array.from({ length: experts * parts.length }, (_, index) => ({
+    name: `${owner}.${Math.floor(index / parts.length)}.${parts[index % parts.length]}_proj.weight${suffix}`,
+    dtype: fused.dtype,
+    shape,
+    pieces: onePiece(piece.file, piece.offset + index * bytes, shape),
+  }));
 }
 
 /** What one of `scales` covers: a block that the configuration names, a row, an expert or everything. */
