@@ -60,6 +60,7 @@ export async function manualWorld() {
     ...{ MODEL: toyModel(), ANNOTATIONS: join(cwd, "a.json"), IMAGES: TOY_BENCHMARK.imagesDir },
     ...{ "my-checkpoint": toyModel(), "GTA1-7B-2507": toyModel("qwen2.5"), "work/ninth-30b": toyModel() },
     ...{ "run/global_step_1": toyModel("qwen3"), "run/global_step_2": toyModel() },
+    "my-adapter": join(ROOT, "test/fixtures/adapters/qwen3.5"),
   };
   for (const [name, target] of Object.entries(links)) symlinkSync(target, join(cwd, name));
   writeToyStep(join(cwd, "run/global_step_84"));
