@@ -17,6 +17,8 @@ export type RunEvent =
   | { type: "start"; total: number; done: number; correct: number }
   | SampleEvent
   | ({ type: "log" } & StoredLog)
+  /** A sweep has all of a checkpoint's logs, new or finished before. `varied` holds the grid's values, by flag. */
+  | { type: "checkpoint"; model: string; logs: (StoredLog & { varied: Record<string, string> })[] }
   /** A sweep that is watching has finished more checkpoints. */
   | { type: "table"; table: Table };
 

@@ -7,6 +7,7 @@ import type { Selection } from "../inputs/selection.js";
 import type { RunSettings } from "../options/settings.js";
 import type { Metadata } from "../runs/log.js";
 import { timestamp } from "../runs/log-file.js";
+import { stepOf } from "../runs/model-name.js";
 import { VERSION } from "../support/package.js";
 import { annotationsOf, identityOf } from "./identity.js";
 
@@ -38,6 +39,8 @@ export function metadataOf(selection: Selection, settings: RunSettings, plan: Ru
     dataset: selection.benchmark.name,
     benchmark_family: selection.family ?? null,
     images_dir: selection.benchmark.imagesDir ?? null,
+    ...(settings.label !== undefined && { label: settings.label }),
+    step: settings.step ?? stepOf(settings.modelName ?? "") ?? stepOf(settings.model),
     processor_path: settings.processor ?? settings.model,
     preset: settings.preset ?? null,
     distributed_mode: settings.distributedMode,

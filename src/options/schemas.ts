@@ -203,6 +203,8 @@ export const runOptions = z.strictObject({
   modelName: text
     .optional()
     .meta({ ...decisive("Names the model in logs and tables, and tells it from others"), group: "Model and prompt" }),
+  label: text.optional().meta(about("Names the training run in tables and plots. It decides nothing")),
+  step: whole.optional().meta(about("The training step. By default, the one in the checkpoint's path")),
   ...endpointOptions.shape,
 });
 

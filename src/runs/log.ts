@@ -79,6 +79,8 @@ const metadata = z.object({
   round_clicks: z.boolean().optional(),
   thinking: z.boolean().nullish().describe("Null where the chat template, or a server, was left to decide"),
   model_name: z.string().nullish(),
+  label: z.string().optional().describe("Of the training run, from --label"),
+  step: z.int().nullish().describe("Of training, from --step or else the checkpoint's path"),
   coordinates: z.enum(COORDINATES).optional(),
   min_pixels: z.int().nullish(),
   temperature: z.number().optional(),

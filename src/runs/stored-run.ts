@@ -37,6 +37,8 @@ export const storedLog = z.looseObject(
       .looseObject({
         model_path: z.string().optional(),
         model_name: z.string().nullish(),
+        label: z.string().optional().catch(undefined),
+        step: z.int().nullish().catch(undefined),
         notes: z.array(z.string()).optional().catch(undefined),
         dataset: z.string().optional(),
       })
@@ -78,7 +80,7 @@ export function runOf(log: StoredRun["log"], path: string): StoredRun {
     log,
     samples,
     model,
-    step: stepOf(model) ?? stepOf(log.metadata.model_path ?? ""),
+    step: log.metadata.step ?? stepOf(model) ?? stepOf(log.metadata.model_path ?? ""),
     known,
     family: BENCHMARK_FAMILIES.find((family) => family === log.metadata.benchmark_family) ?? known?.family,
     benchmark: known?.title ?? log.metadata.dataset ?? "unknown",

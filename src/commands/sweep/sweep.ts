@@ -121,6 +121,7 @@ class Sweep {
         );
         for (const { log } of logs)
           for (const line of responseLines(log.responses)) this.watcher.notify(`${log.metadata.dataset}: ${line}`);
+        this.watcher.onEvent({ type: "checkpoint", model, logs: logs.map((log) => ({ ...log, varied: {} })) });
         const [failure] = logs.flatMap(({ log }) => log.failed);
         if (failure) this.failures.set(model, `Some samples could not be run. ${failure.id}: ${failure.cause}`);
       } catch (error) {
