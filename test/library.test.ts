@@ -1,4 +1,4 @@
-import { copyFileSync, readFileSync } from "node:fs";
+import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { evaluate, loadModel, report, score, sweep } from "../src/index.js";
@@ -80,6 +80,14 @@ describe("a loaded model", () => {
       );
       expect([fresh.response, fresh.point]).toEqual([expected[index].response, original.point]);
     }
+  });
+
+  test("a file that is cut off is named, though the engine got its bytes", async () => {
+    const paths = ["a$&.png", "b.png"].map((name) => join(scratch(), name));
+    for (const path of paths) writeFileSync(path, readFileSync(pathOf(ROW)).subarray(0, -200));
+    const ends = await Promise.allSettled(paths.map((path) => model.locate(path, "Click")));
+    for (const [index, { reason }] of ends.entries())
+      expect(reason).toMatchObject({ code: "INVALID_IMAGE", message: expect.stringContaining(`${paths[index]}: `) });
   });
 
   test("a bad call rejects with its code, and harms no other", async () => {

@@ -1,7 +1,4 @@
-import { randomInt, subtle } from "node:crypto";
-import { stat } from "node:fs/promises";
-import { resolve } from "node:path";
-import { isDeepStrictEqual } from "node:util";
+import { randomInt, randomUUID } from "node:crypto";
 import { isUint8Array } from "node:util/types";
 import type { z } from "zod";
 import type { BackendFactory } from "../backends/backend.js";
@@ -14,7 +11,7 @@ import type { Prediction } from "../geometry/shapes.js";
 import { mostPixels } from "../grounding/image-size.js";
 import { NO_TIMING, type Question, type Timing } from "../grounding/pass.js";
 import type { SamplingSettings } from "../grounding/sampling.js";
-import { type ImageSource, measureImage } from "../images/decode.js";
+import type { ImageSource } from "../images/decode.js";
 import {
   askPasses,
   decide,
@@ -23,7 +20,6 @@ import {
   planPasses,
   type Rules,
   readPasses,
-  type Screenshot,
   votedPrediction,
 } from "../methods/passes.js";
 import { checkedSampling, samplingOver, withVoteSampling } from "../options/sampling.js";
@@ -35,6 +31,7 @@ import { instructionFault, LIMITS } from "../support/limits.js";
 import { orAborted, untilAborted } from "../support/stopping.js";
 import { sum } from "../support/units.js";
 import type { Watcher } from "../support/watcher.js";
+import { HeldImages } from "./held-images.js";
 
 export interface LocatedAnswer {
   /** In the screenshot's own pixels. Null for a refusal, and for a response that names no point. */
@@ -61,8 +58,7 @@ export type LoadSettings = Resolved<z.output<typeof loadOptions>>;
 
 /** A loaded engine that answers single instructions, whenever they come. */
 export class Locator {
-  /** Calls on one image wait for one look at it, and so reach the engine together. */
-  private readonly opening = new Map<ImageSource, { image: ImageSource; screenshot: Promise<Screenshot> }>();
+  private readonly images: HeldImages;
   private pending = 0;
 
   private constructor(
@@ -71,7 +67,9 @@ export class Locator {
     readonly sampling: Partial<SamplingSettings>,
     private readonly factory: BackendFactory,
     private readonly engine: EngineBackend,
-  ) {}
+  ) {
+    this.images = new HeldImages(engine);
+  }
 
   static async load(settings: LoadSettings, sampling: Locator["sampling"], watcher: Watcher): Promise<Locator> {
     const { notify, signal } = watcher;
@@ -108,9 +106,11 @@ export class Locator {
     const { engine } = this;
     const create: BackendFactory["create"] = async () => {
       if (engine.ending) throw engine.ending;
+      // A run's keys are names, which may stand for other pixels in the next run.
+      const run = randomUUID();
       const callee: Callee = {
-        answer: (request, signal) => engine.answer({ ...request, signal }),
-        hold: (imageKey) => engine.hold(imageKey),
+        answer: (request, signal) => engine.answer({ ...request, imageKey: run + request.imageKey, signal }),
+        hold: (imageKey) => engine.hold(run + imageKey),
       };
       // The log reads the placement once the run is over, when its kernels are known.
       return Object.defineProperties(new CallBackend(callee, MOST_SEQUENCES), {
@@ -139,29 +139,14 @@ export class Locator {
 
   private async ask(image: ImageSource, question: Question, settings: SamplingSettings): Promise<Location> {
     const rules = { ...this.settings, includeRefusal: true };
-    const screenshot = await this.open(image);
-    question.signal?.throwIfAborted();
-    const passes = await askPasses(this.engine, screenshot, question, rules, { settings, id: question.instruction });
+    const passes = await this.images.use(image, question.signal, (held) => {
+      const name = typeof image === "string" ? image : "The image";
+      const screenshot = { ...held, ...planPasses(this.factory, held.size, this.settings, name) };
+      return askPasses(this.engine, screenshot, question, rules, { settings, id: question.instruction });
+    });
     const answers = eachAnswer(passes).map((answer) => locatedAnswer(answer, rules));
     const voted = votedPrediction(passes, rules);
     return { ...(answers[0] as LocatedAnswer), ...(voted && placeOf(voted)), answers };
-  }
-
-  private open(given: ImageSource): Promise<Screenshot> {
-    // Rank processes keep the working folder that they started in.
-    const key = typeof given === "string" ? resolve(given) : given;
-    const known = this.opening.get(key);
-    if (known && isDeepStrictEqual(known.image, key)) return known.screenshot;
-    // A copy, since an agent may capture its next frame into the same buffer.
-    const image = typeof key === "string" ? key : Buffer.isBuffer(key) ? Buffer.from(key) : key.slice();
-    const look = async (): Promise<Screenshot> => {
-      const [size, imageKey] = await Promise.all([measureImage(image), keyOf(image)]);
-      const name = typeof image === "string" ? image : "The image";
-      return { image, imageKey, ...planPasses(this.factory, size, this.settings, name) };
-    };
-    const screenshot = look().finally(() => this.opening.delete(key));
-    this.opening.set(key, { image, screenshot });
-    return screenshot;
   }
 }
 
@@ -188,11 +173,4 @@ function checkArguments(image: unknown, instruction: unknown): void {
     throw new GelatoError("INVALID_IMAGE", 'Text is taken for a path. For base64, give Buffer.from(text, "base64").');
   const fault = instructionFault(instruction);
   if (fault) throw new GelatoError("INVALID_INPUT", `Cannot locate: ${fault}.`);
-}
-
-/** An agent may write each new screenshot to the same path. */
-async function keyOf(image: ImageSource): Promise<string> {
-  if (typeof image !== "string") return Buffer.from(await subtle.digest("SHA-256", image)).toString("hex");
-  const file = await stat(image).catch(() => undefined);
-  return `${file?.ino} ${file?.mtimeMs} ${file?.size} ${image}`;
 }

@@ -1,0 +1,119 @@
+/** The images of the calls that are under way, each read once and known by its content. */
+import { subtle } from "node:crypto";
+import { EventEmitter, once } from "node:events";
+import { readFile, stat } from "node:fs/promises";
+import { resolve } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import pLimit from "p-limit";
+import { type ImageSource, measureImage, unreadable } from "../images/decode.js";
+import type { Screenshot } from "../methods/passes.js";
+import { GelatoError } from "../support/errors.js";
+import { overLimit } from "../support/files.js";
+import { Holds } from "../support/holds.js";
+import { LIMITS } from "../support/limits.js";
+import { untilAborted } from "../support/stopping.js";
+import { MIB } from "../support/units.js";
+
+/** No further file is read while this much is held. It is some dozens of 4K screenshots. */
+const READ_AHEAD_BYTES = 256 * MIB;
+const READS_AT_ONCE = 4;
+
+/** `imageKey` is the hash of the very bytes in `image`. */
+export type HeldImage = Pick<Screenshot, "image" | "imageKey" | "size">;
+
+/** Calls on one image wait for one look at it, and so reach the engine together. */
+interface Look {
+  callers: number;
+  /** Of the caller's bytes. */
+  copy?: Uint8Array;
+  held: Promise<HeldImage & { release(): void }>;
+}
+
+export class HeldImages {
+  private readonly joinable = new Map<ImageSource, Look>();
+  private readonly reading = pLimit(READS_AT_ONCE);
+  private readonly freed = new EventEmitter();
+  private readonly contents = new Holds<{ image: Uint8Array; bytesRead: number }>((_, { bytesRead }) => {
+    this.bytesRead -= bytesRead;
+    this.freed.emit("freed");
+  });
+  private bytesRead = 0;
+
+  constructor(
+    /** Once it has an ending, nothing more is read. */
+    private readonly engine: { ending: GelatoError | undefined },
+    private readonly readAheadBytes = READ_AHEAD_BYTES,
+  ) {}
+
+  /** Holds the image until `work` has ended. Bytes are copied before this returns. */
+  async use<T>(given: ImageSource, signal: AbortSignal | undefined, work: (held: HeldImage) => Promise<T>): Promise<T> {
+    // The working folder may change while the call waits.
+    const source = typeof given === "string" ? resolve(given) : given;
+    const look = this.lookAt(source);
+    look.callers += 1;
+    try {
+      const { image, imageKey, size } = await untilAborted(signal, look.held);
+      return await work({ image, imageKey, size });
+    } catch (error) {
+      throw typeof source === "string" ? naming(source, error) : error;
+    } finally {
+      look.callers -= 1;
+      // A look that failed holds nothing, and its callers have been told.
+      if (look.callers === 0) look.held.then(({ release }) => release()).catch(() => {});
+    }
+  }
+
+  private lookAt(source: ImageSource): Look {
+    const known = this.joinable.get(source);
+    if (known?.callers && (!known.copy || Buffer.compare(known.copy, source as Uint8Array) === 0)) return known;
+    const shut = (): void => {
+      if (this.joinable.get(source) === look) this.joinable.delete(source);
+    };
+    const read = async (path: string): Look["held"] => {
+      while (this.bytesRead >= this.readAheadBytes) await once(this.freed, "freed");
+      // Before the read, or a call that follows a rewrite could join a look at the old content.
+      shut();
+      if (this.engine.ending) throw this.engine.ending;
+      if (look.callers === 0) throw new GelatoError("ABORTED", "It was stopped.");
+      const bytes = await readImageFile(path);
+      return this.hold(bytes, bytes.length);
+    };
+    // An agent may capture its next frame into the same buffer.
+    const copy = typeof source === "string" ? undefined : Buffer.from(source);
+    const held = copy ? this.hold(copy, 0).finally(shut) : nextTurn().then(() => this.reading(read, source as string));
+    const look: Look = { callers: 0, copy, held };
+    this.joinable.set(source, look);
+    return look;
+  }
+
+  private async hold(bytes: Uint8Array, bytesRead: number): Look["held"] {
+    const [size, digest] = await Promise.all([measureImage(bytes), subtle.digest("SHA-256", bytes)]);
+    const imageKey = Buffer.from(digest).toString("hex");
+    const release = this.contents.hold(imageKey);
+    const same = this.contents.get(imageKey);
+    if (!same) {
+      this.contents.set(imageKey, { image: bytes, bytesRead });
+      this.bytesRead += bytesRead;
+    }
+    return { image: same?.image ?? bytes, imageKey, size, release };
+  }
+}
+
+async function readImageFile(path: string): Promise<Buffer> {
+  try {
+    const file = await stat(path);
+    if (!file.isFile()) throw new Error(`it is ${file.isDirectory() ? "a folder" : "a pipe or a device"}, not a file`);
+    if (file.size > LIMITS.imageBytes) throw overLimit(LIMITS.imageBytes);
+    if (file.size === 0) throw new Error("it is empty");
+    return await readFile(path);
+  } catch (error) {
+    throw unreadable(path, error);
+  }
+}
+
+/** The decoder sees only bytes, which calls on several paths may share. */
+function naming(path: string, error: unknown): unknown {
+  if (!(error instanceof GelatoError && error.code === "INVALID_IMAGE")) return error;
+  const message = error.message.replace(/^(Cannot read the image )given as bytes/, (_, start) => start + path);
+  return new GelatoError(error.code, message);
+}
