@@ -13,7 +13,7 @@ export interface ReportOptions extends ResultsOptions {
   /** By default report.html. */
   output?: string;
   /** Where the screenshots are. By default where each log says. The page links to them, and does not hold them. */
-  imagesDir?: string;
+  imagesDir?: string | string[];
 }
 
 /** Pairs two runs of one benchmark, sample by sample. */
@@ -36,6 +36,6 @@ export async function report(
   const { output = "report.html", ...reading } = options;
   const spill = new Spill();
   const runs = await readResults(logs, reading, (sample) => spill.keep(sample));
-  await writeReport(runs, output, options.imagesDir);
+  await writeReport(runs, output, [options.imagesDir].flat().at(-1));
   return { path: output, logs: runs.length, samples: runs.reduce((total, { samples }) => total + samples.length, 0) };
 }

@@ -11,6 +11,7 @@ import { isBase64Image } from "./files/base64.js";
 import type { RowFile } from "./files/rows.js";
 import type { Format } from "./formats.js";
 import { groupsOf } from "./groups.js";
+import type { WantedImage } from "./image-files.js";
 import type { Oddities } from "./oddities.js";
 import { type Expected, NO_TARGET, outlineOf, rivalBox } from "./outline.js";
 import type { RowQuestion } from "./questions.js";
@@ -23,7 +24,7 @@ export interface Reading extends ColumnSettings {
   /** Image paths may not leave the images folder, as befits files that were downloaded. */
   confined?: boolean;
   /** The folder that holds these images. */
-  findImages(imagePaths: string[]): Promise<string | undefined>;
+  findImages(images: readonly WantedImage[]): Promise<string | undefined>;
 }
 
 type Origin = Pick<Sample, "id" | "place" | "row"> & Pick<RowFile, "columns"> & { file: string };

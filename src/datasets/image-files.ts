@@ -3,6 +3,9 @@ import { basename, dirname, join, resolve } from "node:path";
 import { causeOf, GelatoError } from "../support/errors.js";
 import type { Notify } from "../support/watcher.js";
 import { unpackArchive } from "./files/archive.js";
+import type { Sample } from "./sample.js";
+
+export type WantedImage = Pick<Sample, "imagePath" | "statedSize">;
 
 const USUAL_FOLDERS = ["images", "offline_images", "screenspotv2_image", "screenspot_imgs", "screenshots", "."];
 const ANNOTATION_FOLDERS = ["annotations", "instruction"];
@@ -55,12 +58,14 @@ export class ImageFinder {
 /** The folder near `annotations` that holds their images, which may first have to be unpacked. */
 export async function findImagesFolder(
   annotations: string,
-  imagePaths: readonly string[],
+  images: readonly WantedImage[],
   notify: Notify,
 ): Promise<string | undefined> {
   const holdsThem = (folder: string): boolean => {
     const finder = new ImageFinder(folder);
-    return existsSync(folder) && imagePaths.slice(0, PROBES).some((path) => existsSync(finder.find(path) ?? ""));
+    return (
+      existsSync(folder) && images.slice(0, PROBES).some(({ imagePath }) => existsSync(finder.find(imagePath) ?? ""))
+    );
   };
   const here = dirname(annotations);
   // Further up only from a folder of annotations: another benchmark's images may have the same names.

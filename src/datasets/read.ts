@@ -20,12 +20,15 @@ import { benchmarksIn } from "./folders.js";
 import { givenRows } from "./given-rows.js";
 import { findImagesFolder } from "./image-files.js";
 import { batchesOf, isLarge, outlinesOf } from "./large-files.js";
+import { pairedOrLast } from "./paired-folder.js";
 import type { Benchmark, Sample, SampleBatch } from "./sample.js";
 import { type Made, makeSamples } from "./samples.js";
 import { rowWindows } from "./windows.js";
 
 export interface ReadOptions extends Omit<Reading, "findImages"> {
   imagesDir?: string;
+  /** Taken instead, where `imagesDir` does not fit the annotations and this does. */
+  lastImagesDir?: string;
   /** OSWorld-G's `classification_result.json`, if it is not beside the annotations. */
   categories?: string;
   /** For a folder whose own name says nothing. */
@@ -74,8 +77,12 @@ async function readFiles(path: string, name: string, paths: string[], options: R
   const { files, hash, imagesDir, later, mostRows } = await (isStreamed
     ? firstRowsOf(paths, open)
     : contentsOf(paths, mapping));
-  const findImages: Reading["findImages"] = async (imagePaths) =>
-    imagesDir ?? options.imagesDir ?? findImagesFolder(first, imagePaths, options.notify ?? (() => {}));
+  const findImages: Reading["findImages"] = async (images) => {
+    const { imagesDir: own, lastImagesDir: last, notify = () => {} } = options;
+    if (imagesDir !== undefined) return imagesDir;
+    if (own === undefined) return findImagesFolder(first, images, notify);
+    return last === undefined ? own : pairedOrLast(path, images, { own, last }, notify);
+  };
   const { more, ...made } = await makeSamples(files, { ...options, findImages }, paths.length > 1);
   const tag = await taggerOf(first, options.categories);
   tag(made.samples);

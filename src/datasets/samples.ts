@@ -33,7 +33,7 @@ export async function makeSamples(
   const { format } = drafter;
   const [oddities, faults] = [new Oddities(), [] as BadRow[]];
   const drafts = drafter.draft(records, faults, oddities);
-  const imagesDir = await reading.findImages(drafts.filter(({ image }) => !image).map(({ imagePath }) => imagePath));
+  const imagesDir = await reading.findImages(drafts.filter(({ image }) => !image));
   const finder = new ImageFinder(imagesDir);
   const located = (some: Draft[]): Draft[] => {
     for (const draft of some) draft.image ??= finder.find(draft.imagePath);

@@ -5,13 +5,14 @@ import { type BenchmarkName, fetchBenchmark, fetchDataset } from "../hub/benchma
 import { repositoryOf } from "../hub/cache.js";
 import { GelatoError, type Problems } from "../support/errors.js";
 import type { Watcher } from "../support/watcher.js";
+import { type FolderSources, imageFoldersOf } from "./image-folders.js";
 import { type Choice, type Selection, select } from "./selection.js";
 
 /** Where a run's samples come from. */
 export interface Sources
-  extends Pick<ReadOptions, "imagesDir" | "boxFormat" | "language" | "split" | "categories" | "stream">,
+  extends Pick<ReadOptions, "boxFormat" | "language" | "split" | "categories" | "stream">,
+    FolderSources,
     ColumnSettings {
-  jsonFile: readonly string[];
   benchmark: readonly BenchmarkName[];
   samples?: Iterable<unknown> | AsyncIterable<unknown>;
   /** The datasets', unless the model comes from the Hub too. */
@@ -21,11 +22,11 @@ export interface Sources
 
 /** Fetches and reads them all. What is wrong goes to `problems`, and the sound rows are still returned. */
 export async function openBenchmarks(sources: Sources, problems: Problems, watcher: Watcher): Promise<Benchmark[]> {
-  const { jsonFile, benchmark, samples, imagesDir, boxFormat, language, split, categories, stream, model } = sources;
+  const { jsonFile, benchmark, samples, boxFormat, language, split, categories, stream, model } = sources;
   const { field, instructionOnly, groupBy } = sources;
+  const folders = imageFoldersOf(sources, watcher.notify);
   const options: ReadOptions = {
     ...{ field, instructionOnly, groupBy },
-    imagesDir,
     boxFormat,
     language,
     split,
@@ -34,26 +35,26 @@ export async function openBenchmarks(sources: Sources, problems: Problems, watch
     notify: watcher.notify,
   };
   const revision = model && repositoryOf("model", model) ? undefined : sources.revision;
-  const fromPath = async (path: string): Promise<Benchmark[]> => {
+  const fromPath = async (path: string, index: number): Promise<Benchmark[]> => {
+    const own = { ...options, ...folders.ofFiles[index] };
     const repository = repositoryOf("dataset", path, revision);
-    if (!repository) return readBenchmarks(path, options);
+    if (!repository) return readBenchmarks(path, own);
     const name = repository.id.split("/")[1];
-    return readBenchmarks(await fetchDataset(repository, watcher, { split }), { ...options, name, confined: true });
+    return readBenchmarks(await fetchDataset(repository, watcher, { split }), { ...own, name, confined: true });
   };
   const fromName = async (name: BenchmarkName): Promise<Benchmark[]> => {
     // --images-dir and --field are for the other files: a download brings its own.
     const read = await readBenchmarks(await fetchBenchmark(name, watcher), {
       ...options,
-      imagesDir: undefined,
       field: jsonFile.length > 0 || samples ? [] : field,
       confined: true,
     });
     return read.map((one) => ({ ...one, name }));
   };
   const readers = [
-    ...jsonFile.map((path) => () => fromPath(path)),
+    ...jsonFile.map((path, index) => () => fromPath(path, index)),
     ...benchmark.map((name) => () => fromName(name)),
-    ...(samples ? [async () => [await benchmarkOfRows(samples, options)]] : []),
+    ...(samples ? [async () => [await benchmarkOfRows(samples, { ...options, imagesDir: folders.last })]] : []),
   ];
   if (readers.length === 0) problems.add("INVALID_OPTION", "--json-file or --benchmark is required.");
   const benchmarks: Benchmark[] = [];

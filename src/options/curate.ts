@@ -5,8 +5,7 @@ import { checkOptions } from "./schemas.js";
 const path = z.string("must be a path").min(1, "must be a path").meta({ format: "path" });
 const paths = z.union([path.transform((one) => [one]), z.array(path)], "must be a path").default([]);
 const rule = (description: string) => ({ description, group: "Rules" });
-const { jsonFile, imagesDir, boxFormat, language, split, field, instructionOnly, groupBy, revision } =
-  checkOptions.shape;
+const { jsonFile, boxFormat, language, split, field, instructionOnly, groupBy, revision } = checkOptions.shape;
 
 const unlessLogged = <T extends z.ZodType>(option: T, description = option.meta()?.description) =>
   option
@@ -26,7 +25,7 @@ export const curateOptions = z.strictObject({
     .optional()
     .meta(rule("Keep the rows with so many hits in --log, ends included: 1..7, 1.., ..7 or 3")),
   groupBy: unlessLogged(groupBy.unwrap(), "Count the rows for each value of this column. May be repeated"),
-  imagesDir: unlessLogged(imagesDir),
+  imagesDir: unlessLogged(path.meta({ alias: "i" }), "The screenshots' folder, if it is not beside the rows"),
   field: unlessLogged(field.unwrap(), field.meta()?.description),
   instructionOnly: unlessLogged(instructionOnly.unwrap(), instructionOnly.meta()?.description),
   boxFormat: unlessLogged(boxFormat.unwrap(), boxFormat.meta()?.description),

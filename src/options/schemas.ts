@@ -104,7 +104,11 @@ const dataOptions = z.strictObject(
     benchmark: oneOrMore(oneOf(BENCHMARK_NAMES), `must be one of ${BENCHMARK_NAMES.join(", ")}`)
       .default([])
       .meta(about("A published benchmark to download. May be repeated")),
-    imagesDir: path.optional().meta(about("The screenshots' folder, if it is not beside the annotations", "i")),
+    imagesDir: oneOrMore(path, "must be a path")
+      .optional()
+      .meta(
+        about("The screenshots' folder, if it is not beside the annotations. One for all -j, or one for each", "i"),
+      ),
     boxFormat: oneOf(BOX_FORMATS)
       .default("auto")
       .meta(

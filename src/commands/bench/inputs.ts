@@ -73,7 +73,7 @@ export async function benchInputs(
       tasks.map(({ sample: { id, instruction, prompt } }) => ({ image, size, resized, id, instruction, prompt })),
     );
   }
-  if (settings.imagesDir) throw optionError("--images-dir needs --json-file.", "images-dir", "json-file");
+  if (settings.imagesDir?.length) throw optionError("--images-dir needs --json-file.", "images-dir", "json-file");
   const screens: Omit<BenchInput, "id">[] = [];
   for (const name of (synthetic ?? USUAL_SIZE).split(",")) {
     const [width = 0, height = 0] = name.split("x").map(Number);

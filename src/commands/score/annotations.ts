@@ -5,6 +5,7 @@ import type { Benchmark, Sample } from "../../datasets/sample.js";
 import { recordedOptions } from "../../eval/identity.js";
 import type { Size } from "../../geometry/shapes.js";
 import { openBenchmarks } from "../../inputs/benchmarks.js";
+import { imageFoldersOf } from "../../inputs/image-folders.js";
 import { plausibilityWarnings } from "../../inputs/plausibility.js";
 import type { Selection } from "../../inputs/selection.js";
 import type { scoreOptions } from "../../options/schemas.js";
@@ -24,7 +25,11 @@ export async function openAnnotations(
   settings: Settings & { language: "en" | "cn" },
   watcher: Watcher,
 ): Promise<Benchmark[]> {
-  if (settings.jsonFile.length + settings.benchmark.length === 0) return [];
+  if (settings.jsonFile.length + settings.benchmark.length === 0) {
+    // A file's own rows take the last folder, which this says.
+    imageFoldersOf(settings, watcher.notify);
+    return [];
+  }
   const problems = new Problems();
   const benchmarks = await openBenchmarks(settings, problems, watcher);
   problems.throwIfAny();

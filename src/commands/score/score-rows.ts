@@ -44,7 +44,8 @@ export async function scoreRows(
   ownClicks = false,
 ): Promise<ScoredLog> {
   const { path, format, rows } = file;
-  const benchmark = annotated ?? (await benchmarkOfResults(file, settings));
+  const imagesDir = settings.imagesDir?.at(-1);
+  const benchmark = annotated ?? (await benchmarkOfResults(file, { ...settings, imagesDir }));
   const { answers, ...unmatched } = annotated ? matchRows(file, annotated.samples) : inOrder(rows, benchmark);
   const stored: Partial<Metadata> = {
     model_path: format === plain && !ownClicks ? parse(path).name : join(parse(path).dir, parse(path).name),
@@ -58,15 +59,14 @@ export async function scoreRows(
   const asked = select({ ...benchmark, samples: whole.samples }, { includeRefusal, filter: settings.filter }).samples;
 
   // In `report`, --images-dir may be meant for another of the files.
-  const sizeOf = await imageSizes(benchmark.samples, ownClicks ? undefined : settings.imagesDir);
+  const sizeOf = await imageSizes(benchmark.samples, ownClicks ? undefined : imagesDir);
   const base: RowReading = { rules, resize: resizerOf(settings), method: loggedMethod(recorded), ownClicks };
   const answered = inPixels(
     asked.flatMap((sample) => {
       const [row, size] = [answers.get(sample.id), sizeOf(sample)];
       if (!row) return [];
       if (!(size instanceof GelatoError)) return { sample, row, size };
-      if ([row, ...(row.others ?? [])].some((one) => needsSize(one, base)) || (settings.imagesDir && !ownClicks))
-        throw size;
+      if ([row, ...(row.others ?? [])].some((one) => needsSize(one, base)) || (imagesDir && !ownClicks)) throw size;
       return { sample, row, size: NO_SIZE };
     }),
     path,

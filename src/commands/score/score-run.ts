@@ -68,7 +68,7 @@ export async function scoreRun(
     warnings: [
       ...(recorded.notes ?? []).map((note) => `${note}.`),
       ...otherInstructions(run.samples, benchmark),
-      ...(annotated ? annotationWarnings(whole, await imageSizes(annotated.samples, settings.imagesDir)) : []),
+      ...(annotated ? annotationWarnings(whole, await imageSizes(annotated.samples, settings.imagesDir?.at(-1))) : []),
       ...diagnose(results, { ...rules, maxNewTokens: recorded.max_new_tokens }, circumstances),
     ],
   };
