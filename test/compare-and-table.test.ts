@@ -126,8 +126,8 @@ test("rows go by step, the best is bold, and one within the noise is marked", as
 test("a row that lacks a benchmark has no Average, and a second run is not hidden", async () => {
   const { rows } = await table([madeLog([1, 0]), madeLog([1, 1], { dataset: "other" }), madeLog([0, 0])]);
   expect(rows).toMatchObject([
-    { name: "model", average: 0.75, best: true },
-    { name: "model (2)", average: null },
+    { name: "model (log 1)", average: 0.75, best: true },
+    { name: "model (log 3)", average: null },
   ]);
 });
 

@@ -54,9 +54,9 @@ testWithData("MAI-UI's entry has the figures of its authors' own verdicts, in th
 });
 
 testWithData("the Python script's logs, whose samples have no labels, each get an entry", async () => {
-  const logs = { "GTA1-7B": published("screenspot-pro-gta1-7b-2507"), global_step_84: GELATO };
+  const logs = { "GTA1-7B": published("screenspot-pro-gta1-7b-2507"), "global_step_84 (log 2)": GELATO };
   const submission = JSON.parse((await submit(...Object.values(logs), GELATO, "--json")).stdout);
-  expect(Object.keys(submission)).toEqual([...Object.keys(logs), "global_step_84 (2)"]);
+  expect(Object.keys(submission)).toEqual([...Object.keys(logs), "global_step_84 (log 3)"]);
   const keyOf = ({ img_filename, instruction }) => `${img_filename} ${instruction.trim()}`;
   for (const [name, log] of Object.entries(logs)) {
     const right = new Set(readJson(log).sample_results.flatMap((sample) => (sample.is_correct ? keyOf(sample) : [])));

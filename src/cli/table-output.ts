@@ -6,11 +6,12 @@ import { tableCsv, tableMarkdown } from "../report/table-text.js";
 import { submissionOf } from "../runs/leaderboard.js";
 import type { StoredRun } from "../runs/stored-run.js";
 import type { Table } from "../runs/table.js";
-import { checkOutput, writeOutput } from "../support/output.js";
+import { checkOutput } from "../support/output.js";
+import { replaceOutput } from "../support/replace-output.js";
 import { lastOf, withJson } from "./flags.js";
 
 const FORMATS = ["markdown", "csv", "json", "latex", "leaderboard"] as const;
-type Format = (typeof FORMATS)[number];
+export type Format = (typeof FORMATS)[number];
 
 export function withTableFlags(parser: Argv): Argv {
   return withJson(parser)
@@ -65,6 +66,16 @@ async function printed(
   }
 }
 
+/** The table as it is printed, without the notes that go to stderr. */
+export async function tableText(format: Format, made: Table, runs: Runs): Promise<string> {
+  return format === "json" ? JSON.stringify(made, null, 2) : (await printed(format, made, runs))[0];
+}
+
+/** A viewer that has the file open never sees half of it. */
+export async function writePlot(path: string, made: Table): Promise<void> {
+  await replaceOutput(path, await sweepPlot(made));
+}
+
 /** As JSON, it prints `whole`. */
 export async function showTable(
   argv: Record<string, unknown>,
@@ -79,5 +90,5 @@ export async function showTable(
     console.log(text);
     for (const note of notes) console.error(note);
   }
-  if (plot) await writeOutput(plot, await sweepPlot(made));
+  if (plot) await writePlot(plot, made);
 }

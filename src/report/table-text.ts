@@ -12,7 +12,8 @@ export function points(difference: number): string {
 }
 
 export function headings({ benchmarks, rows }: Table): string[] {
-  return [rows.every(({ step }) => step !== null) ? "Step" : "Model", ...benchmarks, "Average"];
+  const isOneRun = rows.every(({ step, training_run }) => step !== null && training_run === rows[0]?.training_run);
+  return [isOneRun ? "Step" : "Model", ...benchmarks, "Average"];
 }
 
 export function figuresOf({ cells, average, tied_with_best }: Row): string[] {

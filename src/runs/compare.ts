@@ -4,6 +4,7 @@ import { type Interval, mcnemarP, meanInterval } from "../scoring/statistics.js"
 import { GelatoError } from "../support/errors.js";
 import { counted } from "../support/units.js";
 import { type Pair, pairSamples, sameBenchmark } from "./pairing.js";
+import { refusalNotes } from "./run-differences.js";
 import { groupsOf, type StoredRun, samplingRemark } from "./stored-run.js";
 
 interface Counts {
@@ -88,9 +89,12 @@ export function comparisonOf(a: StoredRun, b: StoredRun): Comparison {
     cluster: x.img_filename,
     value: Number(y.is_correct) - Number(x.is_correct),
   }));
-  const notes = Object.entries({ A: a, B: b }).flatMap(([side, run]) =>
-    [...samplingRemark(run), ...(run.log.metadata.notes ?? [])].map((note) => `${side}: ${note}.`),
-  );
+  const notes = [
+    ...refusalNotes([a, b], ["A", "B"], "paired"),
+    ...Object.entries({ A: a, B: b }).flatMap(([side, run]) =>
+      [...samplingRemark(run), ...(run.log.metadata.notes ?? [])].map((note) => `${side}: ${note}.`),
+    ),
+  ];
   return {
     a: a.path,
     b: b.path,

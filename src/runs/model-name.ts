@@ -9,6 +9,22 @@ export function stepOf(path: string): number | null {
   return step === undefined ? null : Number(step);
 }
 
+/** With a star for its step's number, so that it is the same for every checkpoint of one training run. */
+export function withAnyStep(path: string): string {
+  const step = stepOf(path);
+  return path.replace(STEP, (whole, digits) =>
+    Number(digits) === step ? `${whole.slice(0, -digits.length)}*` : whole,
+  );
+}
+
+/** What is left of a folder's name without its step: "sft" of "sft-step-10", and nothing of "global_step_10". */
+export function withoutStep(name: string): string {
+  return name
+    .replace(/global_(?=step)/, "")
+    .replace(new RegExp(`[-_. ]*${STEP.source}`, "gi"), "")
+    .replace(/^[-_. ]+/, "");
+}
+
 /** For a snapshot in the Hugging Face cache, its model's name rather than its hash. For an `actor` folder, its step's. */
 export function folderName(path: string): string {
   const folder = resolve(path).replace(/(?<=\/global_step_\d+)\/actor$/, "");

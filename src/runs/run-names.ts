@@ -1,20 +1,131 @@
-import { shortName, withoutInnerFolders } from "./model-name.js";
-import { numbered } from "./pairing.js";
-import { methodNote, type StoredRun } from "./stored-run.js";
+/** Which runs share a table's row, and what they are called. It goes by the logs alone, in whatever order they come. */
+import { basename } from "node:path";
+import { group, groups, min } from "d3-array";
+import { differingAmong, SETTINGS, type Setting, settingText } from "./run-settings.js";
+import { inBrackets, methodNote, methodNotes, type StoredRun } from "./stored-run.js";
+import { type Origin, originsOf } from "./training-runs.js";
 
-/** A name of its own for each run. Unlike a table's row, it is never a bare step, since no heading explains it. */
-export function runNames(runs: readonly StoredRun[]): string[] {
-  const short = runs.map(({ model }) => shortName(model));
-  const isShared = (run: StoredRun, index: number): boolean =>
-    runs.some(
-      ({ model }, other) =>
-        short[other] === short[index] && withoutInnerFolders(model) !== withoutInnerFolders(run.model),
-    );
-  let names = runs.map((run, index) => (isShared(run, index) ? run.model : short[index]) + methodNote(run));
-  // A model may itself be called "name (2)".
-  while (new Set(names).size < names.length) {
-    const counts = [...numbered(names, String)].map(([key]) => Number.parseInt(key, 10));
-    names = names.map((name, index) => (counts[index] === 1 ? name : `${name} (${counts[index]})`));
-  }
-  return names;
+/** The runs of one checkpoint with one choice of settings. */
+export interface RunGroup {
+  name: string;
+  model: string;
+  step: number | null;
+  trainingRun: string | null;
+  /** What its name says of its settings and its method. */
+  settings: string[];
+  /** The settings that its name speaks of. */
+  varied: readonly Setting[];
+  /** By benchmark. */
+  runs: Map<string, StoredRun>;
+}
+
+interface Draft {
+  first: StoredRun;
+  origin: Origin;
+  varied: readonly Setting[];
+  runs: Map<string, StoredRun>;
+}
+
+const naturally = new Intl.Collator("en", { numeric: true }).compare;
+
+/** When its log was written, as in "2025-10-30 03:24:15". */
+function timeOf({ log: { metadata } }: StoredRun): string {
+  if (typeof metadata.timestamp !== "string") return "";
+  return metadata.timestamp.replace(/^(\d{4})(\d\d)(\d\d)_(\d\d)(\d\d)(\d\d)$/, "$1-$2-$3 $4:$5:$6");
+}
+
+/**
+ * The groups of one training run. Only a setting that differs between two runs of one checkpoint on one benchmark tells
+ * groups apart, so a pixel budget that goes with a benchmark does not. A repeat starts a group, so that none is hidden.
+ */
+function draftsOf(runs: readonly StoredRun[], originOf: (run: StoredRun) => Origin): Draft[] {
+  const modelOf = (run: StoredRun): string => originOf(run).checkpoint + methodNote(run);
+  const differing = groups(runs, (run) => modelOf(run) + run.benchmark).flatMap(([, some]) => differingAmong(some));
+  const varied = SETTINGS.filter((setting) => differing.includes(setting));
+  const texts = new Map(runs.map((run) => [run, varied.map((setting) => settingText(setting, run))]));
+  const textsOf = (run: StoredRun): (string | undefined)[] => texts.get(run) ?? [];
+  const untold = (run: StoredRun): number => textsOf(run).filter((text) => text === undefined).length;
+  const fits = (run: StoredRun, { first, runs: taken }: Draft): boolean =>
+    !taken.has(run.benchmark) && textsOf(run).every((text, at) => text === undefined || text === textsOf(first)[at]);
+  const inOrder = runs.toSorted(
+    (a, b) => untold(a) - untold(b) || naturally(timeOf(a), timeOf(b)) || naturally(a.path, b.path),
+  );
+  const drafts = groups(inOrder, modelOf).flatMap(([, ofModel]) => {
+    const found: Draft[] = [];
+    for (const run of ofModel) {
+      const draft = found.find((known) => fits(run, known));
+      if (draft) draft.runs.set(run.benchmark, run);
+      else found.push({ first: run, origin: originOf(run), varied, runs: new Map([[run.benchmark, run]]) });
+    }
+    return found;
+  });
+  return drafts.sort(
+    ({ first: a }, { first: b }) =>
+      (a.step ?? 0) - (b.step ?? 0) ||
+      naturally(textsOf(a).join(), textsOf(b).join()) ||
+      naturally(methodNotes(a).join(), methodNotes(b).join()),
+  );
+}
+
+/** For groups that would have one name, the first kind of word that tells them all apart. */
+function tellApart(namesakes: readonly Draft[], all: readonly StoredRun[]): string[] {
+  const firsts = namesakes.map(({ first }) => first);
+  const kinds = [timeOf, ({ path }: StoredRun) => basename(path), ({ path }: StoredRun) => path];
+  const told = kinds
+    .map((kind) => firsts.map(kind))
+    .find((words) => new Set(words.filter(Boolean)).size === words.length);
+  return told ?? firsts.map((run) => `log ${all.indexOf(run) + 1}`);
+}
+
+/**
+ * Models without a step come first, as they were given, and then each training run by step. With `bareSteps`, the
+ * checkpoints of a sole training run are named by their steps alone, for a heading to explain.
+ */
+export function groupRuns(runs: readonly StoredRun[], { bareSteps = false } = {}): RunGroup[] {
+  const origins = originsOf(runs);
+  const originOf = (run: StoredRun): Origin => origins.get(run) as Origin;
+  const lineages = groups(runs, (run) => originOf(run).lineage).map(([, some]) => ({
+    some,
+    start: min(some, ({ step }) => step ?? undefined) ?? -1,
+    name: originOf(some[0] as StoredRun).trainingRun ?? "",
+  }));
+  lineages.sort((a, b) => a.start - b.start || naturally(a.name, b.name));
+  const isBare = bareSteps && lineages.length === 1 && runs[0]?.step !== null;
+  const drafts = lineages
+    .flatMap(({ some }) => draftsOf(some, originOf))
+    .map((draft) => {
+      const { first, origin, varied } = draft;
+      const settings = [...new Set([...varied.flatMap((one) => settingText(one, first) ?? []), ...methodNotes(first)])];
+      const stem = isBare ? String(first.step) : origin.checkpointName;
+      return { ...draft, settings, stem, name: stem + inBrackets(settings) };
+    });
+  // A model may itself be called what a repeat has just been named.
+  for (let round = 0; new Set(drafts.map(({ name }) => name)).size < drafts.length; round++)
+    for (const namesakes of group(drafts, ({ name }) => name).values()) {
+      if (namesakes.length === 1) continue;
+      const words = tellApart(namesakes, runs);
+      namesakes.forEach((draft, at) => {
+        const word = words[at] as string;
+        draft.name = round === 0 ? draft.stem + inBrackets([...draft.settings, word]) : `${draft.name} (${word})`;
+      });
+    }
+  return drafts.map(({ name, first: { model, step }, origin: { trainingRun }, settings, varied, runs: own }) => ({
+    name,
+    model,
+    step,
+    trainingRun,
+    settings,
+    varied,
+    runs: own,
+  }));
+}
+
+/**
+ * Each run's name, which is its row's in a table but never a bare step. No two runs of one benchmark have the same, so
+ * a name and a benchmark together are unique.
+ */
+export function runNames(given: readonly StoredRun[]): string[] {
+  const runs = given.map((run) => ({ ...run })); // one may be given twice
+  const names = new Map(groupRuns(runs).flatMap(({ name, runs: own }) => [...own.values()].map((run) => [run, name])));
+  return runs.map((run) => names.get(run) as string);
 }

@@ -123,11 +123,18 @@ export function samplingRemark(run: StoredRun): string[] {
 }
 
 /** For a run's name, since two passes must not be taken for one, nor a model that thinks or samples for a plain one. */
-export function methodNote(run: StoredRun): string {
+export function methodNotes(run: StoredRun): string[] {
   const { metadata } = run.log;
-  const notes = [metadata.thinking === true && "thinking", loggedMethod(metadata)?.title, ...samplingNotes(run)].filter(
-    Boolean,
-  );
+  const notes = [metadata.thinking === true && "thinking", loggedMethod(metadata)?.title, ...samplingNotes(run)];
+  return notes.filter(Boolean).map(String);
+}
+
+export function methodNote(run: StoredRun): string {
+  return inBrackets(methodNotes(run));
+}
+
+/** What follows a name. */
+export function inBrackets(notes: readonly string[]): string {
   return notes.length > 0 ? ` (${notes.join(", ")})` : "";
 }
 

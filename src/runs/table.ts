@@ -5,8 +5,8 @@ import { publishedFigure } from "../scoring/published.js";
 import { deviations, type Interval, margin, type Term } from "../scoring/statistics.js";
 import { sum } from "../support/units.js";
 import { type Accuracy, accuracyOf } from "./accuracy.js";
-import { shortName, withoutInnerFolders } from "./model-name.js";
-import { numbered } from "./pairing.js";
+import { tableDifferences } from "./run-differences.js";
+import { groupRuns, type RunGroup } from "./run-names.js";
 import { methodNote, type StoredRun, samplingRemark } from "./stored-run.js";
 
 export interface Cell extends Accuracy {
@@ -20,6 +20,10 @@ export interface Row {
   name: string;
   model: string;
   step: number | null;
+  /** The name of the training run that its step is of: its label, or else from its path. Null without a step. */
+  training_run: string | null;
+  /** What its name says of its method, and of the settings that tell it from other rows of its model. */
+  settings: string[];
   /** One for each of the table's benchmarks. */
   cells: (Cell | null)[];
   /** The plain mean of the cells. Null unless it has them all. */
@@ -43,9 +47,9 @@ type Runs = Map<string, StoredRun>;
 export function tableOf(runs: readonly StoredRun[]): Table {
   const titles = [...KNOWN_BENCHMARKS.map(({ title }) => title), ...runs.map(({ benchmark }) => benchmark)];
   const benchmarks = [...new Set(titles)].filter((title) => runs.some(({ benchmark }) => benchmark === title));
-  const groups = groupRuns(runs);
-  const names = rowNames(groups.map(firstOf));
-  const rows = groups.map((group, index) => rowOf(names[index] ?? "", group, benchmarks));
+  const named = groupRuns(runs, { bareSteps: true });
+  const groups = named.map((group) => group.runs);
+  const rows = named.map((group) => rowOf(group, benchmarks));
   // A run that was cut short answered other questions, so it competes only where none is whole.
   const whole = rows.filter(({ cells }) => cells.every((cell) => cell?.official));
   const rivals = whole.length > 0 ? whole : rows;
@@ -58,9 +62,10 @@ export function tableOf(runs: readonly StoredRun[]): Table {
   });
   const notes = [
     ...benchmarks.flatMap((benchmark) => mismatchesIn(runs.filter((run) => run.benchmark === benchmark))),
-    ...groups.flatMap((group, index) =>
-      [...group.values()].flatMap((run) =>
-        [...samplingRemark(run), ...(run.log.metadata.notes ?? [])].map((note) => `${names[index]}: ${note}.`),
+    ...tableDifferences(runs, benchmarks),
+    ...named.flatMap(({ name, runs: own }) =>
+      [...own.values()].flatMap((run) =>
+        [...samplingRemark(run), ...(run.log.metadata.notes ?? [])].map((note) => `${name}: ${note}.`),
       ),
     ),
   ];
@@ -80,39 +85,6 @@ function mismatchesIn(runs: readonly StoredRun[]): string[] {
   ].flatMap((what) => (what ? `The runs of ${runs[0]?.benchmark} did not all have the same ${what}.` : []));
 }
 
-function firstOf(runs: Runs): StoredRun {
-  return runs.values().next().value as StoredRun;
-}
-
-/** By step. A second run of one model on one benchmark starts another row, so that none is hidden. */
-function groupRuns(runs: readonly StoredRun[]): Runs[] {
-  const groups: Runs[] = [];
-  const modelOf = (run: StoredRun): string => withoutInnerFolders(run.model) + methodNote(run);
-  for (const run of runs) {
-    const group = groups.find((known) => modelOf(firstOf(known)) === modelOf(run) && !known.has(run.benchmark));
-    if (group) group.set(run.benchmark, run);
-    else groups.push(new Map([[run.benchmark, run]]));
-  }
-  const stepOf = (group: Runs): number => firstOf(group).step ?? -1;
-  return groups.sort((a, b) => stepOf(a) - stepOf(b));
-}
-
-/** The shortest kind of name that tells all rows apart. */
-function rowNames(runs: readonly StoredRun[]): string[] {
-  const models = new Set(runs.map(({ model }) => withoutInnerFolders(model))).size;
-  const kinds = [
-    ...(runs.every(({ step }) => step !== null) ? [runs.map(({ step }) => String(step))] : []),
-    runs.map(({ model }) => shortName(model)),
-  ];
-  const names = kinds.find((kind) => new Set(kind).size === models) ?? runs.map(({ model }) => model);
-  return [
-    ...numbered(
-      runs.map((run, index) => names[index] + methodNote(run)),
-      String,
-    ),
-  ].map(([key, name]) => (key.startsWith("1 ") ? name : `${name} (${Number.parseInt(key, 10)})`));
-}
-
 function cellOf(run: StoredRun): Cell {
   const { evaluated, official } = accuracyOf(run);
   const figure =
@@ -130,10 +102,20 @@ function cellOf(run: StoredRun): Cell {
   return { ...(official ?? evaluated), official: official !== null, log: run.path, published };
 }
 
-function rowOf(name: string, runs: Runs, benchmarks: readonly string[]): Row {
+function rowOf({ name, model, step, trainingRun, settings, runs }: RunGroup, benchmarks: readonly string[]): Row {
   const cells = benchmarks.map((benchmark) => (runs.has(benchmark) ? cellOf(runs.get(benchmark) as StoredRun) : null));
-  const { model, step } = firstOf(runs);
-  const row = { name, model, step, cells, average: null, average_interval: null, best: false, tied_with_best: false };
+  const row = {
+    name,
+    model,
+    step,
+    training_run: trainingRun,
+    settings,
+    cells,
+    average: null,
+    average_interval: null,
+    best: false,
+    tied_with_best: false,
+  };
   if (runs.size < benchmarks.length) return row;
   const average = sum(cells.map((cell) => cell?.accuracy ?? 0)) / cells.length;
   const half = margin(errorTerms(runs));
