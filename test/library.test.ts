@@ -61,7 +61,7 @@ describe("a loaded model", () => {
     [/must be an object/, () => evaluate(toyModel())],
     [/such as \{ output/, () => report([], "out.html")],
     [/such as \{ signal/, () => model.locate(pathOf(ROW), "a", AbortSignal.abort())],
-    [/no option "zoom"/, () => model.locate(pathOf(ROW), "a", { zoom: 0.5 })],
+    [/no option "crop"/, () => model.locate(pathOf(ROW), "a", { crop: [0, 0, 9, 9] })],
     [/must be an AbortSignal/, () => sweep({ model: "a", signal: new AbortController() })],
     [/^--model is a promise/, () => evaluate({ ...TOY_BENCHMARK, model: Promise.resolve(model) })],
     [/bare instruction/, () => evaluate({ ...TOY_BENCHMARK, model: () => "", prompt: "{instruction}" })],

@@ -6,7 +6,8 @@ import { samplingAmong } from "../options/sampling.js";
 import { loadOptions, locateOptions } from "../options/schemas.js";
 import { parseOptions, resolveSettings } from "../options/settings.js";
 import { checkOptionsObject } from "../support/arguments.js";
-import { type LocateOptions, type Location, Locator } from "./locator.js";
+import type { LocateOptions } from "./call-settings.js";
+import { type Location, Locator } from "./locator.js";
 
 export type LoadModelOptions = z.input<typeof loadOptions> & Hooks;
 
@@ -29,7 +30,7 @@ export function loadModel(options: LoadModelOptions): Promise<Model> {
     const locator = await Locator.load(settings, samplingAmong(given), watcher);
     const model: Model = {
       async locate(image, instruction, call = {}) {
-        checkOptionsObject(call, ["signal", ...Object.keys(locateOptions.shape)]);
+        checkOptionsObject(call, ["signal", "region", ...Object.keys(locateOptions.shape)]);
         return locator.locate(image, instruction, call);
       },
       close: () => locator.close(),

@@ -1,4 +1,4 @@
-import { randomInt, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import { isUint8Array } from "node:util/types";
 import type { z } from "zod";
 import type { BackendFactory } from "../backends/backend.js";
@@ -7,8 +7,8 @@ import { openCheckpoint } from "../backends/checkpoint.js";
 import { EngineBackend, engineFactory } from "../backends/engine.js";
 import { openHost } from "../backends/host.js";
 import { MOST_SEQUENCES } from "../engine/memory.js";
-import type { Prediction } from "../geometry/shapes.js";
-import { mostPixels } from "../grounding/image-size.js";
+import type { Prediction, Region } from "../geometry/shapes.js";
+import { type Fit, mostPixels } from "../grounding/image-size.js";
 import { NO_TIMING, type Question, type Timing } from "../grounding/pass.js";
 import type { SamplingSettings } from "../grounding/sampling.js";
 import type { ImageSource } from "../images/decode.js";
@@ -22,19 +22,20 @@ import {
   readPasses,
   votedPrediction,
 } from "../methods/passes.js";
-import { checkedSampling, samplingOver, withVoteSampling } from "../options/sampling.js";
-import { type loadOptions, locateOptions } from "../options/schemas.js";
-import { parseOptions, type Resolved } from "../options/settings.js";
+import { confinedTo, regionIn } from "../methods/region.js";
+import type { loadOptions } from "../options/schemas.js";
+import type { Resolved } from "../options/settings.js";
 import { confidenceOf } from "../scoring/statistics.js";
-import { GelatoError, optionError } from "../support/errors.js";
+import { GelatoError } from "../support/errors.js";
 import { instructionFault, LIMITS } from "../support/limits.js";
 import { orAborted, untilAborted } from "../support/stopping.js";
 import { sum } from "../support/units.js";
 import type { Watcher } from "../support/watcher.js";
+import { type CallSettings, callSettings, type LocateOptions } from "./call-settings.js";
 import { HeldImages } from "./held-images.js";
 
 export interface LocatedAnswer {
-  /** In the screenshot's own pixels. Null for a refusal, and for a response that names no point. */
+  /** In the whole screenshot's own pixels. Null for a refusal, and for a response that names no point. */
   point: { x: number; y: number } | null;
   refusal: boolean;
   /** The model's text. With a method, that of the pass whose click counts. */
@@ -51,9 +52,6 @@ export interface Location extends LocatedAnswer {
   answers: LocatedAnswer[];
 }
 
-/** Where a call is silent, those of `loadModel` apply. Without a seed in either, every call draws anew. */
-export type LocateOptions = z.input<typeof locateOptions> & { signal?: AbortSignal };
-
 export type LoadSettings = Resolved<z.output<typeof loadOptions>>;
 
 /** A loaded engine that answers single instructions, whenever they come. */
@@ -65,6 +63,7 @@ export class Locator {
     readonly settings: LoadSettings,
     /** Only the sampling options that were given. */
     readonly sampling: Partial<SamplingSettings>,
+    readonly fit: Fit,
     private readonly factory: BackendFactory,
     private readonly engine: EngineBackend,
   ) {
@@ -83,18 +82,18 @@ export class Locator {
       await engine.close();
       throw error;
     }
-    return new Locator(settings, sampling, engineFactory(checkpoint, settings, watcher), engine);
+    return new Locator(settings, sampling, checkpoint.fit, engineFactory(checkpoint, settings, watcher), engine);
   }
 
   locate(image: ImageSource, instruction: string, { signal, ...options }: LocateOptions): Promise<Location> {
     return orAborted(signal, () => {
       checkArguments(image, instruction);
-      const { maxNewTokens, ...sampling } = this.settingsOf(options);
+      const call = callSettings(this, options);
       if (this.engine.ending) throw this.engine.ending;
       if (this.pending >= this.settings.maxPending)
         throw new GelatoError("QUEUE_FULL", `${this.pending} calls are pending. Await some, or raise maxPending.`);
       this.pending += 1;
-      const located = this.ask(image, { instruction, maxNewTokens, signal }, sampling).finally(() => {
+      const located = this.ask(image, { instruction, maxNewTokens: call.maxNewTokens, signal }, call).finally(() => {
         this.pending -= 1;
       });
       return untilAborted(signal, located);
@@ -125,43 +124,40 @@ export class Locator {
     return this.engine.close();
   }
 
-  private settingsOf(call: Omit<LocateOptions, "signal">): z.output<typeof locateOptions> {
-    const { method, maxNewTokens: most } = this.settings;
-    const quietly = (): void => {};
-    const { method: _, ...given } = withVoteSampling({ ...samplingOver(this.sampling, call), method }, quietly);
-    const parsed = parseOptions(locateOptions, { ...given, maxNewTokens: call.maxNewTokens });
-    if ((parsed.maxNewTokens ?? 0) > most) {
-      const fault = `The model was loaded with room for ${most} new tokens, not ${parsed.maxNewTokens}`;
-      throw optionError(`${fault}. Give loadModel a larger maxNewTokens.`, "max-new-tokens");
-    }
-    return { ...parsed, ...checkedSampling({ ...given, method }, quietly), seed: given.seed ?? randomInt(2 ** 47) };
-  }
-
-  private async ask(image: ImageSource, question: Question, settings: SamplingSettings): Promise<Location> {
-    const rules = { ...this.settings, includeRefusal: true };
-    const passes = await this.images.use(image, question.signal, (held) => {
-      const name = typeof image === "string" ? image : "The image";
-      const screenshot = { ...held, ...planPasses(this.factory, held.size, this.settings, name) };
-      return askPasses(this.engine, screenshot, question, rules, { settings, id: question.instruction });
+  private ask(image: ImageSource, question: Question, call: CallSettings): Promise<Location> {
+    const rules = { ...this.settings, ...call.method, includeRefusal: true };
+    return this.images.use(image, question.signal, async ({ size, ...held }) => {
+      const name = typeof image === "string" ? image : "the image";
+      const region = regionIn(size, call.region ?? { x: 0, y: 0, ...size }, name);
+      const shown = call.region ? `The region of ${name}` : typeof image === "string" ? image : "The image";
+      const plan = planPasses(call, { width: region.width, height: region.height }, call.method, shown);
+      const draw = { settings: call.sampling, id: question.instruction };
+      const passes = await askPasses(
+        confinedTo(region, size, this.engine),
+        { ...held, ...plan },
+        question,
+        rules,
+        draw,
+      );
+      const answers = eachAnswer(passes).map((answer) => locatedAnswer(answer, rules, region));
+      const voted = votedPrediction(passes, rules);
+      return { ...(answers[0] as LocatedAnswer), ...(voted && placeOf(voted, region)), answers };
     });
-    const answers = eachAnswer(passes).map((answer) => locatedAnswer(answer, rules));
-    const voted = votedPrediction(passes, rules);
-    return { ...(answers[0] as LocatedAnswer), ...(voted && placeOf(voted)), answers };
   }
 }
 
-function locatedAnswer(passes: Passes, rules: Rules): LocatedAnswer {
+function locatedAnswer(passes: Passes, rules: Rules, region: Region): LocatedAnswer {
   const { prediction, pass } = decide(passes, readPasses(passes, rules));
   const { text, logprobs } = pass.response;
   const timings = { ...NO_TIMING };
   for (const stage of Object.keys(timings) as (keyof Timing)[])
     timings[stage] = sum(passes.passes.map(({ response }) => response.timing[stage]));
-  return { ...placeOf(prediction), response: text, confidence: confidenceOf(logprobs), timings };
+  return { ...placeOf(prediction, region), response: text, confidence: confidenceOf(logprobs), timings };
 }
 
-function placeOf(prediction: Prediction): Pick<Location, "point" | "refusal"> {
+function placeOf(prediction: Prediction, { left, top }: Region): Pick<Location, "point" | "refusal"> {
   return {
-    point: prediction.kind === "click" ? { x: prediction.point[0], y: prediction.point[1] } : null,
+    point: prediction.kind === "click" ? { x: left + prediction.point[0], y: top + prediction.point[1] } : null,
     refusal: prediction.kind === "refusal",
   };
 }

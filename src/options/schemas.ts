@@ -242,6 +242,11 @@ export const loadOptions = z.strictObject({
 });
 
 export const locateOptions = samplingOptions.extend({
+  ...methodOptions.shape,
+  /** "none" turns off the one that the model was loaded with. */
+  method: oneOf([...methodOptions.shape.method.unwrap().options, "none"]).optional(),
+  maxPixels: count.optional(),
+  minPixels: count.optional(),
   maxNewTokens: modelOptions.shape.maxNewTokens.unwrap().optional(),
 });
 
