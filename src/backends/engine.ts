@@ -24,6 +24,14 @@ export interface EngineResponse extends Response {
   textTokens: number;
 }
 
+/** What one run asks of the loaded weights. */
+export interface Demand {
+  /** For its prompt. */
+  checkpoint: Checkpoint;
+  settings: ModelSettings;
+  inputLimits: InputLimits;
+}
+
 /** `host` is for a caller that has opened it already. */
 export function engineFactory(
   checkpoint: Checkpoint,
@@ -50,6 +58,18 @@ export function engineFactory(
   };
 }
 
+function workloadFor(
+  { checkpoint, settings, inputLimits: { pixels, instructionBytes } }: Demand,
+  host: Host,
+): Workload {
+  const { config, tensors } = checkpoint.files;
+  // Not empty, or a template that trims would leave out the white space around it.
+  const { head, tail } = checkpoint.encode("x", { width: pixels, height: pixels });
+  const textTokens = head.length + tail.length + instructionBytes; // a token holds a byte or more
+  const model = { config, storedType: storedTypeOf(tensors), widened: widenedOf(tensors), ops: settings.ops };
+  return workloadOf({ ...model, pixels, textTokens }, settings, host.gpus);
+}
+
 /** A pool of replicas of a checkpoint, which takes instructions and gives text. Nothing runs until `load`. */
 export class EngineBackend extends Pool implements Backend {
   private workload: Workload;
@@ -60,17 +80,19 @@ export class EngineBackend extends Pool implements Backend {
     private readonly checkpoint: Checkpoint,
     private readonly settings: ModelSettings,
     private readonly host: Host,
-    { pixels, instructionBytes }: InputLimits,
+    inputLimits: InputLimits,
     notify: Notify,
   ) {
     super(checkpoint.files, notify, host.onCrash);
-    const { config, tensors } = checkpoint.files;
-    // Not empty, or a template that trims would leave out the white space around it.
-    const { head, tail } = checkpoint.encode("x", { width: pixels, height: pixels });
-    const textTokens = head.length + tail.length + instructionBytes; // a token holds a byte or more
-    const model = { config, storedType: storedTypeOf(tensors), widened: widenedOf(tensors), ops: settings.ops };
-    this.workload = workloadOf({ ...model, pixels, textTokens }, settings, host.gpus);
+    this.workload = workloadFor({ checkpoint, settings, inputLimits }, host);
     this.kernels = new KernelRecord(notify);
+  }
+
+  /** Before `load`: for a further run on the same weights. */
+  makeRoomFor(demand: Demand): void {
+    const needed = workloadFor(demand, this.host);
+    for (const size of ["imageTokens", "textTokens", "newTokens", "answers"] as const)
+      this.workload[size] = Math.max(this.workload[size] ?? 1, needed[size] ?? 1);
   }
 
   /** Throws if the model does not fit. */
@@ -151,7 +173,8 @@ export class EngineBackend extends Pool implements Backend {
     );
   }
 
-  async answer(request: BackendRequest): Promise<Responses<EngineResponse>> {
+  /** `wording` is the same checkpoint with another prompt, for which room has been made. */
+  async answer(request: BackendRequest, wording = this.checkpoint): Promise<Responses<EngineResponse>> {
     const started = performance.now();
     const { image, imageKey, crop, enlarged, resized, sampling } = request;
     const newTokens = Math.min(request.maxNewTokens ?? Number.POSITIVE_INFINITY, this.workload.newTokens);
@@ -159,7 +182,7 @@ export class EngineBackend extends Pool implements Backend {
     // The ranks would take it for a fault of their own, and restart.
     if (!(newTokens >= 1 && count >= 1))
       throw new GelatoError("INVALID_OPTION", "A request must ask for at least one answer of at least one token.");
-    const { head, tail, prefill: start } = this.checkpoint.encode(request.instruction, resized, request.prompt);
+    const { head, tail, prefill: start } = wording.encode(request.instruction, resized, request.prompt);
     const isGreedy = !sampling?.temperature;
     const { answers, decodeMs, resizeMs, visionMs, firstTokenAt } = await this.ask(
       { image, imageKey, crop, enlarged, resized },
@@ -180,7 +203,7 @@ export class EngineBackend extends Pool implements Backend {
         total,
       };
       return {
-        text: start + this.checkpoint.decode(tokens),
+        text: start + wording.decode(tokens),
         finishReason: this.checkpoint.files.config.endTokens.includes(tokens.at(-1) ?? -1) ? "stop" : "length",
         tokens,
         logprobs,

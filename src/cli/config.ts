@@ -33,7 +33,9 @@ export function readConfig(path: string): object {
       given.map(([name, written]) => {
         const flag = flagName(name.replace(/^-+/, "")).replaceAll("_", "-");
         // yargs would make a flag of each key.
-        const value = flag === "field" && written?.constructor === Object ? fieldsOf(written) : written;
+        const isObject = written?.constructor === Object;
+        const value =
+          isObject && flag === "field" ? fieldsOf(written) : isObject && flag === "vary" ? [written] : written;
         origins.set(flag, { place: `${JSON.stringify(name)} in ${path}`, value });
         entries.push({ flag, value });
         return [flag, value];

@@ -1,8 +1,9 @@
 import type { Backend } from "../backends/backend.js";
+import type { Sample } from "../datasets/sample.js";
 import type { AnswerRules } from "../grounding/answers.js";
 import type { SamplingSettings } from "../grounding/sampling.js";
 import type { Screen, Task } from "../inputs/screens.js";
-import { askPasses } from "../methods/passes.js";
+import { type Answerer, askPasses } from "../methods/passes.js";
 import { type ErrorCode, GelatoError } from "../support/errors.js";
 import { failureOf, type Outcome, resultOf } from "./results.js";
 
@@ -30,12 +31,14 @@ export async function answerScreens(
   source: ScreenSource,
   rules: AnswerRules & SamplingSettings,
   record: Recorder,
+  /** What stands in for `backend` on a sample. */
+  answererOf: (sample: Sample) => Answerer = () => backend,
 ): Promise<void> {
   const outcomeOf = async (screen: Screen, { sample }: Task): Promise<Outcome> => {
     try {
       screen.checkImage?.();
       const { instruction, prompt } = sample;
-      const passes = await askPasses(backend, screen, { instruction, prompt }, rules, {
+      const passes = await askPasses(answererOf(sample), screen, { instruction, prompt }, rules, {
         settings: rules,
         id: sample.id,
       });

@@ -19,7 +19,7 @@ export type RunEvent =
   | ({ type: "log" } & StoredLog)
   /** A sweep has all of a checkpoint's logs, new or finished before. `varied` holds the grid's values, by flag. */
   | { type: "checkpoint"; model: string; logs: (StoredLog & { varied: Record<string, string> })[] }
-  /** A sweep that is watching has finished more checkpoints. */
+  /** A sweep that is watching has ended another checkpoint. */
   | { type: "table"; table: Table };
 
 export interface Hooks {

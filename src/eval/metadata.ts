@@ -10,11 +10,14 @@ import { timestamp } from "../runs/log-file.js";
 import { stepOf } from "../runs/model-name.js";
 import { VERSION } from "../support/package.js";
 import { annotationsOf, identityOf } from "./identity.js";
+import { type Labels, labelsOf } from "./labels.js";
 
 export interface RunFacts extends Pick<Metadata, "run_id" | "seconds"> {
   backend: Backend;
   nodes: number;
   notes: readonly string[];
+  /** Those that it began with, which count where none are given now. */
+  labels?: Labels;
 }
 
 /** All that it takes to repeat a run. */
@@ -39,8 +42,9 @@ export function metadataOf(selection: Selection, settings: RunSettings, plan: Ru
     dataset: selection.benchmark.name,
     benchmark_family: selection.family ?? null,
     images_dir: selection.benchmark.imagesDir ?? null,
-    ...(settings.label !== undefined && { label: settings.label }),
-    step: settings.step ?? stepOf(settings.modelName ?? "") ?? stepOf(settings.model),
+    step: stepOf(settings.modelName ?? "") ?? stepOf(settings.model),
+    ...facts.labels,
+    ...labelsOf(settings),
     processor_path: settings.processor ?? settings.model,
     preset: settings.preset ?? null,
     distributed_mode: settings.distributedMode,

@@ -19,6 +19,7 @@ import { IdMap } from "../support/id-map.js";
 import { counted, sum } from "../support/units.js";
 import type { Notify } from "../support/watcher.js";
 import { differences, haveOtherImages, identityOf, identityOfLog, knowsImages, upgraded } from "./identity.js";
+import { type Labels, labelsOf } from "./labels.js";
 import { loggedPasses, resultOf } from "./results.js";
 
 /**
@@ -37,6 +38,7 @@ export interface Resumed {
   kept: Tally;
   /** For the log's metadata. */
   notes: string[];
+  labels?: Labels;
 }
 
 const UNCOMPARED = "An earlier release wrote it, so its images were not compared, and any weights only in part.";
@@ -102,7 +104,7 @@ export class History {
       );
     }
     return {
-      journal: Journal.create(this.folder.path, identity),
+      journal: Journal.create(this.folder.path, { ...identity, ...labelsOf(this.settings) }),
       earlier: [],
       later: () => undefined,
       kept: tally([]),
@@ -278,6 +280,7 @@ export class History {
       later,
       kept: { correct, total },
       notes: doubt ? [`Resumed with ${kept}, though ${doubt}`] : [],
+      labels: labelsOf(stored),
     };
   }
 

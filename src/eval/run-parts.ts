@@ -1,6 +1,8 @@
 import type { Backend } from "../backends/backend.js";
+import type { Sample } from "../datasets/sample.js";
 import type { RunPlan } from "../inputs/preflight.js";
 import type { Selection } from "../inputs/selection.js";
+import type { Answerer } from "../methods/passes.js";
 import type { RunSettings } from "../options/settings.js";
 import type { RunIdentity } from "../runs/journal.js";
 import type { RunEvent } from "./events.js";
@@ -13,6 +15,8 @@ export interface Run {
   identity: RunIdentity;
   /** Not yet loaded. */
   backend: Backend;
+  /** Responses that it need not ask for. */
+  recall?: { before(backend: Answerer, sample: Sample): Answerer };
   /** Set when other nodes share the work. */
   leader?: Leader;
   nodes: number;

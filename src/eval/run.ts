@@ -1,4 +1,5 @@
 import { mkdir } from "node:fs/promises";
+import type { Sample } from "../datasets/sample.js";
 import { COORDINATE_NAMES, coordinatesOf } from "../grounding/coordinates.js";
 import { laterWindows } from "../inputs/later-rows.js";
 import { promptsText, rowPromptNotices } from "../inputs/row-prompts.js";
@@ -13,6 +14,7 @@ import { sum } from "../support/units.js";
 import type { Notify } from "../support/watcher.js";
 import { answerScreens, inOrder } from "./answering.js";
 import { diagnose } from "./diagnosis.js";
+import { relabelled } from "./labels.js";
 import type { Ledger } from "./ledger.js";
 import { metadataOf } from "./metadata.js";
 import { OutcomeTracker } from "./outcomes.js";
@@ -47,7 +49,7 @@ async function executeStored(run: Run, history: History, notify: Notify): Promis
   const finished = await history.finishedLogs(run.identity, mostHeld);
   if (finished.every((log) => log !== undefined)) {
     notify("This run is already finished.");
-    return finished;
+    return Promise.all(finished.map((stored) => relabelled(stored, run.settings, notify)));
   }
   for (const { benchmark } of run.plan.selections) await checkLogName(folder, logName(benchmark.name, run.modelName));
   const resumed = await history.begin(run.identity);
@@ -76,7 +78,8 @@ async function makeLogs(run: Run, resumed?: Resumed): Promise<LazyLog[]> {
     tracker.close();
     windows.close();
   });
-  const facts = { run_id: resumed?.journal.runId ?? newRunId(), backend, nodes, seconds, notes: resumed?.notes ?? [] };
+  const { journal, notes = [], labels } = resumed ?? {};
+  const facts = { run_id: journal?.runId ?? newRunId(), backend, nodes, seconds, notes, labels };
   return plan.selections.map((selection, index) =>
     (tracker.ledgers[index] as Ledger).log(metadataOf(selection, settings, plan, facts)),
   );
@@ -103,8 +106,9 @@ async function answerRemaining(
   tracker: OutcomeTracker,
   windows: Windows<Screen>,
 ): Promise<Metadata["seconds"]> {
-  const { settings, plan, backend, leader, signal } = run;
+  const { settings, plan, backend, leader, recall, signal } = run;
   const { record } = tracker;
+  const answererOf = recall && ((sample: Sample) => recall.before(backend, sample));
   if (tracker.remaining().length === 0 && !plan.selections.some(({ rest }) => rest)) return { load: 0, evaluate: 0 };
   const take = leader ? await leader.begin(run.identity, windows.at, record) : localCount();
 
@@ -116,9 +120,9 @@ async function answerRemaining(
 
   const evaluate = await timed(async () => {
     const windowAt: typeof windows.at = (index) => untilAborted(signal, windows.at(index));
-    await answerScreens(backend, takerOf(windowAt, take), settings, record);
+    await answerScreens(backend, takerOf(windowAt, take), settings, record, answererOf);
     await leader?.othersDone();
-    await answerScreens(backend, inOrder(tracker.remaining()), settings, record);
+    await answerScreens(backend, inOrder(tracker.remaining()), settings, record, answererOf);
   });
   // Samples are left only if every replica has been given up. Rows that were never read cannot be listed as failed.
   if (backend.ending && !windows.isExhausted && plan.selections.some(({ rest }) => rest)) throw backend.ending;

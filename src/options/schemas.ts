@@ -302,6 +302,12 @@ export const sweepOptions = z.strictObject({
   model: oneOrMore(path, "must be a path")
     .refine((models) => models.length > 0, "must name at least one")
     .meta(about("Checkpoint folders, quoted globs, or Hub ids. Repeat it for more", "m")),
+  label: oneOrMore(text, "must be text")
+    .default([])
+    .meta(about("Names the training run in tables and plots. One for all -m, or one for each")),
+  vary: oneOrMore(z.union([z.string(), z.record(z.string(), z.unknown())]), "must be like max-pixels=1000000,4000000")
+    .default([])
+    .meta(about("Run each of FLAG=A,B, as in zoom=off,0.5. Repeat it for a grid, with one load of each checkpoint")),
   watch: flag.meta(about("Keep looking for new checkpoints, until stopped")),
   watchInterval: seconds.default(10).meta(about("Seconds between two looks")),
   imageCache: whole.default(4096).meta(about("MiB of prepared images that each rank keeps for the next checkpoint")),

@@ -26,7 +26,9 @@ export const JOURNAL_NAME = /^grounding_eval_.*\.journal\.jsonl$/;
 /** Two runs with one identity give the same logs. It also holds every option that decides answers, as the log does. */
 export interface RunIdentity
   extends Pick<Metadata, "model_path" | "checkpoint_fingerprint" | "prompt_mode" | "prompt" | "dtype">,
-    Partial<Pick<Metadata, "endpoint" | "coordinates" | "pixel_space_output" | "thinking">> {
+    Partial<Pick<Metadata, "endpoint" | "coordinates" | "pixel_space_output" | "thinking">>,
+    // A journal keeps these for its logs. They are never compared.
+    Pick<Metadata, "label" | "step"> {
   annotations: Pick<
     Metadata,
     "annotations_path" | "annotations_sha256" | "prompt_column" | "images_fingerprint" | "streamed"

@@ -1,6 +1,7 @@
+import { randomUUID } from "node:crypto";
 import { constants, existsSync } from "node:fs";
 import { access, link, rename, rm, stat, writeFile } from "node:fs/promises";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { type GelatoError, systemCode, writeError } from "../support/errors.js";
 import { nearestExisting } from "../support/files.js";
 import { jsonChunks, jsonChunksWithList, openFile, parseWithList } from "../support/json-stream.js";
@@ -73,6 +74,14 @@ export async function writeLogs(
   } finally {
     await rm(draft, { force: true });
   }
+}
+
+/** Replaces a log whole or not at all. */
+export function rewriteLog(path: string, log: LazyLog): Promise<void> {
+  const draft = join(dirname(path), `.${randomUUID()}.tmp`);
+  return writeFile(draft, textOf(log), { flush: true })
+    .then(() => rename(draft, path))
+    .finally(() => rm(draft, { force: true }));
 }
 
 /** If the log's name is taken, its timestamp moves on. */

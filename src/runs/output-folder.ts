@@ -53,7 +53,9 @@ export class OutputFolder {
 
   /** Moves a file to where no glob of logs finds it, and gives its new path. */
   async setAside(path: string): Promise<string> {
-    const aside = join(this.path, "superseded", basename(path));
+    let aside = join(this.path, "superseded", basename(path));
+    // A name is free again once its log has moved, and a grid's logs take many names within a second.
+    for (let copy = 2; existsSync(aside); copy += 1) aside = join(this.path, "superseded", `${copy}_${basename(path)}`);
     try {
       await mkdir(join(aside, ".."), { recursive: true });
       await rename(path, aside);

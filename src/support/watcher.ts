@@ -16,3 +16,13 @@ export interface Watcher {
 }
 
 export const UNWATCHED: Watcher = { notify: () => {} };
+
+/** Says each thing only the first time. */
+export function onceEach(notify: Notify): Notify {
+  const said = new Set<string>();
+  return (message) => {
+    if (said.has(message)) return;
+    said.add(message);
+    notify(message);
+  };
+}

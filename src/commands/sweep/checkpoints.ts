@@ -18,8 +18,12 @@ export function listCheckpoints(patterns: readonly string[]): string[] {
       ? pattern
       : foldersMatching(pattern).filter((one) => !isEmptiedStep(one)),
   );
-  const folders = paths.map((path) => withinStep(path.replace(/(?<=.)\/+$/, "")));
-  return [...new Set(folders)].sort((a, b) => (stepOf(a) ?? -1) - (stepOf(b) ?? -1));
+  return byStep(paths.map((path) => withinStep(path.replace(/(?<=.)\/+$/, ""))));
+}
+
+/** Each once. */
+export function byStep(models: readonly string[]): string[] {
+  return [...new Set(models)].sort((a, b) => (stepOf(a) ?? -1) - (stepOf(b) ?? -1));
 }
 
 /** The library walks through a link to a folder without listing it, so such a link is known by what is in it. */

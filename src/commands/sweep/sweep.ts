@@ -1,31 +1,32 @@
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { z } from "zod";
-import { openCheckpoint } from "../../backends/checkpoint.js";
-import { engineFactory } from "../../backends/engine.js";
 import { type Host, openHost } from "../../backends/host.js";
 import { RankCache } from "../../engine/ranks/cache.js";
 import { type Hooks, type RunWatcher, withHooks } from "../../eval/events.js";
-import { identityOf } from "../../eval/identity.js";
-import { History } from "../../eval/resume.js";
-import { executeRun } from "../../eval/run.js";
 import { repositoryOf } from "../../hub/cache.js";
-import { type Checksums, pinImages } from "../../inputs/checksums.js";
-import { type Inputs, narrowPlan, planRun, type RunPlan, requireInputs } from "../../inputs/preflight.js";
-import { evaluateOptions, sweepCallOptions } from "../../options/schemas.js";
-import { parseOptions, type RunSettings, resolveSettings } from "../../options/settings.js";
+import { sweepCallOptions } from "../../options/schemas.js";
+import { parseOptions } from "../../options/settings.js";
+import { axesOf, type Variations } from "../../options/vary.js";
 import { responseLines } from "../../runs/endings.js";
-import type { StoredLog } from "../../runs/log-file.js";
-import { shortName } from "../../runs/model-name.js";
 import { OutputFolder } from "../../runs/output-folder.js";
 import { type StoredRun, verdictsOf } from "../../runs/stored-run.js";
 import { type Table, tableOf } from "../../runs/table.js";
 import { GelatoError } from "../../support/errors.js";
-import { closingOnAbort } from "../../support/stopping.js";
 import { counted, MIB } from "../../support/units.js";
-import { listCheckpoints, readAhead, stateOf } from "./checkpoints.js";
+import { onceEach } from "../../support/watcher.js";
+import { type ReadCell, readCells } from "./cell-inputs.js";
+import { faultOf, planCells, type Subject } from "./cell-plans.js";
+import { type CellLog, CellRuns } from "./cell-runs.js";
+import { byStep, listCheckpoints, readAhead, stateOf } from "./checkpoints.js";
+import { cellsOf, checkCells, titleOf } from "./grid.js";
+import { checkLabels, labelledCheckpoints } from "./labels.js";
 
-export type SweepOptions = z.input<typeof sweepCallOptions> & Hooks;
+export type SweepOptions = Omit<z.input<typeof sweepCallOptions>, "vary"> &
+  Hooks & {
+    /** The grid, as in `{ maxPixels: [1e6, 4e6], zoom: ["off", 0.5] }`, or in the words of `--vary`. */
+    vary?: Variations | string | (Variations | string)[];
+  };
 
 export interface SweepResult {
   table: Table;
@@ -34,19 +35,25 @@ export interface SweepResult {
   failures: { model: string; cause: string }[];
 }
 
-/** Evaluates every checkpoint on every benchmark. With `watch`, it resolves once `signal` is aborted. */
+/** Evaluates every checkpoint on every benchmark, in every cell. With `watch`, it resolves once `signal` is aborted. */
 export function sweep(options: SweepOptions): Promise<SweepResult> {
   return withHooks(options, async (given, watcher) => {
     const settings = parseOptions(sweepCallOptions, given);
     const empty = settings.model.filter((pattern) => !settings.watch && listCheckpoints([pattern]).length === 0);
     const faults = empty.map((pattern) => `No folder matches ${pattern}.`);
     if (faults.length > 0) throw new GelatoError("INVALID_OPTION", faults);
-    const inputs = await requireInputs({ ...settings, model: settings.model[0] }, watcher);
-    inputs.warnings.forEach(watcher.notify);
-    const pinned = await pinImages(inputs.screens, watcher.signal);
+    checkLabels(settings);
+    const axes = await axesOf(settings.vary, given);
+    const grid = cellsOf(axes, { ...given, label: undefined });
+    if (axes.length > 0) await checkCells(grid, [...settings.model, ...listCheckpoints(settings.model)]);
+    const {
+      model: [model],
+      outputDir,
+    } = settings;
+    const cells = await readCells(grid, { model, outputDir }, { ...watcher, notify: onceEach(watcher.notify) });
     const rankCache = new RankCache(settings.imageCache * MIB);
     const host = { ...(await openHost(settings, watcher)), rankCache };
-    const run = new Sweep(given, settings, { ...inputs, ...pinned }, host, watcher);
+    const run = new Sweep(settings, cells, host, watcher);
     try {
       await run.mentionDeleted();
       await (settings.watch ? run.follow() : run.evaluateAll(run.list()));
@@ -64,13 +71,12 @@ class Sweep {
   private readonly folder: OutputFolder;
   /** Checkpoints that have been folders. If one vanishes, its name must not be taken for a Hub id. */
   private readonly local = new Set<string>();
+  private readonly labels = new Map<string, string | undefined>();
   private readonly failures = new Map<string, string>();
 
   constructor(
-    /** Without defaults, which would leave a checkpoint's preset nothing to set. */
-    private readonly given: z.input<typeof sweepCallOptions>,
     private readonly settings: z.output<typeof sweepCallOptions>,
-    private readonly inputs: Inputs & { checksums: Checksums },
+    private readonly cells: readonly ReadCell[],
     private readonly host: Host,
     private readonly watcher: RunWatcher,
   ) {
@@ -101,7 +107,9 @@ class Sweep {
   }
 
   list(): string[] {
-    const models = listCheckpoints(this.settings.model);
+    const labelled = labelledCheckpoints(this.settings);
+    for (const [model, label] of labelled) if (!this.labels.has(model)) this.labels.set(model, label);
+    const models = byStep(labelled.map(([model]) => model));
     // What a glob has matched is a folder, even if it is gone already.
     const isHubId = (model: string): boolean => this.settings.model.includes(model) && !!repositoryOf("model", model);
     for (const model of models) if (!isHubId(model)) this.local.add(model);
@@ -115,13 +123,11 @@ class Sweep {
       this.failures.delete(model);
       try {
         const logs = await this.evaluate(model, models[index + 1]);
-        this.runs.set(
-          model,
-          logs.map(({ log, path }) => verdictsOf(log, path)),
-        );
-        for (const { log } of logs)
-          for (const line of responseLines(log.responses)) this.watcher.notify(`${log.metadata.dataset}: ${line}`);
-        this.watcher.onEvent({ type: "checkpoint", model, logs: logs.map((log) => ({ ...log, varied: {} })) });
+        for (const { log, varied } of distinct(logs)) {
+          const place = [log.metadata.dataset, titleOf({ varied })].filter(Boolean).join(", ");
+          for (const line of responseLines(log.responses)) this.watcher.notify(`${place}: ${line}`);
+        }
+        this.watcher.onEvent({ type: "checkpoint", model, logs });
         const [failure] = logs.flatMap(({ log }) => log.failed);
         if (failure) this.failures.set(model, `Some samples could not be run. ${failure.id}: ${failure.cause}`);
       } catch (error) {
@@ -131,6 +137,7 @@ class Sweep {
         this.failures.set(model, error.message);
         this.watcher.notify(`Passing over ${model}: ${error.message}`);
       }
+      if (this.settings.watch) this.watcher.onEvent({ type: "table", table: this.result().table });
     }
   }
 
@@ -146,71 +153,43 @@ class Sweep {
         seen.set(model, state);
         if (!settled) continue;
         taken.set(model, state);
-        const fault = await this.faultOf(model);
+        const fault = await faultOf(this.cells[0] as ReadCell, this.subjectOf(model), this.watcher);
         if (fault) this.watcher.notify(`Waiting for ${model} to be complete: ${fault}`);
         else ready.push(model);
       }
       await this.evaluateAll(ready);
-      if (ready.length > 0) this.watcher.onEvent({ type: "table", table: this.result().table });
     }
   }
 
-  private async faultOf(model: string): Promise<string | undefined> {
-    const quiet = { ...this.watcher, notify: () => {} };
-    return openCheckpoint(await this.settingsFor(model, quiet.notify), quiet).then(
-      ({ unwritten }) => unwritten && `${unwritten}. If that is meant, sweep it without --watch.`,
-      (error: Error) => error.message,
-    );
+  private subjectOf(model: string): Subject {
+    return { model, label: this.labels.get(model), outputDir: this.folder.path, local: this.local.has(model) };
   }
 
-  private async settingsFor(model: string, notify: RunWatcher["notify"]): Promise<RunSettings & { local: boolean }> {
-    const { watch: _watch, watchInterval: _interval, imageCache: _cache, ...given } = this.given;
-    const settings = await resolveSettings(evaluateOptions, { ...given, model, outputDir: this.folder.path }, notify);
-    return { ...settings, local: this.local.has(model) };
-  }
-
-  private async evaluate(name: string, next: string | undefined): Promise<StoredLog[]> {
+  private async evaluate(model: string, next: string | undefined): Promise<CellLog[]> {
     const { watcher, host } = this;
-    const settings = await this.settingsFor(name, watcher.notify);
-    const factory = engineFactory(await openCheckpoint(settings, watcher), settings, watcher, host);
-    const whole = { ...planRun(this.inputs, factory, settings), checksums: this.inputs.checksums };
-    const historyOf = (some: RunPlan): History => new History(this.folder, settings, some, "exact", watcher.notify);
-    const history = historyOf(whole);
-    this.runs.delete(name);
-    await history.supersede(identityOf(settings, whole, undefined));
-    const dtype = settings.dtype === "auto" ? await history.storedDtype() : settings.dtype;
-    const finished = await history.finishedLogs(identityOf(settings, whole, dtype));
-    if (finished.every((log) => log !== undefined)) {
-      watcher.notify("It is already finished.");
-      return finished;
-    }
-
-    const plan = narrowPlan(whole, (index) => !finished[index]);
-    const backend = await factory.create(plan.inputLimits);
-    backend.adoptDtype?.(dtype);
+    const checking = { ...watcher, notify: onceEach(watcher.notify) };
+    const planned = await planCells(this.cells, this.subjectOf(model), host, checking);
     const reading = new AbortController();
-    const onEvent: RunWatcher["onEvent"] = (event) => {
-      // With a base of its own, a sweep reads only the adapter out of the next checkpoint.
-      if (event.type === "start" && next && !settings.baseModel) void readAhead(next, reading.signal);
-      watcher.onEvent(event);
+    // With a base of its own, a sweep reads only the adapter out of the next checkpoint.
+    const unread = next && !this.settings.baseModel ? [next] : [];
+    const onLoad = (): void => {
+      for (const one of unread.splice(0)) void readAhead(one, reading.signal);
     };
-    const close = (): Promise<void> => {
+    const runs = new CellRuns(planned, this.folder, host, { ...watcher, onLoad });
+    try {
+      await runs.run();
+      return runs.logs;
+    } finally {
       reading.abort();
-      return backend.close();
-    };
-    const identity = identityOf(settings, plan, backend.dtype);
-    const fresh = await closingOnAbort(watcher.signal, close, () =>
-      executeRun({
-        settings,
-        plan,
-        identity,
-        backend,
-        onEvent,
-        nodes: 1,
-        history: historyOf(plan),
-        modelName: shortName(name),
-      }),
-    );
-    return finished.map((earlier) => earlier ?? (fresh.shift() as StoredLog));
+      // Also the cells that ended before an error.
+      this.runs.set(
+        model,
+        distinct(runs.logs).map(({ log, path }) => verdictsOf(log, path)),
+      );
+    }
   }
+}
+
+function distinct(logs: readonly CellLog[]): CellLog[] {
+  return logs.filter(({ path }, index) => logs.findIndex((other) => other.path === path) === index);
 }

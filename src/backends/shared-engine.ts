@@ -1,0 +1,96 @@
+import { closedError, type GelatoError } from "../support/errors.js";
+import type { Notify } from "../support/watcher.js";
+import type { Backend, BackendRequest, Placement } from "./backend.js";
+import { type Demand, EngineBackend } from "./engine.js";
+import type { Host } from "./host.js";
+
+/** One load of a checkpoint for runs that come one after another, with room for the largest of them. */
+export class SharedEngine {
+  private engine: EngineBackend;
+  private loading: Promise<unknown> | undefined;
+
+  /** `storedDtype` is as for `adoptDtype`. Nothing is loaded until a run asks for that. */
+  constructor(
+    private readonly demands: readonly [Demand, ...Demand[]],
+    private readonly storedDtype: string | undefined,
+    private readonly host: Host,
+    private readonly notify: Notify,
+  ) {
+    this.engine = this.create();
+  }
+
+  get dtype(): string {
+    return this.engine.dtype;
+  }
+
+  /** The backend of one of the runs. Closing it leaves the weights loaded. */
+  async lend(demand: Demand): Promise<Backend> {
+    // The run that made every replica give up should not take the others with it.
+    if (this.engine.ending && this.engine.ending.code !== "ABORTED") {
+      const spent = this.engine;
+      [this.engine, this.loading] = [this.create(), undefined];
+      await spent.close();
+    }
+    const { engine } = this;
+    const load = (): Promise<unknown> => {
+      this.loading ??= engine.load();
+      return this.loading;
+    };
+    return new Loan(engine, demand, load);
+  }
+
+  close(): Promise<void> {
+    return this.engine.close();
+  }
+
+  private create(): EngineBackend {
+    const [{ checkpoint, settings, inputLimits }, ...others] = this.demands;
+    const engine = new EngineBackend(checkpoint, settings, this.host, inputLimits, this.notify);
+    for (const other of others) engine.makeRoomFor(other);
+    engine.adoptDtype(this.storedDtype);
+    return engine;
+  }
+}
+
+class Loan implements Backend {
+  private closure: GelatoError | undefined;
+  private readonly stop = new AbortController();
+
+  constructor(
+    private readonly engine: EngineBackend,
+    private readonly demand: Demand,
+    readonly load: Backend["load"],
+  ) {}
+
+  get dtype(): string {
+    return this.engine.dtype;
+  }
+
+  get placement(): Placement {
+    return this.engine.placement;
+  }
+
+  get ending(): GelatoError | undefined {
+    return this.closure ?? this.engine.ending;
+  }
+
+  room(): Promise<void> {
+    return this.engine.room();
+  }
+
+  hold(imageKey: string): () => void {
+    return this.engine.hold(imageKey);
+  }
+
+  answer(request: BackendRequest): ReturnType<Backend["answer"]> {
+    const { checkpoint, settings } = this.demand;
+    const maxNewTokens = Math.min(request.maxNewTokens ?? Number.POSITIVE_INFINITY, settings.maxNewTokens);
+    return this.engine.answer({ ...request, maxNewTokens, signal: this.stop.signal }, checkpoint);
+  }
+
+  /** Withdraws its unanswered questions. */
+  async close(): Promise<void> {
+    this.closure ??= closedError();
+    this.stop.abort();
+  }
+}

@@ -1,0 +1,34 @@
+import { type Checksums, pinImages } from "../../inputs/checksums.js";
+import { type Inputs, requireInputs } from "../../inputs/preflight.js";
+import { evaluateOptions } from "../../options/schemas.js";
+import { parseOptions } from "../../options/settings.js";
+import type { Variable } from "../../options/vary.js";
+import type { Watcher } from "../../support/watcher.js";
+import { type Cell, forEachCell } from "./grid.js";
+
+export interface ReadCell extends Cell {
+  inputs: Inputs & { checksums: Checksums };
+}
+
+/** Of the options that can vary, those that decide what the samples are. */
+const READING: readonly Variable[] = ["language", "includeRefusal", "boxFormat", "instructionOnly"];
+
+/** Reads the benchmarks and their images, once for all the cells that read them alike. */
+export async function readCells(
+  cells: readonly Cell[],
+  own: { model: string | undefined; outputDir: string },
+  watcher: Watcher,
+): Promise<ReadCell[]> {
+  const read = async ({ options }: Cell): Promise<ReadCell["inputs"]> => {
+    const inputs = await requireInputs(parseOptions(evaluateOptions, { ...options, ...own }), watcher);
+    inputs.warnings.forEach(watcher.notify);
+    return { ...inputs, ...(await pinImages(inputs.screens, watcher.signal)) };
+  };
+  const known = new Map<string, Promise<ReadCell["inputs"]>>();
+  return forEachCell(cells, async (cell) => {
+    const key = JSON.stringify(READING.map((name) => cell.options[name]));
+    const inputs = known.get(key) ?? read(cell);
+    known.set(key, inputs);
+    return { ...cell, inputs: await inputs };
+  });
+}
