@@ -3,12 +3,16 @@ import { type RunOptions, runEvaluation } from "../eval/evaluate.js";
 import type { RunEvent } from "../eval/events.js";
 import { runOptions } from "../options/schemas.js";
 import { failureList, summaryText } from "../report/summary.js";
-import { GelatoError } from "../support/errors.js";
+import { totalsOf } from "../runs/figures.js";
+import type { StoredLog } from "../runs/log-file.js";
+import { stepOf } from "../runs/model-name.js";
+import { GelatoError, optionError } from "../support/errors.js";
 import { printable } from "../support/text.js";
-import { type Command, optionsFrom, withFlags } from "./flags.js";
+import { incomplete } from "./event-lines.js";
+import { type Command, optionsFrom, withFlags, withJson } from "./flags.js";
 import { Progress } from "./progress.js";
 import { resumeAdvice } from "./resume-command.js";
-import { interruptible } from "./signals.js";
+import { type SideOptions, SideOutputs, sideOptions, sideOptionsFrom } from "./side-outputs.js";
 import { AdvisedError } from "./terminal.js";
 
 export const run: Command = {
@@ -20,7 +24,7 @@ export const run: Command = {
   ],
   ifRepeated: { model: "For several, use: gelato-eval sweep" },
   define: (parser) =>
-    withFlags(parser, runOptions)
+    withJson(withFlags(withFlags(parser, runOptions), sideOptions), "Print each benchmark's totals as JSON")
       .option("verbose", { alias: "v", type: "boolean", describe: "A line per sample" })
       .option("alone", {
         type: "boolean",
@@ -29,37 +33,61 @@ export const run: Command = {
   run(argv) {
     return runAndShow(
       optionsFrom(argv, runOptions),
-      { verbose: argv.verbose === true, alone: argv.alone === true },
+      {
+        verbose: argv.verbose === true,
+        alone: argv.alone === true,
+        json: argv.json === true,
+        ...sideOptionsFrom(argv),
+      },
       argv.alone ? undefined : placeFromEnvironment(),
     );
   },
 };
 
-export function runAndShow(
-  options: RunOptions,
-  { verbose = false, alone = false } = {},
-  place?: NodePlace,
-): Promise<number> {
-  const progress = new Progress(verbose);
-  const howToResume = resumeAdvice({ ...options, ...(verbose && { verbose }), ...(alone && { alone }) });
+interface Showing extends SideOptions {
+  verbose?: boolean;
+  alone?: boolean;
+  json?: boolean;
+}
+
+function stepFor({ step, modelName, model }: RunOptions): number | null {
+  return step ?? stepOf(String(modelName ?? "")) ?? stepOf(String(model));
+}
+
+export function runAndShow(options: RunOptions, showing: Showing = {}, place?: NodePlace): Promise<number> {
+  const { model, label } = options;
+  const step = stepFor(options);
+  if (showing.tensorboard !== undefined && model !== undefined && step === null)
+    throw optionError(`--tensorboard draws by step, and ${model} names none. Give it with --step.`, "tensorboard");
+  const progress = new Progress(showing.verbose === true);
+  const given = Object.entries(showing).filter(([, value]) => value);
+  const howToResume = resumeAdvice({ ...options, ...Object.fromEntries(given) });
   const sayStopped = (): void => {
     progress.stop();
     console.error(`Stopped. ${howToResume}`);
   };
-  const paths: string[] = [];
-  const onEvent = (event: RunEvent): unknown => (event.type === "log" ? paths.push(event.path) : progress.show(event));
+  const outputs = new SideOutputs(place && place.node > 0 ? {} : showing, progress);
+  const stored: StoredLog[] = [];
+  const onEvent = (event: RunEvent): void => {
+    if (event.type === "log") stored.push(event);
+    outputs.onEvent(event);
+  };
   const outputDir = runOptions.shape.outputDir.parse(undefined);
-  return interruptible(sayStopped, async (signal) => {
+  return outputs.run("run", sayStopped, async (signal) => {
     const logs = await runEvaluation({ outputDir, ...options, signal, onEvent }, { place, dropsStreamed: true })
       .finally(() => progress.stop())
       .catch((error) => {
         const resumable = error instanceof GelatoError && progress.started;
         throw resumable ? new AdvisedError(error, howToResume) : error;
       });
-    if (logs.length > 0)
-      console.log([summaryText(logs), "", ...paths.map((path) => `Log: ${printable(path)}`)].join("\n"));
+    if (logs.length === 0) return { outcome: "done" };
+    if (step !== null) outputs.draw({ model, label, step, varied: {}, logs });
+    await outputs.settled();
+    if (showing.json) console.log(JSON.stringify({ model, label: label ?? null, step, ...totalsOf(stored) }, null, 2));
+    else console.log([summaryText(logs), "", ...stored.map(({ path }) => `Log: ${printable(path)}`)].join("\n"));
     const failures = failureList(logs);
-    if (failures) console.error(`${failures}\n${howToResume}`);
-    return failures ? 1 : 0;
+    if (!failures) return { outcome: "done" };
+    console.error(`${failures}\n${howToResume}`);
+    return incomplete(failures);
   });
 }

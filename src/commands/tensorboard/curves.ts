@@ -1,0 +1,140 @@
+/** The curves in a TensorBoard folder. Each keeps its points as JSON too, from which its event file is made. */
+import { existsSync } from "node:fs";
+import { mkdir, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import { z } from "zod";
+import type { Log } from "../../runs/log.js";
+import { runOf } from "../../runs/stored-run.js";
+import { GelatoError, writeError } from "../../support/errors.js";
+import { namesIn, replaceFile } from "../../support/files.js";
+import { readJson } from "../../support/json.js";
+import { withLock } from "../../support/lock.js";
+import { tryWriting } from "../../support/output.js";
+import { type Evaluation, freeName, namesFor, settingsOf, sourceOf } from "./curve-names.js";
+import { writePoints } from "./event-file.js";
+import { averageScalars, benchmarkScalars, HEADINGS, tagPart } from "./scalars.js";
+
+/** TensorBoard's Python reader follows only the newest file of a folder, so ours never lie beside a trainer's. */
+const OWN_FOLDER = "gelato-eval";
+const CURVE_FILE = "curve.json";
+const LOCK_FILE = ".lock";
+const AVERAGE = "average";
+
+const curveSchema = z.object({
+  label: z.string().nullable(),
+  settings: z.record(z.string(), z.string()),
+  began: z.number(),
+  /** What each benchmark, and each set of them, is called in tags. */
+  names: z.record(z.string(), z.string()),
+  points: z.array(
+    z.object({
+      step: z.number(),
+      time: z.number(),
+      source: z.string(),
+      /** By the keys of `names`, then by tag. */
+      scalars: z.record(z.string(), z.record(z.string(), z.number())),
+    }),
+  ),
+});
+type Curve = z.infer<typeof curveSchema> & { name: string };
+type Scalars = Curve["points"][number]["scalars"];
+
+const now = (): number => Date.now() / 1000;
+
+async function orUnwritable<T>(directory: string, work: (folder: string) => Promise<T>): Promise<T> {
+  try {
+    return await work(join(directory, OWN_FOLDER));
+  } catch (error) {
+    if (error instanceof GelatoError) throw error;
+    throw writeError(`curves into ${directory}`, error, "Choose another --tensorboard");
+  }
+}
+
+async function curvesIn(folder: string): Promise<Curve[]> {
+  const curves: Curve[] = [];
+  for (const name of namesIn(folder).filter((one) => existsSync(join(folder, one, CURVE_FILE)))) {
+    const stored = await readJson(join(folder, name, CURVE_FILE), curveSchema, "INVALID_INPUT").catch((error) => {
+      throw new GelatoError("WRITE_FAILED", `${error.message} To draw that curve anew, delete its folder.`);
+    });
+    curves.push({ ...stored, name });
+  }
+  return curves.sort((a, b) => a.began - b.began);
+}
+
+async function save(folder: string, { name, ...curve }: Curve): Promise<void> {
+  await replaceFile(join(folder, name, CURVE_FILE), (draft) => writeFile(draft, JSON.stringify(curve)));
+  const points = curve.points.map((point) => ({
+    ...point,
+    scalars: Object.assign({}, ...Object.values(point.scalars)),
+  }));
+  await writePoints(join(folder, name), curve.began, points);
+}
+
+/** Throws as `drawPoint` would, but changes nothing. */
+export function checkCurves(directory: string): Promise<void> {
+  return orUnwritable(directory, async (folder) => {
+    await tryWriting(join(folder, LOCK_FILE));
+    await curvesIn(folder);
+  });
+}
+
+/** A label joins a training run's folders, until two of them turn out to have the same step. */
+async function curveFor(evaluation: Evaluation, curves: readonly Curve[], folder: string): Promise<Curve> {
+  const { label = null, step } = evaluation;
+  const [settings, source] = [settingsOf(evaluation), sourceOf(evaluation)];
+  const alike = curves.filter((curve) => curve.label === label && isDeepStrictEqual(curve.settings, settings));
+  const own = alike.find(({ points }) => points.some((point) => point.source === source));
+  const curve = own ?? (label === null ? undefined : alike[0]);
+  // A folder that names no step may be a temporary one, which says nothing of its training run.
+  const hasRival =
+    source.includes("*") && curve?.points.some((point) => point.step === step && point.source !== source);
+  if (curve && !hasRival) return curve;
+  const points = own?.points.filter((point) => point.source === source) ?? [];
+  if (own) await save(folder, { ...own, points: own.points.filter((point) => point.source !== source) });
+  const names = namesFor(evaluation, (name) => curves.find((other) => other.name === name)?.settings);
+  const name = freeName(names, (one) => existsSync(join(folder, one)));
+  return { name, label, settings, began: now(), names: { ...own?.names }, points };
+}
+
+/** One tag means one benchmark, or one set of them, in all the curves, since TensorBoard draws them in one chart. */
+function scalarsOf(logs: readonly Log[], curve: Curve, curves: readonly Curve[]): Scalars {
+  const known: Curve["names"] = Object.assign({}, ...curves.map(({ names }) => names));
+  const nameOf = (key: string, wanted: string[], reserved: string[] = []): string => {
+    const taken = [...Object.values(known), ...reserved];
+    known[key] ??= freeName(wanted.map(tagPart), (name) => taken.includes(name));
+    curve.names[key] = known[key];
+    return known[key];
+  };
+  const scalars: Scalars = {};
+  for (const log of logs) {
+    const { dataset, annotations_sha256: hash, annotations_path: path } = log.metadata;
+    // One file may be run on two folders of images.
+    const key = freeName([`${dataset} ${hash}`], (one) => one in scalars);
+    const title = runOf(log, path).benchmark;
+    const name = nameOf(key, [title, `${title} (${path})`], [AVERAGE, ...Object.values(HEADINGS)]);
+    scalars[key] = benchmarkScalars(name, log);
+  }
+  if (logs.length === 1) return scalars;
+  const keys = Object.keys(scalars).sort();
+  const name = nameOf(keys.join(), [AVERAGE, `${AVERAGE} of ${keys.map((key) => known[key]).join(", ")}`]);
+  return { ...scalars, [keys.join()]: averageScalars(name, logs) };
+}
+
+/** Puts an evaluation on its curve, in the place of an earlier one of its step. Resolves to the curve's folder. */
+export function drawPoint(directory: string, evaluation: Evaluation): Promise<string> {
+  return orUnwritable(directory, async (folder) => {
+    await mkdir(folder, { recursive: true });
+    return withLock(join(folder, LOCK_FILE), async () => {
+      const curves = await curvesIn(folder);
+      const curve = await curveFor(evaluation, curves, folder);
+      const { step, logs } = evaluation;
+      const earlier = curve.points.find((point) => point.step === step);
+      const scalars = { ...earlier?.scalars, ...scalarsOf(logs, curve, curves) };
+      const time = earlier && isDeepStrictEqual(earlier.scalars, scalars) ? earlier.time : now();
+      const point = { step, time, source: sourceOf(evaluation), scalars };
+      await save(folder, { ...curve, points: [...curve.points.filter((one) => one !== earlier), point] });
+      return join(folder, curve.name);
+    });
+  });
+}
