@@ -118,6 +118,7 @@ inline StoredTensor stored_tensor_from(const Fields& tensor) {
 inline EngineOptions engine_options_from(const Fields& options) {
   return {.scheduler = {.cache_tokens = options.integer("cacheTokens"),
                         .state_slots = options.integer("stateSlots"),
+                        .kept_prefixes = options.integer("keptPrefixes"),
                         .batch_tokens = options.integer("batchTokens"),
                         .image_token = options.integer("imageToken"),
                         .end_tokens = options.numbers("endTokens")},
@@ -130,11 +131,18 @@ inline EngineRequest screenshot_from(const Fields& screenshot) {
                    .head = prefix.numbers("head"),
                    .rows = screenshot.integer("rows"),
                    .columns = screenshot.integer("columns"),
-                   .questions = prefix.objects("questions", question_from)};
+                   .questions = prefix.objects("questions", question_from),
+                   .key = prefix.has("key") ? prefix.integer("key") : 0,
+                   .cached = screenshot.has("cached") && screenshot.flag("cached")};
+  };
+  const auto bytes = [&](const char* name) {
+    return screenshot.has(name) ? screenshot.bytes(name) : std::span<uint8_t>();
   };
   return {.prefixes = screenshot.objects("prefixes", prefix_from),
           .owner = screenshot.integer("owner"),
-          .rgb = screenshot.has("rgb") ? screenshot.bytes("rgb") : std::span<uint8_t>()};
+          .rgb = bytes("rgb"),
+          .features = bytes("features"),
+          .features_copy = bytes("featuresCopy")};
 }
 
 inline std::vector<Upcoming> upcoming_from(const Fields& step) {

@@ -91,6 +91,8 @@ struct JsWriter {
   [[nodiscard]] Napi::Value js(const StepResult& result) const {
     return object({{"begun", js(result.collected.begun)},
                    {"answers", js(result.collected.complete)},
+                   {"missed", js(result.collected.missed)},
+                   {"prefixKeys", js(result.prefix_keys)},
                    {"visionMs", js(result.vision_ms)},
                    {"decoderMs", js(result.decoder_ms)},
                    {"tokens", js(result.tokens)},

@@ -1,8 +1,10 @@
 #include "engine/engine.h"
 
 #include <ATen/ops/empty.h>
+#include <ATen/ops/from_blob.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/sampler.h"
 #include "engine/upload_batch.h"
@@ -17,6 +19,11 @@ std::vector<Value> download(const at::Tensor& tensor) {
   if (!tensor.defined()) return {};
   const at::Tensor host = tensor.cpu().contiguous();
   return {host.const_data_ptr<Value>(), host.const_data_ptr<Value>() + host.numel()};
+}
+
+void copy_out(const at::Tensor& tensor, std::span<uint8_t> bytes) {
+  TORCH_CHECK(bytes.size() == tensor.nbytes(), "the features take ", tensor.nbytes(), " bytes, not ", bytes.size());
+  at::from_blob(bytes.data(), tensor.sizes(), tensor.scalar_type()).copy_(tensor);
 }
 
 }  // namespace
@@ -51,19 +58,24 @@ StepResult Engine::step(std::span<const int64_t> aborted, std::span<const Engine
   for (const int64_t request : scheduler_->abort(aborted)) release_features(request);
   std::vector<ops::TimingEvent> encoded;
   encoded.emplace_back(device);
+  std::vector<std::pair<at::Tensor, std::span<uint8_t>>> copies;
   for (const EngineRequest& screenshot : screenshots) {
     for (const Request& prefix : screenshot.prefixes) scheduler_->add(prefix);
-    if (screenshot.owner == runtime_->group->rank()) encode(screenshot);
+    if (screenshot.owner == runtime_->group->rank() && !screenshot.cached()) encode(screenshot);
+    if (!screenshot.features_copy.empty()) {
+      copies.emplace_back(features_.at(screenshot.prefixes.at(0).id).levels, screenshot.features_copy);
+    }
     encoded.emplace_back(device);
   }
   // What is no longer upcoming has been given up.
   std::erase_if(staged_,
                 [&](const auto& entry) { return std::ranges::count(upcoming, entry.first, &Upcoming::id) == 0; });
   // Only now, so that the ranks encode at the same time.
-  for (const EngineRequest& screenshot : screenshots) share_features(screenshot);
+  for (const EngineRequest& screenshot : screenshots) {
+    if (!screenshot.cached()) share_features(screenshot);
+  }
 
   StepResult result;
-  if (scheduler_->idle()) return result;
   const ops::TimingEvent started(device);
   const StepPlan plan = scheduler_->schedule();
   Choice choice;
@@ -73,26 +85,36 @@ StepResult Engine::step(std::span<const int64_t> aborted, std::span<const Engine
   }
   const ops::TimingEvent finished(device);
   stage(upcoming);  // the device still has the end of the step to work on
-  result.decoder_ms = finished.ms_since(started);
+  result.decoder_ms = plan.tokens.empty() ? 0 : finished.ms_since(started);
   result.collected =
       scheduler_->collect(download<int64_t>(choice.tokens), download<float>(choice.logprobs), result.decoder_ms);
   result.tokens = std::ssize(plan.tokens);
   result.backlog = scheduler_->backlog();
+  result.prefix_keys = scheduler_->prefix_keys();
+  for (const auto& [features, bytes] : copies) copy_out(features, bytes);  // last, since it waits for the device
   result.kernels = ops::kernel_log::take_new();
   for (size_t i = 0; i < screenshots.size(); ++i) {
-    result.vision_ms.push_back(screenshots[i].owner == runtime_->group->rank() ? encoded[i + 1].ms_since(encoded[i])
-                                                                               : 0);
+    result.vision_ms.push_back(screenshots[i].rgb.empty() ? 0 : encoded[i + 1].ms_since(encoded[i]));
   }
   return result;
 }
 
 void Engine::encode(const EngineRequest& screenshot) {
   const Request& request = screenshot.prefixes.at(0);
+  if (!screenshot.features.empty()) {
+    const at::Tensor bytes = ops::upload(screenshot.features, runtime_->options.device());
+    features_[request.id].levels = bytes.view(runtime_->options.dtype().toScalarType()).view(features_shape(request));
+    return;
+  }
   const int64_t cell = vision_config_.patch_size * vision_config_.merge_size;
   const auto staged = staged_.extract(request.id);
   if (runtime_->ops.stages_uploads) ops::kernel_log::ran("upload", staged ? "staged" : "direct");
   const at::Tensor bytes = staged ? staged.mapped() : ops::upload(screenshot.rgb, runtime_->options.device());
   features_[request.id].levels = tower_->encode(bytes.view({request.rows * cell, request.columns * cell, 3}));
+}
+
+std::vector<int64_t> Engine::features_shape(const Request& request) const {
+  return {1 + std::ssize(vision_config_.deepstack_layers), request.image_tokens(), decoder_.width()};
 }
 
 void Engine::stage(std::span<const Upcoming> upcoming) {
@@ -106,10 +128,7 @@ void Engine::share_features(const EngineRequest& screenshot) {
   const Request& request = screenshot.prefixes.at(0);
   auto& [features, readers] = features_[request.id];
   readers = std::ssize(screenshot.prefixes);
-  if (!features.defined()) {
-    const int64_t levels = 1 + std::ssize(vision_config_.deepstack_layers);
-    features = at::empty({levels, request.image_tokens(), decoder_.width()}, runtime_->options);
-  }
+  if (!features.defined()) features = at::empty(features_shape(request), runtime_->options);
   runtime_->group->broadcast(features, screenshot.owner);
 }
 
@@ -118,6 +137,7 @@ void Engine::release_features(int64_t request) {
 }
 
 at::Tensor Engine::forward(const StepPlan& plan) {
+  if (plan.tokens.empty()) return {};
   const at::Device device = runtime_->options.device();
   if (!plan.copy_to.empty()) {
     Decoder::copy_tokens(cache_, ops::upload(plan.copy_from, device), ops::upload(plan.copy_to, device));

@@ -19,7 +19,12 @@ namespace gelato {
 struct EngineRequest {
   std::vector<Request> prefixes;  // never empty; they differ only in their heads and questions
   int64_t owner = 0;              // the rank that encodes it
-  std::span<const uint8_t> rgb;   // on that rank only
+  // The rest is on that rank only. It gets the pixels, or else the features that an earlier load made of them.
+  std::span<const uint8_t> rgb;
+  std::span<const uint8_t> features;
+  std::span<uint8_t> features_copy;  // unless empty, it is filled with the features
+
+  [[nodiscard]] bool cached() const { return prefixes.at(0).cached; }  // then they all are
 };
 
 // The pixels of a screenshot that a later step will bring.
@@ -35,10 +40,11 @@ struct EngineOptions {
 
 struct StepResult {
   Collected collected;
-  std::vector<double> vision_ms;  // for each screenshot given; zero where another rank encoded it
+  std::vector<double> vision_ms;  // for each screenshot given; zero unless this rank encoded it
   double decoder_ms = 0;
   int64_t tokens = 0;  // that it ran
   int64_t backlog = 0;
+  std::vector<int64_t> prefix_keys;
   std::vector<ops::kernel_log::Entry> kernels;  // those that no earlier step has reported
 };
 
@@ -61,6 +67,7 @@ class Engine {
   };
 
   void encode(const EngineRequest& screenshot);
+  [[nodiscard]] std::vector<int64_t> features_shape(const Request& request) const;
   void stage(std::span<const Upcoming> upcoming);
   void share_features(const EngineRequest& screenshot);
   void release_features(int64_t request);

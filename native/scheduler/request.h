@@ -31,6 +31,8 @@ struct Request {
   int64_t rows = 0;  // of image tokens
   int64_t columns = 0;
   std::vector<Question> questions;
+  int64_t key = 0;      // unless 0, the prefix stays in the cache under this number
+  bool cached = false;  // an earlier request brought the prefix of that key, so this one has no features
 
   [[nodiscard]] int64_t image_tokens() const { return rows * columns; }
   [[nodiscard]] int64_t prefix_length() const { return std::ssize(head) + image_tokens(); }

@@ -33,6 +33,10 @@ void Scheduler::add(Request request) {
     group.question = std::move(question);
   }
   if (prefix.questions.empty()) throw std::invalid_argument("a screenshot has no questions");
+  if (request.cached) {
+    cached_.touch(request.key);
+    prefix.done = request.prefix_length();
+  }
   prefix.request = std::move(request);
   groups_.push_back(std::move(prefix));
 }
@@ -56,6 +60,7 @@ std::vector<int64_t> Scheduler::abort(std::span<const int64_t> questions) {
 StepPlan Scheduler::schedule() {
   StepPlan plan;
   share_budget(plan);
+  groups_.remove_if([](const PrefixGroup& prefix) { return prefix.questions.empty(); });
   for (const PrefixGroup& prefix : groups_) pack_prefix(prefix, plan);
   for (const PrefixGroup& prefix : groups_) pack_questions(prefix, plan);
   return plan;
@@ -71,7 +76,11 @@ void Scheduler::share_budget(StepPlan& plan) {
   }
   for (PrefixGroup& prefix : groups_) {
     const int64_t length = prefix.request.prefix_length();
-    if (prefix.slots.count == 0 && !reserve(prefix, length)) return;
+    if (prefix.slots.count == 0 && !place_prefix(prefix)) {
+      if (!prefix.request.cached) return;
+      drop_missed(prefix);
+      continue;
+    }
     prefix.planned = std::min(length - prefix.done, budget);
     budget -= prefix.planned;
     if (prefix.done + prefix.planned < length) return;
@@ -80,6 +89,26 @@ void Scheduler::share_budget(StepPlan& plan) {
       if (group.lacks_sequences()) return;  // it has the first claim to any room
     }
   }
+}
+
+bool Scheduler::place_prefix(PrefixGroup& prefix) {
+  const Request& request = prefix.request;
+  if (!request.cached) {
+    if (!reserve(prefix, request.prefix_length())) return false;
+    // Already, since no later request has its turn before the step that ends this prefix.
+    if (request.key != 0) cached_.insert({.key = request.key, .slots = prefix.slots, .state = prefix.state});
+    return true;
+  }
+  const std::optional<CachedPrefix> found = cached_.acquire(request.key);
+  if (!found) return false;
+  if (found->slots.count != request.prefix_length()) throw std::invalid_argument("a key names another prefix");
+  prefix.slots = found->slots;
+  prefix.state = found->state;
+  return true;
+}
+
+void Scheduler::drop_missed(PrefixGroup& prefix) {
+  for (const QuestionGroup& group : std::exchange(prefix.questions, {})) missed_.push_back(group.question.id);
 }
 
 void Scheduler::plan_answers(QuestionGroup& group, int64_t& budget, StepPlan& plan) {
@@ -135,15 +164,42 @@ void Scheduler::assign_answers(QuestionGroup& group) {
 
 // Takes all or nothing.
 bool Scheduler::reserve(Progress& progress, int64_t tokens) {
-  if (reserve_state(progress.state)) progress.slots = pool_.take(tokens);
+  if (reserve_state(progress.state)) progress.slots = take(pool_, tokens);
   if (progress.slots.count == 0) release(progress);
   return progress.slots.count > 0;
 }
 
 bool Scheduler::reserve_state(Slots& state) {
   if (options_.state_slots == 0) return true;
-  if (state.count == 0) state = states_.take(1);
+  if (state.count == 0) state = take(states_, 1);
   return state.count > 0;
+}
+
+Slots Scheduler::take(SlotPool& pool, int64_t count) {
+  Slots slots = pool.take(count);
+  while (slots.count == 0 && evict()) slots = pool.take(count);
+  return slots;
+}
+
+bool Scheduler::evict(int64_t kept) {
+  const std::optional<CachedPrefix> evicted = cached_.evict(kept);
+  if (!evicted) return false;
+  pool_.give_back(evicted->slots);
+  states_.give_back(evicted->state);
+  return true;
+}
+
+void Scheduler::release_prefix(PrefixGroup& prefix) {
+  const int64_t key = prefix.request.key;
+  if (key == 0 || prefix.slots.count == 0) {
+    release(prefix);
+  } else if (prefix.done < prefix.request.prefix_length()) {
+    cached_.erase(key);
+    release(prefix);
+  } else {
+    cached_.release(key);
+    evict(options_.kept_prefixes);
+  }
 }
 
 void Scheduler::release(Progress& progress) {
@@ -169,8 +225,9 @@ void Scheduler::release_finished() {
     }
     prefix.questions.remove_if([](const QuestionGroup& group) { return group.unfinished == 0; });
     if (prefix.questions.empty()) {
-      release(prefix);
-    } else if (prefix.questions.back().done() > 0) {  // questions begin in order, so every one has its own copy
+      release_prefix(prefix);
+    } else if (prefix.request.key == 0 && prefix.questions.back().done() > 0) {
+      // Questions begin in order, so every one has its own copy.
       states_.give_back(std::exchange(prefix.state, {}));
     }
   }
@@ -178,7 +235,7 @@ void Scheduler::release_finished() {
 }
 
 Collected Scheduler::collect(std::span<const int64_t> tokens, std::span<const float> logprobs, double step_ms) {
-  Collected collected;
+  Collected collected{.missed = std::exchange(missed_, {})};
   Chosen chosen{.tokens = tokens, .logprobs = logprobs, .step_ms = step_ms};
   for (PrefixGroup& prefix : groups_) {
     const bool prefix_ran = prefix.planned > 0;
@@ -225,6 +282,15 @@ int64_t Scheduler::backlog() const {
     for (const QuestionGroup& group : prefix.questions) tokens += group.length() - group.done();
   }
   return tokens;
+}
+
+std::vector<int64_t> Scheduler::prefix_keys() const {
+  std::vector<int64_t> keys = cached_.keys();
+  for (const PrefixGroup& prefix : groups_) {
+    const Request& request = prefix.request;
+    if (request.key != 0 && !request.cached && prefix.slots.count == 0) keys.push_back(request.key);
+  }
+  return keys;
 }
 
 }  // namespace gelato

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "scheduler/prefix_cache.h"
 #include "scheduler/request.h"
 #include "scheduler/slot_pool.h"
 #include "scheduler/step_plan.h"
@@ -16,6 +17,7 @@ namespace gelato {
 struct SchedulerOptions {
   int64_t cache_tokens = 0;
   int64_t state_slots = 0;  // for a model with recurrent states: one for each prefix, question and sequence
+  int64_t kept_prefixes = 0;  // the most that stay in the cache with no question
   int64_t batch_tokens = 0;
   int64_t image_token = 0;
   Tokens end_tokens;
@@ -24,6 +26,7 @@ struct SchedulerOptions {
 struct Collected {
   std::vector<int64_t> begun;    // the questions that got their first token
   std::vector<Answer> complete;  // all of a question's at once, in the order of its seeds
+  std::vector<int64_t> missed;   // the questions that were dropped, because their cached prefix had been evicted
 };
 
 // Continuous batching by a token budget. It is deterministic, so ranks that get the same calls stay in step.
@@ -31,6 +34,9 @@ struct Collected {
 //
 // A question runs once, in its first sequence, and its further sequences get a copy. An answer leaves the question's
 // slots as they are, so if there is no room for a sequence each, the answers take turns in those that there are.
+//
+// A request takes up a cached prefix only at its turn. Until then the prefix can be evicted, so the first request in
+// line always finds room.
 class Scheduler {
  public:
   // Bounds the logits, which take a row of the whole vocabulary for each.
@@ -41,6 +47,7 @@ class Scheduler {
   void add(Request request);
   // Forgets those of the questions that it has. Returns the request of each prefix that is thereby left unfinished.
   std::vector<int64_t> abort(std::span<const int64_t> questions);
+  // The plan has no tokens if every request has missed its prefix.
   StepPlan schedule();
   // Takes the token chosen for each draw of the last plan.
   Collected collect(std::span<const int64_t> tokens, std::span<const float> logprobs, double step_ms);
@@ -48,6 +55,8 @@ class Scheduler {
   [[nodiscard]] bool idle() const { return groups_.empty(); }
   // Prompt tokens that have not run yet.
   [[nodiscard]] int64_t backlog() const;
+  // Of the prefixes that are in the cache, or on their way there.
+  [[nodiscard]] std::vector<int64_t> prefix_keys() const;
 
  private:
   struct Progress {
@@ -85,6 +94,8 @@ class Scheduler {
   };
 
   void share_budget(StepPlan& plan);
+  bool place_prefix(PrefixGroup& prefix);
+  void drop_missed(PrefixGroup& prefix);
   void plan_answers(QuestionGroup& group, int64_t& budget, StepPlan& plan);
   bool plan_question(QuestionGroup& group, int64_t& budget);
   void add_sequences(QuestionGroup& group);
@@ -92,7 +103,10 @@ class Scheduler {
   void collect_answers(QuestionGroup& group, Chosen& chosen, Collected& collected);
   bool reserve(Progress& progress, int64_t tokens);
   bool reserve_state(Slots& state);
+  Slots take(SlotPool& pool, int64_t count);
+  bool evict(int64_t kept = 0);
   void release(Progress& progress);
+  void release_prefix(PrefixGroup& prefix);
   void release(QuestionGroup& group);
   void release_finished();
 
@@ -105,6 +119,8 @@ class Scheduler {
   SchedulerOptions options_;
   SlotPool pool_;
   SlotPool states_;
+  PrefixCache cached_;
+  std::vector<int64_t> missed_;
   int64_t sequences_ = 0;
   std::list<PrefixGroup> groups_;
 };

@@ -1,9 +1,10 @@
-"""Stores make_depth.py's `ninth-30b` in the other formats, for scripts/bench-loading.js.
+"""Stores make_depth.py's `ninth-30b` in the other formats, for scripts/bench-loading.js and bench-reuse.js.
 
     python scripts/reference/make_depth_formats.py OUT_DIR
 
 `lora-linear/` adapts every linear layer at rank 32, `dora-linear/` does so with DoRA, and `lora-experts/` adapts the
-experts too, at rank 16. `fp8/` has blocks of 128. make_fsdp_shards.py makes the shards.
+experts too, at rank 16. `lora-steps/` has five adapters of the language model alone. `fp8/` has blocks of 128.
+make_fsdp_shards.py makes the shards.
 """
 
 import json
@@ -24,6 +25,9 @@ ADAPTERS = {
     "lora-linear": LoraConfig(r=32, target_modules=LINEAR, init_lora_weights=False),
     "dora-linear": LoraConfig(r=32, target_modules=LINEAR, init_lora_weights=False, use_dora=True),
     "lora-experts": LoraConfig(r=16, target_modules=LINEAR, target_parameters=EXPERTS, init_lora_weights=False),
+} | {
+    f"lora-steps/checkpoint-{step}": LoraConfig(r=32, target_modules=LINEAR[:4], init_lora_weights=False)
+    for step in range(100, 600, 100)
 }
 
 
@@ -31,7 +35,7 @@ def write_adapters(base: Path) -> None:
     model = AutoModelForImageTextToText.from_pretrained(base, dtype=torch.bfloat16)
     for name, settings in ADAPTERS.items():
         adapted = get_peft_model(model, settings)
-        adapted.save_pretrained(base.with_name(name))
+        adapted.save_pretrained(base.parent / name)
         model = adapted.unload()
 
 

@@ -11,6 +11,8 @@ export interface BackendRequest extends View, Question {
   image: ImageSource;
   /** Equal only for the same file. */
   imageKey: string;
+  /** The key is a hash of the file, so the engine may answer later calls from what it has computed for this one. */
+  keyedByContent?: boolean;
 }
 
 /** The largest input that a model must have room for. */

@@ -156,6 +156,7 @@ export class EngineBackend extends Pool implements Backend {
     const common = {
       installation: host.installation,
       rankCache: host.rankCache,
+      featureCache: host.featureCache,
       threads,
       localRanks: devices.length,
       workload,
@@ -185,7 +186,7 @@ export class EngineBackend extends Pool implements Backend {
     const { head, tail, prefill: start } = wording.encode(request.instruction, resized, request.prompt);
     const isGreedy = !sampling?.temperature;
     const { answers, decodeMs, resizeMs, visionMs, firstTokenAt } = await this.ask(
-      { image, imageKey, crop, enlarged, resized },
+      { image, imageKey, crop, enlarged, resized, keyedByContent: request.keyedByContent },
       { head, tokens: tail, newTokens, sampling: isGreedy ? undefined : sampling },
       request.signal,
     );

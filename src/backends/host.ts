@@ -1,4 +1,5 @@
 import { checkDtype } from "../engine/dtype.js";
+import { FeatureCache } from "../engine/features/cache.js";
 import type { Machine } from "../engine/layout.js";
 import { findGpus } from "../engine/placement.js";
 import type { CrashPolicy } from "../engine/pool.js";
@@ -14,12 +15,17 @@ export interface Host extends Machine {
   installation: Installation;
   /** Where rank processes wait for the next model, if there will be one. */
   rankCache?: RankCache;
+  featureCache?: FeatureCache;
   onCrash?: CrashPolicy;
 }
 
-export async function openHost(settings: Pick<ModelSettings, "device" | "dtype">, watcher: Watcher): Promise<Host> {
+type HostSettings = Pick<ModelSettings, "device" | "dtype"> & { featureDir?: string; featureCache?: number };
+
+export async function openHost(settings: HostSettings, watcher: Watcher): Promise<Host> {
   const installation = await ensureInstallation(watcher);
   const gpus = await findGpus(installation, settings.device, watcher.notify);
   checkDtype(settings.dtype, gpus);
-  return { installation, gpus, freeHostBytes: freeHostBytes() };
+  const { featureDir: folder, featureCache: budget } = settings;
+  const featureCache = folder && budget ? await FeatureCache.open(folder, budget, watcher.notify) : undefined;
+  return { installation, gpus, freeHostBytes: freeHostBytes(), featureCache };
 }

@@ -103,6 +103,8 @@ export interface EngineOptions {
   cacheTokens: number;
   /** For recurrent states; 0 for a model that has none. */
   stateSlots: number;
+  /** The most prefixes that stay in the cache with no question. */
+  keptPrefixes: number;
   batchTokens: number;
   imageToken: number;
   endTokens: number[];
@@ -119,16 +121,29 @@ export interface EngineQuestion {
   sampling?: Sampling;
 }
 
+export interface EnginePrefix {
+  head: number[];
+  questions: EngineQuestion[];
+  /** With one, the prefix stays in the cache under this number. */
+  key?: number;
+}
+
 export interface EngineRequest {
   id: number;
   /** Of image tokens. */
   rows: number;
   columns: number;
   /** Each has tokens before the image, and questions with those after it. All read one encoding of the image. */
-  prefixes: { head: number[]; questions: EngineQuestion[] }[];
-  /** The rank that encodes it, which alone is given `rgb`. */
+  prefixes: EnginePrefix[];
+  /** Earlier requests brought the prefixes of these keys, so nothing is encoded. */
+  cached?: boolean;
+  /** The rank that encodes it, which alone is given the rest. */
   owner: number;
   rgb?: Uint8Array;
+  /** In place of `rgb`: what the same tower has made of it before. */
+  features?: Uint8Array;
+  /** It is filled with the features. */
+  featuresCopy?: Uint8Array;
 }
 
 export interface Answer {
@@ -152,7 +167,11 @@ export interface StepResult {
   begun: number[];
   /** All of a question's come at once, in the order of its seeds. */
   answers: Answer[];
-  /** For each screenshot given; zero where another rank encoded it. */
+  /** The questions that were dropped, because their cached prefix had been evicted. */
+  missed: number[];
+  /** Of the prefixes that are in the cache, or on their way there. */
+  prefixKeys: number[];
+  /** For each screenshot given; zero unless this rank encoded it. */
   visionMs: number[];
   decoderMs: number;
   /** How many it ran. */

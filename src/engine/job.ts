@@ -3,7 +3,7 @@ import type { View } from "../grounding/pass.js";
 import type { ImageSource } from "../images/decode.js";
 import type { GelatoError } from "../support/errors.js";
 import { sum } from "../support/units.js";
-import type { Answer, EngineQuestion, EngineRequest } from "./addons.js";
+import type { Answer, EnginePrefix, EngineQuestion } from "./addons.js";
 import type { Preparation } from "./fit-image.js";
 
 /** What questions can share: a view of a screenshot, which the vision tower encodes once. */
@@ -11,6 +11,8 @@ export interface Picture extends View {
   /** Equal only for the same file. */
   imageKey: string;
   image: ImageSource;
+  /** Then the key holds even if a file is rewritten, and so a prefix may outlast its questions. */
+  keyedByContent?: boolean;
 }
 
 /** Equal for the same pixels. */
@@ -34,7 +36,8 @@ export interface Asked extends Omit<EngineQuestion, "id"> {
 
 export interface Question extends Asked {
   headKey: string;
-  resolve(completion: Completion): void;
+  /** With nothing if it must be asked again, since the prefix that it was sent to has been evicted. */
+  resolve(completion: Completion | undefined): void;
   reject(error: GelatoError): void;
 }
 
@@ -46,22 +49,29 @@ export interface Job {
   questions: Map<number, Question>;
   /** Whether an engine has it, after which no question may join. */
   begun: boolean;
+  /** Whether it was given to its replica for the prefixes there, with no picture. */
+  cached?: boolean;
   /** How often a replica has failed while running it. */
   strikes: number;
 }
 
 /** There are several where a prompt has its instruction before the image. */
-export function prefixesOf({ questions }: Job): EngineRequest["prefixes"] {
+export function prefixesOf({ questions }: Job): EnginePrefix[] {
   return groups(questions, ([, { headKey }]) => headKey).map(([, members]) => ({
     head: members[0]?.[1].head ?? [],
     questions: members.map(([id, { tokens, newTokens, sampling }]) => ({ id, tokens, newTokens, sampling })),
   }));
 }
 
+/** That must run before the job's questions. */
+export function prefixTokens({ cached, imageTokens }: Job, head: readonly number[] = []): number {
+  return cached ? 0 : head.length + imageTokens;
+}
+
 export function promptTokens(job: Job): number {
   return sum(
     prefixesOf(job).map(
-      ({ head, questions }) => head.length + job.imageTokens + sum(questions.map(({ tokens }) => tokens.length)),
+      ({ head, questions }) => prefixTokens(job, head) + sum(questions.map(({ tokens }) => tokens.length)),
     ),
   );
 }

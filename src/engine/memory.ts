@@ -23,6 +23,8 @@ export interface Workload {
   newTokens: number;
   /** For each question, where that is known. More are never refused: they take turns. */
   answers?: number;
+  /** The most prefixes that stay in the cache for later questions. */
+  keptPrefixes?: number;
 }
 
 export interface RankMemory {
@@ -40,6 +42,7 @@ const RESERVED_STATES = 2;
 const LEAST_STATES = 3;
 /** Where the instructions are not known beforehand, `textTokens` is their limit, which is far more. */
 const USUAL_QUESTION_TOKENS = 256;
+const USUAL_HEAD_TOKENS = 256;
 const GPU_LIBRARIES = 1.5 * GIB;
 
 /** The CPU's fast ops pack each matrix, and a tied output head as a copy. They leave bfloat16 as it is stored. */
@@ -130,6 +133,11 @@ export function cacheSize(
   const { answers = 1, textTokens, newTokens } = workload;
   const further =
     Math.min(MOST_SEQUENCES, steps * (answers - 1)) * (Math.min(textTokens, USUAL_QUESTION_TOKENS) + newTokens);
-  const useful = leastCacheTokens(workload) + steps * workload.batchTokens + further;
+  // Another model may want the memory too, so prefixes that may never be asked for again get a quarter of it.
+  const kept = Math.min(
+    (workload.keptPrefixes ?? 0) * (workload.imageTokens + USUAL_HEAD_TOKENS),
+    Math.floor(fitting / 4),
+  );
+  const useful = leastCacheTokens(workload) + steps * workload.batchTokens + further + Math.max(0, kept);
   return { cacheTokens: Math.max(leastCacheTokens(workload), Math.min(useful, fitting)), stateSlots };
 }

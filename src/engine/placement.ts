@@ -47,7 +47,13 @@ export function defaultThreads(ranks: number, onGpu: boolean): number {
 /** What a model must have room for, given the largest prompt and the user's settings. */
 export function workloadOf(
   { pixels, ...given }: Pick<Workload, "config" | "storedType" | "widened" | "ops" | "textTokens"> & { pixels: number },
-  settings: { dtype: Dtype | "auto"; maxBatchTokens?: number; maxNewTokens: number; answers?: number },
+  settings: {
+    dtype: Dtype | "auto";
+    maxBatchTokens?: number;
+    maxNewTokens: number;
+    answers?: number;
+    prefixCache?: number;
+  },
   gpus: readonly Gpu[],
 ): Workload {
   return {
@@ -58,5 +64,6 @@ export function workloadOf(
     batchTokens: settings.maxBatchTokens ?? (gpus.length > 0 ? 8192 : 2048),
     newTokens: settings.maxNewTokens,
     answers: settings.answers,
+    keptPrefixes: settings.prefixCache,
   };
 }

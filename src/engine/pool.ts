@@ -59,16 +59,9 @@ export class Pool {
   /** Questions on one picture that are asked together share its work. */
   protected ask(picture: Picture, asked: Asked, signal?: AbortSignal): Promise<Completion> {
     return orAborted(signal, async () => {
-      const job = this.jobFor(picture);
-      const id = this.nextId++;
-      const answered = new Promise<Completion>((resolve, reject) => {
-        job.questions.set(id, { ...asked, headKey: asked.head.join(), resolve, reject });
-      });
-      this.dispatchSoon();
-      try {
-        return await untilAborted(signal, answered);
-      } finally {
-        this.withdraw(job, id);
+      for (;;) {
+        const completion = await this.askOnce(picture, asked, signal);
+        if (completion) return completion;
       }
     });
   }
@@ -103,10 +96,25 @@ export class Pool {
     const closed = Promise.all(this.supervisors.map((supervisor) => supervisor.close()));
     this.dispatch();
     await closed;
+    this.plans[0]?.featureCache?.report();
   }
 
   private replicas(): Replica[] {
     return this.supervisors.flatMap(({ active }) => active ?? []);
+  }
+
+  private async askOnce(picture: Picture, asked: Asked, signal?: AbortSignal): Promise<Completion | undefined> {
+    const job = this.jobFor(picture);
+    const id = this.nextId++;
+    const answered = new Promise<Completion | undefined>((resolve, reject) => {
+      job.questions.set(id, { ...asked, headKey: asked.head.join(), resolve, reject });
+    });
+    this.dispatchSoon();
+    try {
+      return await untilAborted(signal, answered);
+    } finally {
+      this.withdraw(job, id);
+    }
   }
 
   private jobFor(picture: Picture): Job {
@@ -162,7 +170,7 @@ export class Pool {
   private dispatch(): void {
     const { ending } = this;
     if (ending) for (const job of this.queue.splice(0)) failJob(job, ending);
-    // Jobs that wait for the rank that holds their screenshot do not hold up the others.
+    // Jobs that wait for the place that has their prefix or their screenshot do not hold up the others.
     let passedOver = 0;
     for (let job = this.queue[0]; job; job = this.queue[passedOver]) {
       if (job.questions.size === 0) {
@@ -170,7 +178,9 @@ export class Pool {
         this.queue.splice(passedOver, 1);
         continue;
       }
-      const home = this.homeOf(job);
+      const withPrefix = this.placeWithPrefix(job);
+      job.cached = withPrefix !== undefined;
+      const home = withPrefix ?? this.homeOf(job);
       const place = home ? (isWilling(home.replica, home.rank) ? home : undefined) : this.placeFor(job.strikes > 0);
       if (place) this.give(...(this.queue.splice(passedOver, 1) as [Job]), place);
       else if (home) passedOver += 1;
@@ -184,7 +194,7 @@ export class Pool {
 
   private give(job: Job, place: Place): void {
     const { imageKey } = job.picture;
-    const holds = job.strikes === 0 && this.homes.isHeld(imageKey);
+    const holds = job.strikes === 0 && !job.cached && this.homes.isHeld(imageKey);
     if (holds) this.homes.set(imageKey, place);
     place.replica.take(job, place.rank, holds);
   }
@@ -193,6 +203,11 @@ export class Pool {
   private homeOf({ picture, strikes }: Job): Place | undefined {
     const home = this.homes.get(picture.imageKey);
     return strikes === 0 && home && this.replicas().includes(home.replica) ? home : undefined;
+  }
+
+  private placeWithPrefix(job: Job): Place | undefined {
+    const replica = job.strikes === 0 ? this.replicas().find(({ prefixes }) => prefixes.covers(job)) : undefined;
+    return replica && { replica, rank: replica.idlestRank() };
   }
 
   /** The least busy. A screenshot that was running at a failure runs alone, so that it cannot harm others again. */

@@ -2,20 +2,24 @@ import { group, least } from "d3-array";
 import { imageFactor } from "../architectures/registry.js";
 import { GelatoError } from "../support/errors.js";
 import { sum } from "../support/units.js";
-import type { EngineRequest, LoadReport, Measurements, ModelFiles, OpChoice, OpSet, StepResult } from "./addons.js";
-import type { Preparation } from "./fit-image.js";
-import { failJob, type Job, prefixesOf, promptTokens } from "./job.js";
+import type { LoadReport, Measurements, ModelFiles, OpChoice, OpSet, StepResult } from "./addons.js";
+import type { FeatureCache } from "./features/cache.js";
+import { TowerFeatures } from "./features/tower-features.js";
+import { failJob, type Job, prefixesOf, prefixTokens, promptTokens } from "./job.js";
 import type { KernelRecord } from "./kernel-record.js";
 import { cacheSize, MOST_SEQUENCES, type Workload } from "./memory.js";
+import { PrefixIndex } from "./prefix-index.js";
 import type { RankCache } from "./ranks/cache.js";
 import type { RankGroup } from "./ranks/group.js";
 import type { RankProcess } from "./ranks/process.js";
+import type { Prepared, RankRequest } from "./ranks/protocol.js";
 import { freeHostBytes } from "./resources.js";
 import type { Installation } from "./setup/build.js";
 
 export interface ReplicaPlan {
   installation: Installation;
   rankCache?: RankCache;
+  featureCache?: FeatureCache;
   /** One per rank. */
   devices: string[];
   threads: number;
@@ -54,7 +58,7 @@ const LOAD_SECONDS = 3600;
 /** A batch that is fuller than this runs as it is, rather than cut the next prefix. */
 const LEAST_FILL = 1 / 8;
 
-interface Held extends Preparation {
+interface Held extends Prepared {
   job: Job;
   owner: number;
   visionMs: number;
@@ -62,7 +66,9 @@ interface Held extends Preparation {
 
 /** One copy of the model, on one or more rank processes, from its loading to its end. */
 export class Replica {
+  readonly prefixes = new PrefixIndex();
   private readonly ranks: RankProcess[];
+  private features: TowerFeatures | undefined;
   /** Each with the rank that prepares and encodes its picture. */
   private readonly jobs = new Map<Job, number>();
   private readonly ready: Held[] = [];
@@ -94,17 +100,18 @@ export class Replica {
     this.choices = await this.group.opened;
     for (const choices of this.choices) this.plan.kernels.opened(choices);
     const stamp = await this.plan.checkWeights?.();
-    const reports = await Promise.all(
-      this.ranks.map(async (rank, index) => ({
-        ops: this.choices[index] ?? [],
-        ...(await rank.call("load", model, LOAD_SECONDS)),
-      })),
-    );
+    const loads = this.ranks.map(async (rank, index) => ({
+      ops: this.choices[index] ?? [],
+      ...(await rank.call("load", model, LOAD_SECONDS)),
+    }));
+    // Between the two checks, so that the tower that is named is the one that is loaded.
+    const [reports] = await Promise.all([Promise.all(loads), this.openFeatures(model, stamp)]);
     if (stamp !== (await this.plan.checkWeights?.()))
       throw new GelatoError("ENGINE_CRASHED", "The weights were written while they were being loaded");
     const free = Math.min(...reports.map((report) => report.freeGpuBytes ?? freeHostBytes() / localRanks));
     const options = {
       ...cacheSize(workload, devices.length, devices[0] !== "cpu", free),
+      keptPrefixes: workload.keptPrefixes ?? 0,
       batchTokens,
       imageToken: config.imageToken,
       endTokens: config.endTokens,
@@ -140,9 +147,13 @@ export class Replica {
   take(job: Job, owner: number, hold: boolean): void {
     this.jobs.set(job, owner);
     this.nextOwner = owner + 1;
-    const keepBytes = this.plan.rankCache?.imageBytes ?? 0;
+    if (job.cached) {
+      this.enqueue({ job, owner, decodeMs: 0, resizeMs: 0, visionMs: 0 });
+      return;
+    }
+    const [keepBytes, lookup] = [this.plan.rankCache?.imageBytes ?? 0, this.features?.lookupFor(job)];
     this.ranks[owner]
-      ?.call("prepare", { id: job.id, picture: job.picture, hold, keepBytes }, this.plan.stepTimeout)
+      ?.call("prepare", { id: job.id, picture: job.picture, hold, keepBytes, lookup }, this.plan.stepTimeout)
       .then(
         (preparation) => {
           const { decodeMs, resizeMs } = preparation;
@@ -151,8 +162,7 @@ export class Replica {
             { name: "resize", ms: resizeMs },
           ]);
           if (job.questions.size === 0) return this.discard(job, owner);
-          this.ready.push({ job, owner, visionMs: 0, ...preparation });
-          this.keepStepping().catch((error) => this.fail(error));
+          this.enqueue({ job, owner, visionMs: 0, ...preparation });
         },
         (error: GelatoError) => {
           if (error.code !== "INVALID_IMAGE") return this.fail(error);
@@ -193,14 +203,29 @@ export class Replica {
 
   /** Ends its processes, or hands them to the rank cache if they are sound and idle. */
   close(): Promise<void> {
-    const { rankCache } = this.plan;
-    if (rankCache && this.loaded && !this.over && this.jobs.size === 0 && !this.stepping) {
-      rankCache.keep(this.group);
-      this.closed = Promise.resolve();
-    }
+    const isIdle = this.loaded && !this.over && this.jobs.size === 0 && !this.stepping;
     this.over = true;
-    this.closed ??= this.group.kill();
+    this.closed ??= isIdle ? this.retire() : this.group.kill();
     return this.closed;
+  }
+
+  private async retire(): Promise<void> {
+    await this.features?.written();
+    if (this.plan.rankCache) this.plan.rankCache.keep(this.group);
+    else await this.group.kill();
+  }
+
+  private async openFeatures(model: ModelFiles, stamp: string | undefined): Promise<void> {
+    const { featureCache, installation, devices, ops, workload, stepTimeout } = this.plan;
+    if (!featureCache || stamp === undefined) return;
+    const arithmetic = [installation.engineAddon, devices[0] === "cpu" ? "cpu" : "cuda", ops, workload.dtype];
+    const tower = await featureCache.towerOf(model, stamp, arithmetic);
+    this.features = new TowerFeatures(featureCache, tower, workload, stepTimeout);
+  }
+
+  private enqueue(held: Held): void {
+    this.ready.push(held);
+    this.keepStepping().catch((error) => this.fail(error));
   }
 
   private discard(job: Job, owner: number): void {
@@ -230,9 +255,15 @@ export class Replica {
       const admitted = this.admit();
       const screenshots = admitted.map((held) => this.requestOf(held));
       const startMs = performance.now();
-      const results = await Promise.all(
+      const step = Promise.all(
         this.ranks.map((rank) => rank.call("step", { aborted, screenshots }, this.plan.stepTimeout)),
       );
+      admitted.forEach(({ job, owner, featureFile }, index) => {
+        const bytes = screenshots[index]?.keptBytes;
+        if (bytes && featureFile)
+          this.features?.keep(step, this.ranks[owner] as RankProcess, job.id, featureFile.name, bytes);
+      });
+      const results = await step;
       results.forEach(({ visionMs, decoderMs, tokens, kernels }, rank) => {
         this.plan.kernels.stepped(this.choices[rank] ?? [], kernels);
         const vision = visionMs.map((ms) => ({ name: "vision" as const, ms }));
@@ -270,21 +301,35 @@ export class Replica {
     }
     const answersTo = (id: number): number => this.running.get(id)?.job.questions.get(id)?.sampling?.seeds.length ?? 1;
     const answering = Math.min(MOST_SEQUENCES, sum([...this.firstTokenAt.keys()].map(answersTo)));
-    const head = prefixesOf(next.job)[0]?.head.length ?? 0;
-    return this.backlog + answering + head + next.job.imageTokens <= workload.batchTokens;
+    return this.backlog + answering + prefixTokens(next.job, prefixesOf(next.job)[0]?.head) <= workload.batchTokens;
   }
 
-  private requestOf({ job, owner }: Held): EngineRequest {
+  private requestOf(held: Held): RankRequest {
+    const { job, owner } = held;
     const { width, height } = job.picture.resized;
     const factor = imageFactor(this.plan.workload.config);
-    return { id: job.id, rows: height / factor, columns: width / factor, prefixes: prefixesOf(job), owner };
+    return {
+      id: job.id,
+      rows: height / factor,
+      columns: width / factor,
+      prefixes: prefixesOf(job).map((prefix) => ({ ...prefix, key: this.prefixes.keyOf(job, prefix.head) })),
+      cached: job.cached,
+      owner,
+      keptBytes: this.features?.bytesToKeep(job, held),
+    };
   }
 
   private collect(admitted: Held[], results: StepResult[]): void {
     admitted.forEach((held, index) => {
       held.visionMs = results[held.owner]?.visionMs[index] ?? 0;
     });
-    const { begun, answers, backlog } = results[0] as StepResult;
+    const { begun, answers, backlog, missed, prefixKeys } = results[0] as StepResult;
+    this.prefixes.retain(prefixKeys);
+    for (const id of missed) {
+      const job = this.running.get(id)?.job;
+      job?.questions.get(id)?.resolve(undefined);
+      if (job) this.forget(job, id);
+    }
     // A question that was withdrawn during the step is no longer running.
     for (const id of begun) if (this.running.has(id)) this.firstTokenAt.set(id, performance.now());
     this.backlog = backlog;

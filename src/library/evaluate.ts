@@ -4,7 +4,7 @@ import { type RunContext, type RunOptions, runEvaluation, type WrittenLog } from
 import type { RunEvent, SampleEvent } from "../eval/events.js";
 import { methodOptions } from "../methods/registry.js";
 import { samplingOver } from "../options/sampling.js";
-import { modelOptions } from "../options/schemas.js";
+import { featureOptions, modelOptions } from "../options/schemas.js";
 import { checkOptionsObject } from "../support/arguments.js";
 import { GelatoError } from "../support/errors.js";
 import { locatorOf, type Model } from "./load-model.js";
@@ -88,7 +88,9 @@ const READING = ["pixelSpaceOutput", "coordinates"];
 function onLoaded(locator: Locator, options: Omit<EvaluateOptions, "model">): { given: RunOptions } & RunContext {
   const fixed = Object.entries(options).filter(
     ([name, value]) =>
-      value !== undefined && !READING.includes(name) && (name === "prompt" || name in modelOptions.shape),
+      value !== undefined &&
+      !READING.includes(name) &&
+      (name === "prompt" || name in modelOptions.shape || name in featureOptions),
   );
   const faults = fixed.map(([name]) => `The model is loaded already. Give "${name}" to loadModel.`);
   if (faults.length > 0) throw new GelatoError("INVALID_OPTION", faults);

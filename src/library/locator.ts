@@ -13,6 +13,7 @@ import { NO_TIMING, type Question, type Timing } from "../grounding/pass.js";
 import type { SamplingSettings } from "../grounding/sampling.js";
 import type { ImageSource } from "../images/decode.js";
 import {
+  type Answerer,
   askPasses,
   decide,
   eachAnswer,
@@ -58,6 +59,11 @@ export type LoadSettings = Resolved<z.output<typeof loadOptions>>;
 export class Locator {
   private readonly images: HeldImages;
   private pending = 0;
+  /** An evaluation's keys are paths, but ours are hashes, so the engine may keep their prefixes. */
+  private readonly answerer: Answerer = {
+    answer: (request) => this.engine.answer({ ...request, keyedByContent: true }),
+    hold: (imageKey) => this.engine.hold(imageKey),
+  };
 
   private constructor(
     readonly settings: LoadSettings,
@@ -133,7 +139,7 @@ export class Locator {
       const plan = planPasses(call, { width: region.width, height: region.height }, call.method, shown);
       const draw = { settings: call.sampling, id: question.instruction };
       const passes = await askPasses(
-        confinedTo(region, size, this.engine),
+        confinedTo(region, size, this.answerer),
         { ...held, ...plan },
         question,
         rules,

@@ -183,6 +183,15 @@ const endpointOptions = z.strictObject(
   }),
 );
 
+export const featureOptions = group("Reusing the vision tower's work", {
+  featureDir: path
+    .optional()
+    .meta(about("Keep screenshots' vision features here, for later runs whose tower has the same weights")),
+  featureCache: whole
+    .default(16_384)
+    .meta(about("The most MiB of those. A sweep without --feature-dir keeps them in a temporary folder")),
+});
+
 const scopeOptions = z.strictObject({
   ...dataOptions.shape,
   outputDir: path.default(".").meta(about("Where logs are written", "o")),
@@ -191,6 +200,7 @@ const scopeOptions = z.strictObject({
   batchSize: count.default(1).meta(about("Accepted for the Python script's sake; see --max-batch-tokens", "bs")),
   ...answerOptions.shape,
   ...samplingOptions.shape,
+  ...featureOptions,
 });
 
 export const runOptions = z.strictObject({
@@ -236,9 +246,12 @@ export const loadOptions = z.strictObject({
   ...modelOptions.shape,
   ...answerOptions.shape,
   ...samplingOptions.shape,
+  ...featureOptions,
   ...codeOptions.shape,
   /** Beyond this many unanswered calls, `locate` rejects with QUEUE_FULL. */
   maxPending: count.default(8192),
+  /** How many screenshots stay in each replica's cache for later calls, as far as memory allows. */
+  prefixCache: whole.max(1024, "must be 1024 or less").default(8),
 });
 
 export const locateOptions = samplingOptions.extend({

@@ -35,7 +35,7 @@ export function flagName(option: string): string {
 
 /** As its flag, unless only code can give it. */
 function spelling(option: string): string {
-  return ["prompt", "parseAnswer", "samples", "samplesOnDisk", "maxPending"].includes(option)
+  return ["prompt", "parseAnswer", "samples", "samplesOnDisk", "maxPending", "prefixCache"].includes(option)
     ? option
     : `--${flagName(option)}`;
 }

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cstdint>
 #include <iostream>
+#include <map>
 #include <numeric>
 #include <random>
 #include <set>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -63,6 +65,8 @@ void check_plan(const gelato::StepPlan& plan, const gelato::SchedulerOptions& op
 
 // Every question and every answer has a token of its own, so that the cache shows whose keys a slot holds.
 constexpr int kMostAnswers = 12;
+constexpr int64_t kImageToken = 9;
+int64_t head_token(int64_t request) { return 1000000 + request; }
 int64_t question_token(int64_t id) { return -1 - id; }
 int64_t answer_token(int64_t seed) { return 10 + seed; }
 
@@ -73,6 +77,36 @@ gelato::Question random_question(Random& random, int64_t id) {
                             .seeds = std::vector<int64_t>(random.one_in(2) ? 1 : random.between(0, kMostAnswers))};
   std::iota(question.seeds.begin(), question.seeds.end(), id * kMostAnswers);
   return question;
+}
+
+// A prefix's head is its key over and over, so that the cache shows whose it is.
+gelato::Request random_request(Random& random, int64_t id, const std::vector<gelato::Request>& earlier) {
+  if (!earlier.empty() && random.one_in(2)) {
+    gelato::Request again = earlier[random.between(0, static_cast<int>(earlier.size()) - 1)];
+    again.questions.clear();
+    again.cached = true;
+    return again;
+  }
+  return {.id = id,
+          .head = gelato::Tokens(random.between(0, 20), head_token(id)),
+          .rows = random.between(1, 9),
+          .columns = random.between(1, 9),
+          .key = random.one_in(3) ? 0 : id};
+}
+
+// `requests` has that of each question.
+void check_prefixes(const gelato::StepPlan& plan, const gelato::Tokens& cache,
+                    const std::map<int64_t, gelato::Request>& requests) {
+  std::vector<gelato::KeyRange> of_output;
+  for (const gelato::KeyRange& range : plan.output_attention.shared) of_output.insert(of_output.end(), range.queries, range);
+  for (const gelato::Draw& draw : plan.draws) {
+    const gelato::Request& request = requests.at(draw.seed / kMostAnswers);
+    gelato::Tokens expected = request.head;
+    expected.resize(request.prefix_length(), kImageToken);
+    const gelato::KeyRange& range = of_output.at(draw.output);
+    require(std::ranges::equal(std::span(cache).subspan(range.first_key, range.keys), expected),
+            "an answer attends to another prefix");
+  }
 }
 
 // Gives a token for each draw.
@@ -96,20 +130,20 @@ gelato::Tokens run_plan(const gelato::StepPlan& plan, gelato::Tokens& cache, Ran
 size_t fuzz_scheduler(Random& random) {
   const gelato::SchedulerOptions options{.cache_tokens = random.between(1, 300),
                                          .state_slots = random.one_in(2) ? 0 : random.between(3, 12),
+                                         .kept_prefixes = random.between(0, 4),
                                          .batch_tokens = random.between(1, 100),
-                                         .image_token = 9,
+                                         .image_token = kImageToken,
                                          .end_tokens = {0}};
   gelato::Scheduler scheduler(options);
   gelato::Tokens cache(options.cache_tokens);
   std::multiset<int64_t> open;  // a question's id, for each of its answers
+  std::vector<gelato::Request> keyed;
+  std::map<int64_t, gelato::Request> asked_in;
   size_t answers = 0;
   int64_t next_id = 0;
   for (int requests = random.between(1, 12); requests > 0 || !scheduler.idle();) {
     if (requests > 0 && (scheduler.idle() || random.one_in(2))) {
-      gelato::Request request{.id = requests--,
-                              .head = gelato::Tokens(random.between(0, 20), 1),
-                              .rows = random.between(1, 9),
-                              .columns = random.between(1, 9)};
+      gelato::Request request = random_request(random, requests--, keyed);
       for (int count = random.between(0, 5); count > 0; --count) {
         request.questions.push_back(random_question(random, next_id++));
       }
@@ -118,7 +152,9 @@ size_t fuzz_scheduler(Random& random) {
       } catch (const std::invalid_argument&) {
         continue;
       }
+      if (request.key != 0) keyed.push_back(request);
       for (const gelato::Question& question : request.questions) {
+        asked_in[question.id] = request;
         for (size_t i = 0; i < question.seeds.size(); ++i) open.insert(question.id);
       }
       continue;
@@ -130,14 +166,18 @@ size_t fuzz_scheduler(Random& random) {
       continue;
     }
     const gelato::StepPlan plan = scheduler.schedule();
-    check_plan(plan, options);
+    if (!scheduler.idle()) check_plan(plan, options);
     const gelato::Tokens tokens = run_plan(plan, cache, random);
-    for (const gelato::Answer& answer : scheduler.collect(tokens, std::vector<float>(tokens.size()), 1).complete) {
+    check_prefixes(plan, cache, asked_in);
+    const gelato::Collected collected = scheduler.collect(tokens, std::vector<float>(tokens.size()), 1);
+    for (const int64_t id : collected.missed) require(asked_in[id].cached && open.erase(id) > 0, "a false miss");
+    for (const gelato::Answer& answer : collected.complete) {
       require(!open.extract(answer.id).empty(), "a question has too many answers");
       ++answers;
     }
   }
   require(open.empty(), "an answer was lost");
+  require(std::ssize(scheduler.prefix_keys()) <= options.kept_prefixes, "too many prefixes are kept");
   return answers;
 }
 

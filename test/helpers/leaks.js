@@ -1,5 +1,7 @@
 // What this process and its children hold, before and after long use. Needs --expose-gc.
-import { readdirSync, readFileSync } from "node:fs";
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 const toy = (path) => fileURLToPath(new URL(`../../toy/${path}`, import.meta.url));
@@ -30,17 +32,24 @@ async function holdings(memoryOf) {
 
 export async function measureLeaks(loadModel, memoryOf = residentMb) {
   const model = await loadModel(MODEL);
+  const folder = mkdtempSync(join(tmpdir(), "gelato-leaks-"));
+  let made = 0;
+  // Bytes after a PNG's end make another screenshot of it, so that no call finds its prefix cached.
+  const unseen = (path, asFile) => {
+    const bytes = Buffer.concat([readFileSync(path), Buffer.from(String(++made))]);
+    if (asFile) writeFileSync(join(folder, `${made % 50}.png`), bytes);
+    return asFile ? join(folder, `${made % 50}.png`) : bytes;
+  };
   const call = async (count) => {
     for (let done = 0; done < count; done += 50) {
       const some = Array.from({ length: 50 }, (_, index) => QUESTIONS[(done + index) % QUESTIONS.length]);
-      await Promise.all(
-        some.map(([path, instruction]) => model.locate(done % 100 ? path : readFileSync(path), instruction)),
-      );
+      await Promise.all(some.map(([path, instruction]) => model.locate(unseen(path, done % 100), instruction)));
     }
     return holdings(memoryOf);
   };
   const calls = [await call(1000), await call(5000)];
   await model.close();
+  rmSync(folder, { recursive: true });
   const cycle = async (count) => {
     for (let round = 0; round < count; round += 1) {
       const another = await loadModel(MODEL);

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { z } from "zod";
 import { type Host, openHost } from "../../backends/host.js";
+import { withFeatureFolder } from "../../engine/features/temporary.js";
 import { RankCache } from "../../engine/ranks/cache.js";
 import { type Hooks, type RunWatcher, withHooks } from "../../eval/events.js";
 import { repositoryOf } from "../../hub/cache.js";
@@ -52,17 +53,20 @@ export function sweep(options: SweepOptions): Promise<SweepResult> {
     } = settings;
     const cells = await readCells(grid, { model, outputDir }, { ...watcher, notify: onceEach(watcher.notify) });
     const rankCache = new RankCache(settings.imageCache * MIB);
-    const host = { ...(await openHost(settings, watcher)), rankCache };
-    const run = new Sweep(settings, cells, host, watcher);
-    try {
-      await run.mentionDeleted();
-      await (settings.watch ? run.follow() : run.evaluateAll(run.list()));
-    } catch (error) {
-      if (!watcher.signal?.aborted || !settings.watch) throw error;
-    } finally {
-      await rankCache.close();
-    }
-    return run.result();
+    const runsOnce = !settings.watch && cells.length === 1 && listCheckpoints(settings.model).length === 1;
+    return withFeatureFolder({ ...settings, runsOnce }, async (featureDir) => {
+      const host = { ...(await openHost({ ...settings, featureDir }, watcher)), rankCache };
+      const run = new Sweep(settings, cells, host, watcher);
+      try {
+        await run.mentionDeleted();
+        await (settings.watch ? run.follow() : run.evaluateAll(run.list()));
+      } catch (error) {
+        if (!watcher.signal?.aborted || !settings.watch) throw error;
+      } finally {
+        await rankCache.close();
+      }
+      return run.result();
+    });
   });
 }
 

@@ -1,21 +1,25 @@
 /** A rank process: the only place where libtorch is loaded. Its arguments are the paths of the two addons. */
 import { stat } from "node:fs/promises";
+import { join } from "node:path";
 import sharp from "sharp";
 import type { Size } from "../../geometry/shapes.js";
 import type { Decoded } from "../../images/decode.js";
 import { causeOf, type ErrorCode, GelatoError } from "../../support/errors.js";
-import { type EngineAddon, type ImageAddon, loadAddon } from "../addons.js";
-import { decodeOnce, fitImage } from "../fit-image.js";
+import { type EngineAddon, type EngineRequest, type ImageAddon, loadAddon } from "../addons.js";
+import { featureFileName, readFeatures, writeFeatures } from "../features/files.js";
+import { decodeOnce, type FittedImage, fitImage } from "../fit-image.js";
+import type { Picture } from "../job.js";
 import { type Call, HEARTBEAT_MS, type RankCalls, type Reply } from "./protocol.js";
 
 /** Screenshots that wait on the GPU, each of up to 30 MB at 10 megapixels. */
 const MOST_STAGED = 4;
 
 const [enginePath = "", imagePath = ""] = process.argv.slice(2);
-const prepared = new Map<number, Uint8Array>();
+const prepared = new Map<number, Pick<EngineRequest, "rgb" | "features">>();
+const unwritten = new Map<number, Uint8Array>();
 const held = new Map<string, Promise<Decoded>>();
 // Nothing is evicted: every checkpoint asks in the same order, so the oldest image is the next one wanted.
-const kept = new Map<string, Uint8Array>();
+const kept = new Map<string, Buffer>();
 const keptPixels = new WeakSet<Uint8Array>();
 let keptBytes = 0;
 let engine: EngineAddon;
@@ -25,43 +29,62 @@ let images: ImageAddon;
 sharp.concurrency(1);
 sharp.cache(false);
 
+async function pixelsOf(picture: Picture, hold: boolean, keepBytes: number): Promise<FittedImage> {
+  const { image, crop, resized } = picture;
+  const key = keepBytes > 0 && !crop && typeof image === "string" ? await versionOf(image, resized) : undefined;
+  const known = key && kept.get(key);
+  if (known) return { rgb: known, decodeMs: 0, resizeMs: 0 };
+  const fitted = await fitImage(images, await decodeOnce(picture, hold ? held : undefined), picture);
+  if (key && keptBytes + fitted.rgb.length <= keepBytes) {
+    kept.set(key, fitted.rgb);
+    keptPixels.add(fitted.rgb);
+    keptBytes += fitted.rgb.length;
+  }
+  return fitted;
+}
+
 const overrides: Partial<RankCalls> = {
-  async prepare({ id, picture, hold, keepBytes }) {
-    const { image, crop, resized } = picture;
-    const key = keepBytes > 0 && !crop && typeof image === "string" ? await versionOf(image, resized) : undefined;
-    const known = key && kept.get(key);
-    if (known) {
-      prepared.set(id, known);
-      return { decodeMs: 0, resizeMs: 0 };
+  async prepare({ id, picture, hold, keepBytes, lookup }) {
+    const { rgb, ...preparation } = await pixelsOf(picture, hold, keepBytes);
+    if (!lookup) {
+      prepared.set(id, { rgb });
+      return preparation;
     }
-    const { rgb, ...preparation } = await fitImage(images, await decodeOnce(picture, hold ? held : undefined), picture);
-    prepared.set(id, rgb);
-    if (key && keptBytes + rgb.length <= keepBytes) {
-      kept.set(key, rgb);
-      keptPixels.add(rgb);
-      keptBytes += rgb.length;
-    }
-    return preparation;
+    const name = await featureFileName(lookup.tower, rgb, picture.resized);
+    const features = await readFeatures(join(lookup.folder, name), lookup.bytes);
+    prepared.set(id, features ? { features } : { rgb });
+    if (features) free(rgb);
+    return { ...preparation, featureFile: { name, found: features !== undefined } };
+  },
+  async keepFeatures({ id, path }) {
+    const features = unwritten.get(id) as Uint8Array;
+    unwritten.delete(id);
+    return writeFeatures(path, features)
+      .then(() => undefined, causeOf)
+      .finally(() => free(features));
   },
   discard: async (id) => void prepared.delete(id),
   release: async (imageKey) => void held.delete(imageKey),
   peakHostBytes: async () => process.resourceUsage().maxRSS * 1024,
   async step({ aborted, screenshots }) {
     for (const screenshot of screenshots) {
-      screenshot.rgb = prepared.get(screenshot.id);
-      prepared.delete(screenshot.id);
+      const { id, keptBytes: length } = screenshot;
+      Object.assign(screenshot, prepared.get(id));
+      if (!prepared.delete(id) || !length) continue;
+      screenshot.featuresCopy = Buffer.allocUnsafeSlow(length);
+      unwritten.set(id, screenshot.featuresCopy);
     }
     // They are stepped in the order in which they became ready.
-    const upcoming = [...prepared].slice(0, MOST_STAGED).map(([id, rgb]) => ({ id, rgb }));
+    const upcoming = [...prepared].flatMap(([id, { rgb }]) => (rgb ? { id, rgb } : [])).slice(0, MOST_STAGED);
     const result = await engine.step({ aborted, screenshots, upcoming });
-    for (const { rgb } of screenshots) if (rgb && !keptPixels.has(rgb)) free(rgb);
+    for (const { rgb, features } of screenshots) free(rgb ?? features);
     return result;
   },
 };
 
-/** Pixels that have waited for a step are old to V8, which lets 64 MB of them pile up. A young owner is swept soon. */
-function free({ buffer }: Uint8Array): void {
-  structuredClone(buffer, { transfer: [buffer as ArrayBuffer] });
+/** Bytes that have waited for a step are old to V8, which lets 64 MB of them pile up. A young owner is swept soon. */
+function free(bytes: Uint8Array | undefined): void {
+  if (bytes && !keptPixels.has(bytes)) structuredClone(bytes.buffer, { transfer: [bytes.buffer as ArrayBuffer] });
 }
 
 async function versionOf(path: string, { width, height }: Size): Promise<string | undefined> {

@@ -1,0 +1,119 @@
+import { mkdir, readdir, rm, stat, statfs } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import { causeOf, GelatoError } from "../../support/errors.js";
+import { sha256 } from "../../support/files.js";
+import { counted, formatBytes, GIB, MIB, sum } from "../../support/units.js";
+import type { Notify } from "../../support/watcher.js";
+import type { ModelFiles } from "../addons.js";
+import { freeHostBytes } from "../resources.js";
+import { CHECKSUM_BYTES, FEATURE_FILE } from "./files.js";
+import { towerDigest } from "./tower.js";
+
+const TMPFS = 0x01021994;
+/** Features wait in the ranks' memory for a slow disk. Beyond this, further ones are not kept. */
+const MOST_UNWRITTEN = 2 * GIB;
+
+/** A folder of vision features that all ranks share. They move the bytes, and this keeps the budget. */
+export class FeatureCache {
+  private readonly digests = new WeakMap<ModelFiles, Map<string, Promise<string>>>();
+  /** Those with no file but their own in the folder. */
+  private readonly fullTowers = new Set<string>();
+  private used: number;
+  private unwritten = 0;
+  private isBroken = false;
+  private readonly tally = { reused: 0, encoded: 0, leftOut: 0 };
+
+  private constructor(
+    readonly folder: string,
+    private readonly budget: number,
+    /** The size of each file, the oldest first. */
+    private readonly files: Map<string, number>,
+    private readonly notify: Notify,
+  ) {
+    this.used = sum([...files.values()]);
+  }
+
+  /** It never takes more than half of the free disk, or a quarter of the free memory if the folder is in memory. */
+  static async open(folder: string, mebibytes: number, notify: Notify): Promise<FeatureCache> {
+    try {
+      await mkdir(folder, { recursive: true });
+      const files = await listFeatures(folder);
+      const { type, bavail, bsize } = await statfs(folder);
+      const spare = Math.min((bavail * bsize) / 2, type === TMPFS ? freeHostBytes() / 4 : Infinity);
+      const budget = Math.min(mebibytes * MIB, sum([...files.values()]) + spare);
+      return new FeatureCache(resolve(folder), budget, files, notify);
+    } catch (error) {
+      const remedy = "Give --feature-dir another folder, or turn this off with --feature-cache 0.";
+      throw new GelatoError("WRITE_FAILED", `Cannot keep vision features in ${folder}: ${causeOf(error)}. ${remedy}`);
+    }
+  }
+
+  /** Names the tower of files that have `stamp`. `arithmetic` is whatever else decides its output. */
+  async towerOf(model: ModelFiles, stamp: string, arithmetic: readonly string[]): Promise<string> {
+    const known = this.digests.get(model) ?? new Map<string, Promise<string>>();
+    const digest = known.get(stamp) ?? towerDigest(model);
+    this.digests.set(model, known.set(stamp, digest));
+    return sha256(JSON.stringify([await digest, arithmetic])).slice(0, 32);
+  }
+
+  count(outcome: "reused" | "encoded"): void {
+    this.tally[outcome] += 1;
+  }
+
+  /**
+   * Whether a file may be written, after which `settle` must be called. Only other towers' files make way for it:
+   * every checkpoint asks in the same order, so the oldest of its own is the next one wanted.
+   */
+  reserve(tower: string, name: string, length: number): boolean {
+    const more = length + CHECKSUM_BYTES - (this.files.get(name) ?? 0);
+    if (this.isBroken || this.unwritten > MOST_UNWRITTEN) return false;
+    if (!this.fullTowers.has(tower)) this.makeRoom(tower, more);
+    if (this.used + more > this.budget) {
+      this.tally.leftOut += length;
+      return false;
+    }
+    for (const other of this.fullTowers) if (other !== tower) this.fullTowers.delete(other);
+    this.files.set(name, length + CHECKSUM_BYTES);
+    this.used += more;
+    this.unwritten += length;
+    return true;
+  }
+
+  settle(length: number, fault?: string): void {
+    this.unwritten -= length;
+    if (fault === undefined || this.isBroken) return;
+    this.isBroken = true;
+    this.notify(`No more vision features are kept, since ${this.folder} cannot be written: ${fault}.`);
+  }
+
+  /** Says what it has done since it last did. */
+  report(): void {
+    const { reused, encoded, leftOut } = this.tally;
+    if (reused > 0)
+      this.notify(`Reused the vision features of ${reused} of ${counted(reused + encoded, "screenshot")}.`);
+    if (leftOut > 0) {
+      const full = `The feature cache is full at ${formatBytes(this.budget)}, and left out ${formatBytes(leftOut)}`;
+      this.notify(`${full}. To reuse all, raise --feature-cache, or give --feature-dir a larger disk.`);
+    }
+    Object.assign(this.tally, { reused: 0, encoded: 0, leftOut: 0 });
+  }
+
+  private makeRoom(tower: string, bytes: number): void {
+    for (const [name, size] of this.files) {
+      if (this.used + bytes <= this.budget) return;
+      if (name.startsWith(tower)) continue;
+      this.files.delete(name);
+      this.used -= size;
+      rm(join(this.folder, name), { force: true }).catch((error) => this.settle(0, causeOf(error)));
+    }
+    this.fullTowers.add(tower);
+  }
+}
+
+async function listFeatures(folder: string): Promise<Map<string, number>> {
+  const names = (await readdir(folder)).filter((name) => FEATURE_FILE.test(name));
+  // Another run may be evicting them.
+  const stats = await Promise.all(names.map((name) => stat(join(folder, name)).catch(() => undefined)));
+  const files = names.flatMap((name, index) => (stats[index] ? { name, ...stats[index] } : []));
+  return new Map(files.sort((a, b) => a.mtimeMs - b.mtimeMs).map(({ name, size }) => [name, size]));
+}

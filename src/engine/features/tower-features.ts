@@ -1,0 +1,49 @@
+import { join } from "node:path";
+import type { Job } from "../job.js";
+import type { Workload } from "../memory.js";
+import type { RankProcess } from "../ranks/process.js";
+import type { FeatureLookup, Prepared } from "../ranks/protocol.js";
+import type { FeatureCache } from "./cache.js";
+import { featureBytes } from "./tower.js";
+
+/** A replica's use of the feature cache, for the tower that it has loaded. */
+export class TowerFeatures {
+  private readonly writes = new Set<Promise<void>>();
+
+  constructor(
+    private readonly cache: FeatureCache,
+    private readonly tower: string,
+    private readonly workload: Workload,
+    private readonly timeoutSeconds: number,
+  ) {}
+
+  /** None for a crop, which follows a click and so is seldom the same twice. */
+  lookupFor({ picture: { crop, resized } }: Job): FeatureLookup | undefined {
+    if (crop) return undefined;
+    return { folder: this.cache.folder, tower: this.tower, bytes: featureBytes(this.workload, resized) };
+  }
+
+  /** For a screenshot that is about to run: how many bytes of features its step should hand back, if any. */
+  bytesToKeep(job: Job, { featureFile }: Prepared): number | undefined {
+    if (!featureFile) return undefined;
+    this.cache.count(featureFile.found ? "reused" : "encoded");
+    const bytes = featureBytes(this.workload, job.picture.resized);
+    return !featureFile.found && this.cache.reserve(this.tower, featureFile.name, bytes) ? bytes : undefined;
+  }
+
+  /** Has `rank` write them once `step` is over. No further step waits for that. */
+  keep(step: Promise<unknown>, rank: RankProcess, id: number, name: string, bytes: number): void {
+    const write = step
+      .then(() => rank.call("keepFeatures", { id, path: join(this.cache.folder, name) }, this.timeoutSeconds))
+      .catch(() => undefined) // the replica hears of a failed rank by itself
+      .then((fault) => {
+        this.cache.settle(bytes, fault);
+        this.writes.delete(write);
+      });
+    this.writes.add(write);
+  }
+
+  async written(): Promise<void> {
+    await Promise.all(this.writes);
+  }
+}
