@@ -1,4 +1,4 @@
-// An agent's loop: look at a page, ask where to click, click. Needs playwright-core and a Chromium.
+// An agent's loop: look at a page, ask where to click in its dialog, click. Needs playwright-core and a Chromium.
 // Usage: node examples/click-loop.js
 import { loadModel } from "gelato-eval";
 import { chromium } from "playwright-core";
@@ -13,12 +13,14 @@ const buttons = Object.entries(COLOURS).map(
 const model = await loadModel({ model: "toy/checkpoints/qwen3-moe", promptMode: "gelato-refusal" });
 const browser = await chromium.launch({ executablePath: process.env.CHROMIUM });
 try {
-  const page = await browser.newPage({ viewport: { width: 320, height: 192 } });
-  await page.setContent(
-    `<body style="margin:0; background:#f0f0f0; border-top:12px solid #464a52">${buttons.join("")}`,
-  );
+  const page = await browser.newPage({ viewport: { width: 800, height: 600 } });
+  await page.setContent(`<dialog open style="margin:200px 0 0 300px; inset:0; padding:0; width:320px; height:192px; border:0;
+    background:linear-gradient(#464a52 12px, #f0f0f0 12px)">${buttons.join("")}</dialog>`);
   for (const colour of ["blue", "red", "purple", "green"]) {
-    const { point } = await model.locate(await page.screenshot({ scale: "css" }), `Click the ${colour} button.`);
+    const screenshot = await page.screenshot({ scale: "css" });
+    // The model sees only the dialog, and the point comes back in the page's pixels.
+    const region = await page.locator("dialog").boundingBox();
+    const { point } = await model.locate(screenshot, `Click the ${colour} button.`, { region });
     if (point) await page.mouse.click(point.x, point.y);
     console.log(`${colour}: ${point ? `pressed ${await page.title()}` : "not on the page"}`);
   }

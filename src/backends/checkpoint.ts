@@ -19,7 +19,7 @@ import { checkpointError, optionError, Problems } from "../support/errors.js";
 import { sha256 } from "../support/files.js";
 import type { Watcher } from "../support/watcher.js";
 import { commitOf, findModel, isOnHub, type ModelSource } from "./model-source.js";
-import { identifyWeights, openAdapter, openWeights } from "./model-weights.js";
+import { checkOfAll, identifyWeights, type KnownWeights, openAdapter, openWeights } from "./model-weights.js";
 
 /** A checkpoint that has passed every check that needs no weight loaded. */
 export interface Checkpoint {
@@ -43,11 +43,48 @@ export interface Checkpoint {
   decode(tokens: readonly number[]): string;
 }
 
+/** What reading and checking a checkpoint's files finds. That takes seconds. */
+export interface Inspection {
+  /** Plain data, which can pass between threads. */
+  facts: Omit<Checkpoint, "checkWeights" | "encode" | "decode">;
+  processor: Processor;
+  sets: KnownWeights[];
+}
+
 /** With `local`, the model's name is a path even where it could be a Hub id. */
 export async function openCheckpoint(
   settings: ModelSettings & { local?: boolean },
   watcher: Watcher,
 ): Promise<Checkpoint> {
+  return checkpointOf(await inspectCheckpoint(settings, watcher), settings, watcher);
+}
+
+export function checkpointOf(
+  { facts, processor, sets }: Inspection,
+  settings: ModelSettings,
+  watcher: Watcher,
+): Checkpoint {
+  const {
+    thinking,
+    files: { config },
+  } = facts;
+  const thinks = thinking?.chosen ?? undefined;
+  return {
+    ...facts,
+    checkWeights: checkOfAll(sets, watcher),
+    encode: (instruction, resized, whole) =>
+      whole
+        ? processor.encodeWhole(whole, config.imageToken, thinks)
+        : processor.encode(settings.prompt, wordingOf(instruction, settings), resized, config.imageToken, thinks),
+    // A tokenizer may count the tag that ends a thought among its special tokens.
+    decode: (tokens) => processor.tokenizer.decode(tokens, thinking?.chosen ? isThoughtTag : undefined),
+  };
+}
+
+export async function inspectCheckpoint(
+  settings: ModelSettings & { local?: boolean },
+  watcher: Watcher,
+): Promise<Inspection> {
   const source = await findModel(settings, "settings", watcher);
   const config = await readModelConfig(source.baseFolder);
   await readQuantization(source.baseFolder);
@@ -73,10 +110,10 @@ export async function openCheckpoint(
   problems.throwIfAny();
   if (!fit || !weights || !processor) throw new Error("unreachable: a check failed without a problem");
 
-  const { pixelScale, tokenizer } = processor;
+  const { pixelScale } = processor;
   const sample = processor.encode(PROMPTS.gelato, "Save 1", { width: factor, height: factor }, config.imageToken);
   const { tensors, facts: storage } = weights;
-  const { digest, unwritten, check } = await identifyWeights(weights, watcher);
+  const { digest, unwritten, sets } = await identifyWeights(weights, watcher);
   const folder = source.baseFolder;
   const sampledWith = [config, pixelScale, { ...sample, prefill: "" }];
   const isPlain = storage.stored_format === "safetensors" && !adapter;
@@ -89,25 +126,18 @@ export async function openCheckpoint(
     endTokens.length === 0 && `${folder} names no end token, so every answer runs to --max-new-tokens`,
   ].filter((doubt) => typeof doubt === "string");
   for (const doubt of doubts) watcher.notify(`Warning: ${doubt}.`);
-  const thinks = thinking?.chosen ?? undefined;
-  return {
+  const facts = {
     files,
     fingerprint: sha256(JSON.stringify([files.config, pixelScale, processor.digest, digest])),
     sampledFingerprint: isPlain ? await firstReleaseFingerprint({ folder, tensors }, sampledWith, watcher) : undefined,
     unwritten,
     doubts,
-    checkWeights: check,
     commit: commitOf(source.folder),
     storage,
     fit,
     thinking,
-    encode: (instruction, resized, whole) =>
-      whole
-        ? processor.encodeWhole(whole, config.imageToken, thinks)
-        : processor.encode(settings.prompt, wordingOf(instruction, settings), resized, config.imageToken, thinks),
-    // A tokenizer may count the tag that ends a thought among its special tokens.
-    decode: (tokens) => tokenizer.decode(tokens, thinking?.chosen ? isThoughtTag : undefined),
   };
+  return { facts, processor, sets };
 }
 
 async function openProcessor(

@@ -1,7 +1,7 @@
 /** A model's weights with its adapter's: checked against its configuration, and told apart from any others. */
 import { join, relative } from "node:path";
 import type { ModelConfig } from "../architectures/registry.js";
-import { sameWeightsCheck, type Weights, weightsState } from "../engine/checkpoint/fingerprint.js";
+import { sameWeightsCheck, type Weights, type WeightsState, weightsState } from "../engine/checkpoint/fingerprint.js";
 import { applyAdapter } from "../engine/checkpoint/lora/apply.js";
 import { adapterDoubts, findAdapter, listAdapterFile, missingSettings } from "../engine/checkpoint/lora/files.js";
 import { type Changes, matchAdapter } from "../engine/checkpoint/lora/match.js";
@@ -87,24 +87,28 @@ export async function openWeights(
   return { tensors: merged.tensors, sets: [...sets, adapter], doubts: [...doubts, ...merged.doubts], facts };
 }
 
+/** A set, with what its files held when they were read. */
+export interface KnownWeights extends Weights {
+  state: WeightsState;
+}
+
 export interface WeightsIdentity {
   digest: string;
   /** Why they look as if they were still being written. */
   unwritten?: string;
-  /** See `sameWeightsCheck`. */
-  check(): Promise<string>;
+  sets: KnownWeights[];
 }
 
 /** Reads every byte, unless it has read these files before. */
 export async function identifyWeights({ tensors, sets }: ModelWeights, watcher: Watcher): Promise<WeightsIdentity> {
-  const [digests, checks]: [string[], (() => Promise<string>)[]] = [[], []];
+  const known: KnownWeights[] = [];
   let unwritten: string | undefined;
   for (const set of sets) {
     const state = await weightsState(set, watcher);
-    digests.push(state.digest);
-    checks.push(sameWeightsCheck(set, state, { notify: watcher.notify }));
+    known.push({ folder: set.folder, tensors: set.tensors, state });
     unwritten ??= state.blank && `${state.blank.file} holds only zeros in much of ${state.blank.name}`;
   }
+  const digests = known.map(({ state }) => state.digest);
   // The same bytes give other weights with another alpha, block size or tying.
   const arithmetic = tensors
     .toSorted((a, b) => (a.name < b.name ? -1 : 1))
@@ -113,6 +117,12 @@ export async function identifyWeights({ tensors, sets }: ModelWeights, watcher: 
   return {
     digest: isPlain ? digests.join() : sha256(JSON.stringify([digests, arithmetic])),
     unwritten,
-    check: async () => (await Promise.all(checks.map((check) => check()))).join(),
+    sets: known,
   };
+}
+
+/** See `sameWeightsCheck`. */
+export function checkOfAll(sets: readonly KnownWeights[], { notify }: Watcher): () => Promise<string> {
+  const checks = sets.map((set) => sameWeightsCheck(set, set.state, { notify }));
+  return async () => (await Promise.all(checks.map((check) => check()))).join();
 }

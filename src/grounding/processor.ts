@@ -10,7 +10,7 @@ import { readCheckpointJson } from "../support/json.js";
 import { fillPrompt, mapTexts, type Prompt, splitPrefill } from "./prompts.js";
 import type { TemplateThinking } from "./thinking.js";
 import { openedThought } from "./thoughts.js";
-import { TextTokenizer, tokenizerFile } from "./tokenizer.js";
+import { type PackedTokenizer, TextTokenizer, tokenizerFile } from "./tokenizer.js";
 
 const REMEDY = "Pass --processor with the folder of the base model, which has it.";
 // Stands in for a user's text while the template is rendered and split at its special tokens.
@@ -62,6 +62,14 @@ interface ChatTemplate {
   source: string;
 }
 
+/** A processor as it passes between threads. */
+export interface PackedProcessor {
+  folder: string;
+  tokenizer: PackedTokenizer;
+  source: string;
+  settings: Preprocessor;
+}
+
 /** A checkpoint's tokenizer, chat template and pixel settings. */
 export class Processor {
   readonly factor: number;
@@ -69,18 +77,16 @@ export class Processor {
   readonly pixelScale: { mean: number[]; deviation: number[] };
   /** Of the tokenizer and the template, which shape the answers as the weights do. */
   readonly digest: string;
-  private readonly template: Template;
   private readonly frames = new Map<string, Frame>();
   private readonly recentTokens = new Map<string, number[]>();
 
   constructor(
     readonly folder: string,
     readonly tokenizer: TextTokenizer,
-    { template, source }: ChatTemplate,
-    settings: Preprocessor,
+    private readonly chat: ChatTemplate,
+    private readonly settings: Preprocessor,
   ) {
-    this.template = template;
-    this.digest = sha256(tokenizer.digest + source);
+    this.digest = sha256(tokenizer.digest + chat.source);
     this.factor = settings.patch_size * settings.merge_size;
     const unit = settings.do_rescale ? 1 / settings.rescale_factor : 1;
     this.pixelScale = {
@@ -102,6 +108,19 @@ export class Processor {
       () => first("preprocessor_config.json", readPreprocessor),
     ]);
     return new Processor(existsSync(join(folder, "tokenizer.json")) ? folder : base, ...parts);
+  }
+
+  static async unpack({ folder, tokenizer, source, settings }: PackedProcessor): Promise<Processor> {
+    return new Processor(
+      folder,
+      await TextTokenizer.unpack(tokenizer),
+      { template: new Template(source), source },
+      settings,
+    );
+  }
+
+  pack(): PackedProcessor {
+    return { folder: this.folder, tokenizer: this.tokenizer.pack(), source: this.chat.source, settings: this.settings };
   }
 
   /** `thinking` sets the template's switch, which is otherwise left as the template has it. */
@@ -179,7 +198,7 @@ export class Processor {
     const context = { messages, add_generation_prompt: true };
     // Holo2's template has its own name for the switch.
     return orInvalid(`The chat template in ${this.folder} fails`, () =>
-      this.template.render(thinking === undefined ? context : { ...context, enable_thinking: thinking, thinking }),
+      this.chat.template.render(thinking === undefined ? context : { ...context, enable_thinking: thinking, thinking }),
     );
   }
 }

@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { isUint8Array } from "node:util/types";
 import type { z } from "zod";
 import type { BackendFactory } from "../backends/backend.js";
 import { CallBackend, type Callee } from "../backends/calls.js";
-import { openCheckpoint } from "../backends/checkpoint.js";
+import { openCheckpointOffThread } from "../backends/checkpoint-thread.js";
 import { EngineBackend, engineFactory } from "../backends/engine.js";
 import { openHost } from "../backends/host.js";
 import { MOST_SEQUENCES } from "../engine/memory.js";
@@ -78,11 +79,13 @@ export class Locator {
 
   static async load(settings: LoadSettings, sampling: Locator["sampling"], watcher: Watcher): Promise<Locator> {
     const { notify, signal } = watcher;
-    const checkpoint = await openCheckpoint(settings, watcher);
+    const checkpoint = await openCheckpointOffThread(settings, watcher);
     const host = { ...(await openHost(settings, watcher)), onCrash: "reject" as const };
     const inputLimits = { pixels: mostPixels(checkpoint.fit), instructionBytes: LIMITS.instructionBytes };
+    await nextTurn(); // finding the addons, planning and starting the ranks each take some milliseconds
     const engine = new EngineBackend(checkpoint, settings, host, inputLimits, notify);
     try {
+      await nextTurn();
       await untilAborted(signal, engine.load());
     } catch (error) {
       await engine.close();
