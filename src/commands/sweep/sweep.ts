@@ -127,13 +127,13 @@ class Sweep {
       this.failures.delete(model);
       try {
         const logs = await this.evaluate(model, models[index + 1]);
-        for (const { log, varied } of distinct(logs)) {
-          const place = [log.metadata.dataset, titleOf({ varied })].filter(Boolean).join(", ");
-          for (const line of responseLines(log.responses)) this.watcher.notify(`${place}: ${line}`);
+        for (const one of distinct(logs)) {
+          const place = [one.log.metadata.dataset, titleOf(one)].filter(Boolean).join(", ");
+          for (const line of responseLines(one.log.responses)) this.watcher.notify(`${place}: ${line}`);
         }
         this.watcher.onEvent({ type: "checkpoint", model, logs });
-        const [failure] = logs.flatMap(({ log }) => log.failed);
-        if (failure) this.failures.set(model, `Some samples could not be run. ${failure.id}: ${failure.cause}`);
+        const [failure] = logs.flatMap(failureIn);
+        if (failure) this.failures.set(model, failure);
       } catch (error) {
         // These would befall every other checkpoint too.
         if (!(error instanceof GelatoError) || ["ABORTED", "WRITE_FAILED", "SETUP_FAILED"].includes(error.code))
@@ -192,6 +192,11 @@ class Sweep {
       );
     }
   }
+}
+
+function failureIn(cell: CellLog): string[] {
+  const place = titleOf(cell) && ` in the cell ${titleOf(cell)}`;
+  return cell.log.failed.slice(0, 1).map(({ id, cause }) => `Some samples could not be run${place}. ${id}: ${cause}`);
 }
 
 function distinct(logs: readonly CellLog[]): CellLog[] {
