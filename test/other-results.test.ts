@@ -316,11 +316,11 @@ test("files of one benchmark share a column, and another benchmark's annotations
   ]);
 });
 
-test("a report takes a size from whichever file has it", async () => {
+test("a report keeps the sizes that each file has", async () => {
   const output = join(scratch(), "report.html");
   await report([fixture("details.json"), fixture("raw.jsonl")], { output });
-  const galleries = JSON.parse(/id="data"[^>]*>(.*?)<\/script>/s.exec(readFileSync(output, "utf8"))[1]);
-  expect(galleries.map(({ samples }) => samples[0].size.join())).toEqual(["1920,1080", "0,0", "1920,1080"]);
+  const { galleries, questions } = JSON.parse(/id="data"[^>]*>(.*?)<\/script>/s.exec(readFileSync(output, "utf8"))[1]);
+  expect(galleries[0].logs.map(({ answers }) => questions[answers[0][0]].size.join())).toEqual(["0,0", "1920,1080"]);
 });
 
 test("images pair under one prefix for each side, so namesakes in other folders do not", () => {

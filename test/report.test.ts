@@ -1,16 +1,11 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
 import sharp from "sharp";
-import { findProgram } from "../src/engine/setup/system.js";
-import { report } from "../src/index.js";
+import { boundsOf, count, inBrowser, middle, titles, useBrowser } from "./helpers/browser";
 import { scratch, scratchFile, testWithData } from "./helpers/files";
-import { madeLog, published } from "./helpers/logs";
+import { madeLog, PUBLISHED, published } from "./helpers/logs";
 import { cli, expectRefusal } from "./helpers/runs";
 
-const executablePath = findProgram(process.env.CHROMIUM ?? "chromium", "chromium-browser", "google-chrome");
-const inBrowser = executablePath ? describe : describe.skip;
 const HOSTILE = '</script><img src=x onerror="document.title=1"> =1+1 <!--';
 
 test("a report never overwrites a log", async () => {
@@ -19,43 +14,7 @@ test("a report never overwrites a log", async () => {
 });
 
 inBrowser("the report in a browser", () => {
-  let browser: unknown;
-  beforeAll(async () => {
-    browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
-  });
-  afterAll(() => browser.close());
-
-  async function open(logs, { imagesDir, colorScheme } = {}) {
-    const output = join(scratch(), "report.html");
-    await report(logs, { output, imagesDir });
-    const page = await browser.newPage({ colorScheme, offline: true, viewport: { width: 1300, height: 900 } });
-    const faults = [];
-    page.on("pageerror", (error) => faults.push(error.message));
-    page.on("request", (request) => /^(file|data):/.test(request.url()) || faults.push(request.url()));
-    await page.goto(pathToFileURL(output).href);
-    expect(faults).toEqual([]);
-    return page;
-  }
-  const count = async (page) => Number.parseInt(await page.textContent("#count"), 10);
-
-  /** The bounds of the pixels that have about this colour, as shares of the element's sides. */
-  async function boundsOf(element, colour) {
-    const { data, info } = await sharp(await element.screenshot())
-      .removeAlpha()
-      .raw()
-      .toBuffer({ resolveWithObject: true });
-    const found = [...Array(info.width * info.height).keys()].filter((at) =>
-      colour.every((value, c) => Math.abs(data[3 * at + c] - value) < 60),
-    );
-    const [xs, ys] = [
-      found.map((at) => (at % info.width) / info.width),
-      found.map((at) => Math.floor(at / info.width) / info.height),
-    ];
-    return [xs, ys].flatMap((values) => [
-      values.reduce((a, b) => Math.min(a, b)),
-      values.reduce((a, b) => Math.max(a, b)),
-    ]);
-  }
+  const { open } = useBrowser();
 
   test.each([1, 2, 3, 4, 5, 6, 7, 8])(
     "overlays land on the right pixels, also in the crop, at EXIF orientation %i",
@@ -81,7 +40,6 @@ inBrowser("the report in a browser", () => {
           await boundsOf(page.locator(view), [0, 230, 118]),
           await boundsOf(page.locator(view), [255, 64, 129]),
         ];
-        const middle = ([left, right, top, bottom]) => [(left + right) / 2, (top + bottom) / 2];
         const gaps = [
           ...target.map((edge, i) => edge - button[i]),
           ...middle(click).map((at, i) => at - middle(button)[i]),
@@ -97,6 +55,7 @@ inBrowser("the report in a browser", () => {
   test("users' text stays text, and the page is useful without images, in the dark", async () => {
     const polygon_xy = [100, 100, 200, 100, 150, 200];
     const sample = () => ({
+      id: HOSTILE,
       instruction: HOSTILE,
       response: HOSTILE,
       box_type: "polygon",
@@ -112,6 +71,9 @@ inBrowser("the report in a browser", () => {
     expect(await page.locator("thead th").nth(1).textContent()).toBe(HOSTILE);
     await page.locator("article").first().scrollIntoViewIfNeeded();
     await page.locator("#no-images").waitFor();
+    await page.locator(".whole").first().click();
+    await page.reload();
+    expect(await page.locator("dialog[open] :is(h2, code, .id)").allTextContents()).toEqual(Array(3).fill(HOSTILE));
     expect([await page.title(), await page.locator("b, img[onerror]").count()]).toEqual(["Grounding report", 0]);
     expect(await page.locator("polygon.target").first().getAttribute("points")).toBe(polygon_xy.join(" "));
     expect(await page.locator("svg[aria-label^='Accuracy by']").count()).toBe(2);
@@ -127,17 +89,135 @@ inBrowser("the report in a browser", () => {
     await page.keyboard.type("MADE 1");
     expect(await count(page)).toBe(11);
     for (const key of ["Shift+Tab", "Shift+Tab", "ArrowDown", "ArrowDown"]) await page.keyboard.press(key);
-    expect(await page.locator("article h3").allTextContents()).toEqual(["made 12", "made 16"]);
+    expect(await titles(page)).toEqual(["made 12", "made 16"]);
   });
 
   testWithData("two published logs are filtered by who was right, verdict and group", async () => {
     const page = await open(["gelato-30b", "gta1-7b-2507"].map((name) => published(`screenspot-pro-${name}`)));
     expect([await count(page), await page.locator("article").count()]).toEqual([1581, 12]);
-    await page.selectOption("#right", "01");
+    await page.click("text=only B right");
     expect(await count(page)).toBe(92);
-    await page.selectOption("#gallery", { index: 1 });
+    await page.selectOption("#b", "");
     await page.selectOption("#group", "group: CAD");
-    await page.selectOption("#verdict", "hit");
+    await page.selectOption("#verdict-a", "hit");
     expect(await count(page)).toBe(17 + 123);
+  });
+
+  /** A white screenshot with a blue patch far from the target, and a log with these clicks. */
+  async function farClicks(...clicks) {
+    const imagesDir = scratch();
+    await sharp({ create: { width: 3000, height: 2000, channels: 3, background: "#ffffff" } })
+      .composite([
+        { input: { create: { width: 80, height: 80, channels: 3, background: "#0000ff" } }, left: 1960, top: 1460 },
+      ])
+      .toFile(join(imagesDir, "0.png"));
+    const sample = (index) => ({ original_resolution: [3000, 2000], predicted_click: clicks[index] });
+    return open(
+      [
+        madeLog(
+          clicks.map(() => 0),
+          { clusters: clicks.map(() => 0), sample },
+        ),
+      ],
+      { imagesDir },
+    );
+  }
+
+  test("a far click is magnified too, and its ring has a centre", async () => {
+    const page = await farClicks([2000, 1500], [210, 150]);
+    const captions = (index) => page.locator("article").nth(index).locator("figcaption").allTextContents();
+    expect([await captions(0), await captions(1)]).toEqual([["Target", "Click"], ["Target"]]);
+    const crop = page.locator(".crop").nth(1);
+    const patch = await boundsOf(crop, [0, 0, 255]);
+    expect(patch[1] - patch[0]).toBeGreaterThan(0.3);
+    const [ring, centre] = [await crop.locator(".ring").boundingBox(), await crop.locator(".centre").boundingBox()];
+    expect(centre.x + centre.width / 2).toBeCloseTo(ring.x + ring.width / 2, 1);
+    await crop.locator(".ring").evaluate((node) => node.remove());
+    expect(middle(await boundsOf(crop, [255, 64, 129]))).toEqual(middle(patch).map((at) => expect.closeTo(at, 1.7)));
+  });
+
+  test("a click off the screen is noted, drawn at the edge, and can be filtered for", async () => {
+    const page = await farClicks([2000, 1500], [3600, 1000], [500, -1]);
+    await page.selectOption("#verdict-a", "off-screen");
+    expect(await titles(page)).toEqual(["made 1", "made 2"]);
+    expect(await page.locator(".remark").allTextContents()).toEqual(Array(2).fill("click off the screen"));
+    expect(await page.locator(".whole .off .ring").first().getAttribute("cx")).toBe("100%");
+  });
+
+  test("the screenshot opens by keyboard with its marks, also at full size, and Escape returns to its card", async () => {
+    const page = await farClicks([2000, 1500], [210, 150]);
+    for (const key of ["/", "Enter", "Tab", "Tab", "Tab", "Enter"]) await page.keyboard.press(key);
+    const picture = page.locator("#stage .picture");
+    expect(await page.textContent("dialog[open] h2")).toBe("made 0");
+    for (const [colour, place] of [
+      [
+        [0, 0, 255],
+        [2 / 3, 0.75],
+      ],
+      [
+        [255, 64, 129],
+        [2 / 3, 0.75],
+      ],
+      [
+        [0, 230, 118],
+        [0.05, 0.075],
+      ],
+    ])
+      expect(middle(await boundsOf(picture, colour))).toEqual(place.map((at) => expect.closeTo(at, 2)));
+    const { x, y, width, height } = await picture.boundingBox();
+    await page.mouse.click(x + (2 / 3) * width, y + 0.75 * height);
+    expect(await picture.boundingBox()).toMatchObject({ width: 3000, height: 2000 });
+    expect(middle(await boundsOf(page.locator("#stage"), [0, 0, 255]))).toEqual(Array(2).fill(expect.closeTo(0.5, 1)));
+    await page.keyboard.press("f");
+    expect((await picture.boundingBox()).width).toBe(width);
+    await page.keyboard.press("n");
+    expect(await page.textContent("dialog[open] h2")).toBe("made 1");
+    await page.keyboard.press("Escape");
+    await page.waitForURL((url) => !url.hash.includes("sample"));
+    expect(await page.locator("dialog[open]").count()).toBe(0);
+    expect(await page.locator("article:focus-within h3").allTextContents()).toEqual(["made 0"]);
+  });
+
+  testWithData("every one of Gelato's 571 misses on ScreenSpot-Pro has its click in a magnified view", async () => {
+    const page = await open([published("screenspot-pro-gelato-30b")], { hash: "#verdict-a=miss" });
+    const seen = await page.evaluate(() => {
+      const isInside = (ring) =>
+        ["cx", "cy"].every((name) => Math.abs(Number.parseFloat(ring.getAttribute(name)) - 50) < 47);
+      const next = document.getElementById("next");
+      const cards = [...document.querySelectorAll("article")];
+      while (next.ariaDisabled === "false") {
+        next.click();
+        cards.push(...document.querySelectorAll("article"));
+      }
+      return cards.map((card) => [...card.querySelectorAll(".crop .ring")].some(isInside));
+    });
+    expect(seen).toEqual(Array(571).fill(true));
+  });
+
+  testWithData("at 375 pixels, nothing of the eight published logs' samples is too wide or too small", async () => {
+    const page = await open(
+      PUBLISHED.map(([name]) => published(name)),
+      { width: 375 },
+    );
+    await page.selectOption("#benchmark", "OSWorld-G");
+    await page.selectOption("#b", { index: 4 });
+    const faults = (root) =>
+      page
+        .locator(`${root} :is(p, h2, h3, a, button, select, input, figcaption, .picture):visible`)
+        .evaluateAll((nodes) =>
+          nodes
+            .filter((node) => {
+              const { left, right, height } = node.getBoundingClientRect();
+              const isSmall =
+                Number.parseFloat(getComputedStyle(node).fontSize) < 12 ||
+                (node.matches("button, select") && height < 36);
+              return left < 0 || right > 375 || isSmall;
+            })
+            .map((node) => node.outerHTML.slice(0, 80)),
+        );
+    expect(await faults("#samples")).toEqual([]);
+    expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(375);
+    await page.locator(".crop").first().click();
+    expect([await page.isVisible("#close"), await faults("dialog")]).toEqual([true, []]);
   });
 });

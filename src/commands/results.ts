@@ -1,4 +1,5 @@
 /** `compare`, `table` and `report`, for whatever `readResults` reads. */
+import { watcherOf } from "../eval/events.js";
 import { resultsOptions } from "../options/results.js";
 import { writeReport } from "../report/page/report.js";
 import { type Comparison, comparisonOf } from "../runs/compare.js";
@@ -36,6 +37,6 @@ export async function report(
   const { output = "report.html", ...reading } = options;
   const spill = new Spill();
   const runs = await readResults(logs, reading, (sample) => spill.keep(sample));
-  await writeReport(runs, output, [options.imagesDir].flat().at(-1));
+  await writeReport(runs, output, [options.imagesDir ?? []].flat(), watcherOf(options).notify);
   return { path: output, logs: runs.length, samples: runs.reduce((total, { samples }) => total + samples.length, 0) };
 }

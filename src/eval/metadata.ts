@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import sharp from "sharp";
 import type { Backend } from "../backends/backend.js";
 import { rewordingNote } from "../grounding/reworded-prompts.js";
@@ -42,6 +43,7 @@ export function metadataOf(selection: Selection, settings: RunSettings, plan: Ru
     dataset: selection.benchmark.name,
     benchmark_family: selection.family ?? null,
     images_dir: selection.benchmark.imagesDir ?? null,
+    ...(selection.benchmark.imagesDir && { absolute_images_dir: resolve(selection.benchmark.imagesDir) }),
     step: stepOf(settings.modelName ?? "") ?? stepOf(settings.model),
     ...facts.labels,
     ...labelsOf(settings),

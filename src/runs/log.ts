@@ -88,6 +88,7 @@ const metadata = z.object({
   top_k: z.int().nullish(),
   seed: z.int().optional(),
   answers: z.int().optional(),
+  absolute_images_dir: z.string().optional().describe("So that `report` finds the screenshots from any folder"),
   images_fingerprint: z.string().optional().describe("Of the bytes of the screenshots that were asked about"),
   streamed: z.boolean().optional().describe("Only the first rows were checked beforehand, and are in the fingerprint"),
   field: z.array(z.string()).optional(),

@@ -1,21 +1,61 @@
-/** What the page's script is given. */
-export interface PageSample {
+/** What the page's script is given. What several logs share is there once, so a sweep's page stays small. */
+import type { Point } from "../../geometry/shapes.js";
+
+/** A sample as a log describes it, without the answer. */
+export interface Question {
+  id: string;
+  /** Where the log has no ids. */
+  isIdDerived: boolean;
+  hasLabels: boolean;
   image: string;
   instruction: string;
   /** Zeros where another tool's file does not give it. */
   size: [number, number];
-  /** The corners of the box or polygon, as x, y, x, y. Empty where the target is absent. */
-  outline: number[];
+  /** The corners of the box or polygon. None where the target is absent. */
+  outline: Point[];
   groups: string[];
-  /** One, or two where two logs are compared. */
-  answers: { response: string; correct: boolean; click: [number, number] | null; unparsed: boolean }[];
 }
 
+export type PageAnswer = [
+  /** In `PageData.questions`. */
+  question: number,
+  /** Answers of two logs of a benchmark are a pair if they have the same place. */
+  place: number,
+  correct: 0 | 1,
+  unparsed: 0 | 1,
+  click: Point | null,
+  response: string,
+];
+
+export interface PageLog {
+  name: string;
+  /** In `PageData.folders`. Null if none of its screenshots was found. */
+  folder: number | null;
+  /** What to tell of its missing screenshots. */
+  warning: string | null;
+  /** Why its figures may not be what they seem. */
+  notes: string[];
+  /** Its value, in words, of each setting in which its benchmark's logs differ. Null where it does not tell. */
+  settings: (string | null)[];
+  answers: PageAnswer[];
+}
+
+/** The logs of one benchmark. */
 export interface Gallery {
   title: string;
-  /** The address of the images' folder, relative to the page. Null if it is not known. */
-  images: string | null;
-  /** By image, where its EXIF turns it. */
-  orientations: Record<string, number>;
-  samples: PageSample[];
+  logs: PageLog[];
+}
+
+export interface PageFolder {
+  path: string;
+  /** From the page, and then from the root in case the page has moved. */
+  addresses: [relative: string, absolute: string];
+  /** The screenshots that it holds: the logs' name for each, its address in the folder, and its EXIF orientation. */
+  files: [image: string, address: string, orientation: number][];
+}
+
+export interface PageData {
+  galleries: Gallery[];
+  questions: Question[];
+  folders: PageFolder[];
 }

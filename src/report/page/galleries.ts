@@ -1,20 +1,30 @@
 import { dirname, relative, resolve, sep } from "node:path";
-import { outlineOf } from "../../geometry/shapes.js";
+import { pathToFileURL } from "node:url";
+import { outlineOf, type Point } from "../../geometry/shapes.js";
 import { responsesOf } from "../../runs/logged-passes.js";
 import { shortName } from "../../runs/model-name.js";
-import { pairSamples, sameBenchmark } from "../../runs/pairing.js";
-import { groupsOf, methodNote, type StoredRun, type StoredSample, storedTarget } from "../../runs/stored-run.js";
-import type { Gallery, PageSample } from "./data.js";
-import { orientationsOf } from "./orientations.js";
+import { numbered } from "../../runs/pairing.js";
+import { runNames } from "../../runs/run-names.js";
+import { differingAmong, type Setting, settingText } from "../../runs/run-settings.js";
+import {
+  groupsOf,
+  methodNote,
+  type StoredRun,
+  type StoredSample,
+  samplingRemark,
+  storedTarget,
+} from "../../runs/stored-run.js";
+import { questionKey } from "../../scoring/benchmarks.js";
+import { sha256 } from "../../support/files.js";
+import { counted } from "../../support/units.js";
+import type { PageAnswer, PageData, PageFolder, PageLog, Question } from "./data.js";
+import { placeSamples } from "./places.js";
+import type { ImageFolder, Screenshots } from "./screenshots.js";
 
 const LONGEST_RESPONSE = 2000;
 
-function nameOf(run: StoredRun): string {
-  return shortName(run.model) + methodNote(run);
-}
-
 export function titleOf(run: StoredRun): string {
-  return `${nameOf(run)} on ${run.benchmark}`;
+  return `${shortName(run.model) + methodNote(run)} on ${run.benchmark}`;
 }
 
 /** The answer is at the end. The copy lets go of the whole text, which a slice would hold. */
@@ -23,43 +33,113 @@ function shortened(response: string): string {
   return structuredClone(`${response.slice(0, LONGEST_RESPONSE / 4)} […] ${response.slice(-0.75 * LONGEST_RESPONSE)}`);
 }
 
-function pageSample(answers: readonly [StoredSample, ...StoredSample[]]): PageSample {
-  const described = answers.find(({ labels }) => labels) ?? answers[0];
-  const pictured = answers.find(({ original_resolution: [width] }) => width > 0) ?? described;
+/** The nth use of a name is `name#n`, as a run logs a repeated id. */
+function madeUnique(names: readonly string[]): string[] {
+  return [...numbered(names, String)].map(([key, name]) =>
+    key.startsWith("1 ") ? name : `${name}#${Number.parseInt(key, 10)}`,
+  );
+}
+
+/** Without one of its own, an id that the sample has in every log and in any order. */
+function idOf(sample: StoredSample): string {
+  return sample.id ?? sha256(questionKey(sample)).slice(0, 8);
+}
+
+function questionOf(sample: StoredSample, id: string): Question {
   return {
-    image: described.img_filename,
-    instruction: described.instruction,
-    size: pictured.original_resolution,
-    outline: outlineOf(storedTarget(described)).flat(),
-    groups: groupsOf(described),
-    answers: answers.map((answer) => ({
-      response: shortened(responsesOf(answer)),
-      correct: answer.is_correct,
-      click: answer.predicted_click,
-      unparsed: answer.error_msg !== null,
-    })),
+    id,
+    isIdDerived: sample.id === undefined,
+    hasLabels: sample.labels !== undefined,
+    image: sample.img_filename,
+    instruction: sample.instruction,
+    size: sample.original_resolution,
+    outline: outlineOf(storedTarget(sample)),
+    groups: groupsOf(sample),
   };
 }
 
-/** A gallery per log. Two logs of one benchmark get a joint one first. */
-export function galleriesOf(
-  runs: readonly StoredRun[],
-  page: string,
-  imagesDir: string | undefined,
-): Promise<Gallery[]> {
-  const gallery = async (title: string, samples: PageSample[], from: readonly StoredRun[]): Promise<Gallery> => {
-    const folder = imagesDir ?? from.map(({ log }) => log.metadata.images_dir).find((path) => typeof path === "string");
-    if (typeof folder !== "string") return { title, samples, images: null, orientations: {} };
-    const steps = relative(dirname(resolve(page)), resolve(folder)).split(sep);
-    const orientations = await orientationsOf(folder, samples);
-    return { title, samples, images: `./${steps.map(encodeURIComponent).join("/")}`, orientations };
-  };
-  const samplesOf = (run: StoredRun): PageSample[] => run.samples.map((sample) => pageSample([sample]));
-  const galleries = runs.map((run) => gallery(titleOf(run), samplesOf(run), [run]));
-  const [a, b, third] = runs;
-  const pairs = a && b && !third ? pairSamples(a, b) : [];
-  if (a && b && !third && sameBenchmark(a, b, pairs)) {
-    galleries.unshift(gallery(`A: ${nameOf(a)} and B: ${nameOf(b)}`, pairs.map(pageSample), runs));
+/** First of all, which of its benchmark's samples have no card. */
+function notesOf(run: StoredRun): string[] {
+  const { samples, officialTotal, log } = run;
+  const unasked = (officialTotal ?? 0) - samples.length - log.failed.length;
+  return [
+    unasked > 0 &&
+      `Not asked the benchmark's ${counted(unasked, "refusal sample")}, which official accuracy counts as misses`,
+    log.failed.length > 0 && `${counted(log.failed.length, "sample")} could not be run`,
+    ...samplingRemark(run),
+    ...(log.metadata.notes ?? []),
+  ].filter((note) => note !== false);
+}
+
+function addressOf(from: string, path: string): string {
+  return relative(from, path).split(sep).map(encodeURIComponent).join("/");
+}
+
+/**
+ * Browsers turn an image by its EXIF orientation and cannot be told not to for a local file, while the model saw it
+ * unturned. Screenshot tools write none into a PNG, so those are not opened.
+ */
+async function pageFolder(folder: ImageFolder, images: Iterable<string>, page: string): Promise<PageFolder> {
+  const files: PageFolder["files"] = [];
+  for (const image of images) {
+    const file = folder.fileOf(image) as string;
+    const header = /\.png$/i.test(file) ? undefined : await folder.headerOf(file);
+    files.push([image, addressOf(folder.path, file), header?.orientation ?? 1]);
   }
-  return Promise.all(galleries);
+  const { path } = folder;
+  return { path, addresses: [`./${addressOf(dirname(resolve(page)), path)}`, pathToFileURL(path).href], files };
+}
+
+/** A gallery for each benchmark, for the page that is written at `page`. */
+export async function pageDataOf(
+  runs: readonly StoredRun[],
+  screenshots: ReadonlyMap<StoredRun, Screenshots>,
+  page: string,
+): Promise<PageData> {
+  const { benchmarks, places } = placeSamples(runs);
+  const used = new Map<ImageFolder, Set<string>>();
+  for (const { folder, found } of screenshots.values())
+    if (folder) used.set(folder, new Set([...(used.get(folder) ?? []), ...found]));
+
+  const questions: Question[] = [];
+  const indices = new Map<string, number>();
+  const indexOf = (question: Question): number => {
+    const key = JSON.stringify(question);
+    if (!indices.has(key)) indices.set(key, questions.push(question) - 1);
+    return indices.get(key) as number;
+  };
+
+  const pageLog = (run: StoredRun, name: string, differing: readonly Setting[]): PageLog => {
+    const { folder, warning } = screenshots.get(run) as Screenshots;
+    const ids = madeUnique(run.samples.map(idOf));
+    const answers = run.samples.map(
+      (sample, index): PageAnswer => [
+        indexOf(questionOf(sample, ids[index] as string)),
+        places.get(run)?.get(sample) as number,
+        sample.is_correct ? 1 : 0,
+        sample.error_msg === null ? 0 : 1,
+        (sample.predicted_click?.map((value) => Number(value.toFixed(2))) as Point | undefined) ?? null,
+        shortened(responsesOf(sample)),
+      ],
+    );
+    const settings = differing.map((setting) => settingText(setting, run) ?? null);
+    return {
+      name,
+      folder: folder ? [...used.keys()].indexOf(folder) : null,
+      warning,
+      notes: notesOf(run),
+      settings,
+      answers,
+    };
+  };
+
+  const names = runNames(runs);
+  const titles = madeUnique(benchmarks.map((some) => (some.find(({ known }) => known) ?? some[0])?.benchmark ?? ""));
+  const galleries = benchmarks.map((some, index) => {
+    const differing = differingAmong(some).filter(({ ofModel }) => !ofModel);
+    const own = madeUnique(some.map((run) => names[runs.indexOf(run)] as string));
+    return { title: titles[index] as string, logs: some.map((run, at) => pageLog(run, own[at] as string, differing)) };
+  });
+  const folders = await Promise.all([...used].map(([folder, images]) => pageFolder(folder, images, page)));
+  return { galleries, questions, folders };
 }

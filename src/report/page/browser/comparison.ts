@@ -1,0 +1,99 @@
+/** What `compare` says of A and B. */
+import { pairedFigures } from "../../../scoring/paired.js";
+import { counted, tallyText } from "../../../support/units.js";
+import { type Address, hashOf } from "./address.js";
+import { badge, byId, type Child, element, fill } from "./dom.js";
+import { type Sample, SIDES } from "./samples.js";
+import type { Selection } from "./selection.js";
+
+function points(difference: number): string {
+  const text = (Math.abs(difference) * 100).toFixed(2);
+  return `${difference < 0 && Number(text) > 0 ? "-" : "+"}${text}`;
+}
+
+/** To just the samples with these verdicts, so that as many are shown as the link says. */
+function linkTo(address: Address, [a, b]: [string, string], className: string, ...children: Child[]): HTMLElement {
+  const href = hashOf({ ...address, "verdict-a": a, "verdict-b": b, group: "", text: "", page: "", sample: "" });
+  const link = Object.assign(element("a", className, ...children), { href });
+  if (href === hashOf({ ...address, page: "", sample: "" })) link.setAttribute("aria-current", "true");
+  return link;
+}
+
+function figuresOf({ samples, logs, address }: Selection): Child[] {
+  const pairs = samples.flatMap(({ answers: [a, b] }) =>
+    a && b ? [{ cluster: a.question.image, a: a.correct, b: b.correct }] : [],
+  );
+  if (pairs.length === 0) return [element("p", "", "A and B have no sample in common, so there is no margin.")];
+  const { both, neither, only_a, only_b, difference, interval, mcnemar_p } = pairedFigures(pairs);
+  const verdict = interval[0] > 0 ? "B is better" : interval[1] < 0 ? "A is better" : "this could be noise";
+  const tallies = [only_a, only_b].map((only, side) => {
+    const tally = element("strong", "", tallyText({ correct: both + only, total: pairs.length }));
+    return element("p", "tally", badge(SIDES[side] as string), " ", tally, " ", logs[side]?.name);
+  });
+  const cell = (label: string, count: number, verdicts: [string, string]): HTMLElement =>
+    linkTo(address, verdicts, "cell", element("strong", "", String(count)), " ", label);
+  const margin = element(
+    "p",
+    "margin",
+    element("strong", "", `B − A: ${points(difference)} points`),
+    ` (95%: ${interval.map(points).join(" to ")}), so ${verdict}.`,
+  );
+  const basis = `Over all ${counted(pairs.length, "paired sample")}. McNemar's exact p\u00a0=\u00a0${mcnemar_p.toPrecision(3)}`;
+  return [
+    element("div", "figures", margin, ...tallies, element("p", "quiet", basis)),
+    element(
+      "div",
+      "cells",
+      cell("both right", both, ["hit", "hit"]),
+      cell("only A right", only_a, ["hit", "miss"]),
+      cell("only B right", only_b, ["miss", "hit"]),
+      cell("neither right", neither, ["miss", "miss"]),
+    ),
+  ];
+}
+
+function unpairedLine({ samples, address }: Selection, side: number): HTMLElement | false {
+  const alone = samples.filter(({ answers }) => !answers[1 - side]);
+  if (alone.length === 0) return false;
+  const count = (holds: (sample: Sample) => unknown): number => alone.filter(holds).length;
+  const refusals = count(({ outline }) => outline.length === 0);
+  const what =
+    refusals === alone.length
+      ? counted(refusals, "refusal sample")
+      : counted(alone.length, "sample") + (refusals > 0 ? ` (${counted(refusals, "refusal sample")})` : "");
+  return element(
+    "p",
+    "unpaired",
+    `Only ${SIDES[side]} has `,
+    linkTo(address, side === 0 ? ["", "absent"] : ["absent", ""], "", what),
+    `, with ${count(({ answers }) => answers[side]?.correct)} right. The margin leaves ${alone.length === 1 ? "it" : "them"} out.`,
+  );
+}
+
+function settingsLine({ logs: [a, b] }: Selection): HTMLElement | false {
+  const differing = (a?.settings ?? []).flatMap((ofA, index) => {
+    const ofB = b?.settings[index];
+    return ofA && ofB && ofA !== ofB ? [[ofA, ofB]] : [];
+  });
+  const clauses = SIDES.map((name, side) => `${name} has ${differing.map((values) => values[side]).join(", ")}`);
+  return (
+    differing.length > 0 &&
+    element("p", "settings", element("strong", "", "The settings differ: "), `${clauses.join("; ")}.`)
+  );
+}
+
+function noteLines({ logs }: Selection): HTMLElement[] {
+  return [...new Set(logs.flatMap(({ notes }) => notes))].map((note) => {
+    const whose = SIDES.filter((_, side) => logs[side]?.notes.includes(note)).join(" and ");
+    return element("p", "quiet", `${whose}: ${note}.`);
+  });
+}
+
+/** Of a single log, only its notes. */
+export function showComparison(selection: Selection): void {
+  const isPair = selection.logs.length > 1;
+  const differences = isPair ? [settingsLine(selection), ...SIDES.map((_, side) => unpairedLine(selection, side))] : [];
+  const remarks = element("div", "remarks", ...differences, ...noteLines(selection));
+  const panel = fill(byId("comparison"), ...(isPair ? figuresOf(selection) : []), remarks.hasChildNodes() && remarks);
+  panel.hidden = !panel.hasChildNodes();
+}

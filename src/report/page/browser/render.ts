@@ -1,0 +1,56 @@
+/** Makes the page show a selection. */
+import { counted } from "../../../support/units.js";
+import { type Field, hashOf } from "./address.js";
+import { card } from "./cards.js";
+import { showComparison } from "./comparison.js";
+import { byId, element, fill, notice, setEnabled } from "./dom.js";
+import { DATA, SIDES } from "./samples.js";
+import { PER_PAGE, type Selection } from "./selection.js";
+import { showViewer } from "./viewer.js";
+
+/** The address of the cards that are shown. */
+let listed: string | undefined;
+
+function showControls({ address, choices, logs }: Selection): void {
+  for (const [field, options] of Object.entries(choices)) {
+    const control = byId<HTMLSelectElement>(field);
+    const key = JSON.stringify(options);
+    if (control.dataset.options !== key) fill(control, ...options.map(([value, text]) => new Option(text, value)));
+    control.dataset.options = key;
+    control.value = address[field as Field];
+    control.title = control.selectedOptions[0]?.text ?? "";
+  }
+  const box = byId<HTMLInputElement>("text");
+  if (box.value !== address.text) box.value = address.text;
+  for (const id of ["benchmark-label", "apart"]) byId(id).hidden = DATA.galleries.length < 2;
+  byId("b-label").hidden = choices.a?.length === 1;
+  byId("verdict-b-label").hidden = logs.length < 2;
+}
+
+function showCards({ address, logs, samples, found, page, pages }: Selection): void {
+  for (const suffix of ["", "-foot"]) {
+    fill(byId(`count${suffix}`), `${found.length} of ${counted(samples.length, "sample")}, page ${page} of ${pages}`);
+    setEnabled(`previous${suffix}`, page > 1);
+    setEnabled(`next${suffix}`, page < pages);
+  }
+  const warnings = logs.map(({ warning }) => warning ?? "");
+  const each = warnings.flatMap((warning, side) => (warning ? `${SIDES[side]}: ${warning}` : []));
+  notice("no-images", new Set(warnings).size === 1 ? (warnings[0] as string) : each.join("\n"));
+  const folders = new Set(logs.flatMap(({ folder }) => DATA.folders[folder ?? -1]?.path ?? []));
+  notice("folders", folders.size > 0 ? `Screenshots from ${[...folders].join(" and ")}` : "");
+  byId("unloaded").hidden = true;
+  const cards = found.slice((page - 1) * PER_PAGE, page * PER_PAGE).map((sample) => card(sample, address));
+  fill(byId("cards"), ...cards, found.length === 0 && element("p", "empty", "No sample passes these filters."));
+}
+
+export function render(selection: Selection): void {
+  const list = hashOf({ ...selection.address, sample: "" });
+  // The cards stay while a sample opens and closes, so that the keyboard's focus returns to its own.
+  if (list !== listed) {
+    showControls(selection);
+    showComparison(selection);
+    showCards(selection);
+  }
+  listed = list;
+  showViewer(selection);
+}
