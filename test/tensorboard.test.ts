@@ -4,7 +4,7 @@ import { basename, join } from "node:path";
 import { drawPoint } from "../src/commands/tensorboard/curves.js";
 import { evaluate } from "../src/index.js";
 import { BOX_ROWS, folderWith } from "./helpers/benchmarks";
-import { scratch, TOY_BENCHMARK, toyModel } from "./helpers/files";
+import { readJson, scratch, TOY_BENCHMARK, toyModel } from "./helpers/files";
 import { cliInProcess } from "./helpers/in-process";
 import { expectRefusal } from "./helpers/runs";
 import { curvesIn, PYTHON, points, testWithTensorBoard, withTensorBoard } from "./helpers/tensorboard";
@@ -89,6 +89,25 @@ testWithTensorBoard("a tag means one thing: official or not, one benchmark, one 
   expect(curve).toMatchObject({ "a/type: text": points([2, 0.5], [3, 0.5]), "a/type: icon": points([2, 0], [3, 0]) });
 });
 
+test("one file on other screenshots is another benchmark, and a part of it is the same", async () => {
+  const folder = scratch();
+  const tagsOf = async (log) => {
+    const {
+      points: [{ scalars }],
+    } = readJson(join(await draw(folder, 1, [log]), "curve.json"));
+    return Object.keys(scalars);
+  };
+  const withImages = (log, metadata) => ({ ...log, metadata: { ...log.metadata, ...metadata } });
+  const [whole, part] = [await logOf(1), await logOf(1, { maxSamples: 2 })];
+  expect(await tagsOf(whole)).toEqual(["a"]);
+  expect(await tagsOf(withImages(whole, { images_dir: "moved" }))).toEqual(["a"]);
+  expect(await tagsOf(withImages(whole, { images_dir: "dark", images_fingerprint: "other" }))).toEqual([
+    "a",
+    "a (dark)",
+  ]);
+  expect(await tagsOf(part)).toEqual(["a"]);
+});
+
 test("training runs and settings have curves of their own, which keep their names", async () => {
   const folder = scratch();
   const [log, small] = [await logOf(1), await logOf(1, { maxPixels: 50_000 })];
@@ -114,8 +133,7 @@ test("training runs and settings have curves of their own, which keep their name
 test("a label joins folders, until two of them have the same step", async () => {
   const [folder, logs] = [scratch(), [await logOf(1)]];
   const nameOf = async (step, options) => basename(await draw(folder, step, logs, { label: "x", ...options }));
-  const stepsOf = (name) =>
-    JSON.parse(readFileSync(join(folder, "gelato-eval", name, "curve.json"), "utf8")).points.map(({ step }) => step);
+  const stepsOf = (name) => readJson(join(folder, "gelato-eval", name, "curve.json")).points.map(({ step }) => step);
   expect([await nameOf(5, { run: "/b" }), await nameOf(10, { run: "/a" })]).toEqual(["x", "x"]);
   expect([await nameOf(10, { run: "/b" }), await nameOf(20, { run: "/a" })]).toEqual(["x (b)", "x"]);
   expect(["x", "x (b)"].flatMap(stepsOf)).toEqual([10, 20, 5, 10]);

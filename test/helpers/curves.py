@@ -3,7 +3,7 @@
 import json
 import sys
 
-from tensorboard.backend.event_processing import event_accumulator, event_multiplexer, plugin_event_multiplexer
+from tensorboard.backend.event_processing import event_multiplexer, plugin_event_multiplexer
 from tensorboard.util import tensor_util
 
 Curves = dict[str, dict[str, list[tuple[int, float]]]]
@@ -14,7 +14,7 @@ folder = sys.argv[1]
 def by_accumulator(reader: event_multiplexer.EventMultiplexer) -> Curves:
     runs = reader.AddRunsFromDirectory(folder).Reload().Runs()
     return {
-        run: {tag: [(one.step, one.value) for one in reader.Scalars(run, tag)] for tag in tags[event_accumulator.SCALARS]}
+        run: {tag: [(one.step, one.value) for one in reader.Scalars(run, tag)] for tag in tags["scalars"]}
         for run, tags in runs.items()
     }
 

@@ -32,7 +32,7 @@ const curveSchema = z.object({
       step: z.number(),
       time: z.number(),
       source: z.string(),
-      /** By the keys of `names`, then by tag. */
+      /** By those names, then by tag. */
       scalars: z.record(z.string(), z.record(z.string(), z.number())),
     }),
   ),
@@ -108,17 +108,21 @@ function scalarsOf(logs: readonly Log[], curve: Curve, curves: readonly Curve[])
   };
   const scalars: Scalars = {};
   for (const log of logs) {
-    const { dataset, annotations_sha256: hash, annotations_path: path } = log.metadata;
-    // One file may be run on two folders of images.
-    const key = freeName([`${dataset} ${hash}`], (one) => one in scalars);
-    const title = runOf(log, path).benchmark;
-    const name = nameOf(key, [title, `${title} (${path})`], [AVERAGE, ...Object.values(HEADINGS)]);
-    scalars[key] = benchmarkScalars(name, log);
+    const { dataset, annotations_sha256: hash, images_fingerprint: images } = log.metadata;
+    const [annotations, key] = [`${hash} ${dataset} `, `${hash} ${dataset} ${images}`];
+    // Other settings may ask about other screenshots of one benchmark. Within a curve, those are another benchmark.
+    const twins = Object.entries(known).filter(([other]) => other.startsWith(annotations));
+    const [, shared] = twins.find(([, name]) => !Object.values(curve.names).includes(name)) ?? [];
+    if (shared !== undefined) known[key] ??= shared;
+    const title = runOf(log, "log").benchmark;
+    const place = twins.length > 0 ? log.metadata.images_dir : log.metadata.annotations_path;
+    const name = nameOf(key, [title, `${title} (${place})`], [AVERAGE, ...Object.values(HEADINGS)]);
+    scalars[name] = benchmarkScalars(name, log);
   }
-  if (logs.length === 1) return scalars;
-  const keys = Object.keys(scalars).sort();
-  const name = nameOf(keys.join(), [AVERAGE, `${AVERAGE} of ${keys.map((key) => known[key]).join(", ")}`]);
-  return { ...scalars, [keys.join()]: averageScalars(name, logs) };
+  const parts = Object.keys(scalars).sort();
+  if (parts.length === 1) return scalars;
+  const name = nameOf(JSON.stringify(parts), [AVERAGE, `${AVERAGE} of ${parts.join(", ")}`]);
+  return { ...scalars, [name]: averageScalars(name, logs) };
 }
 
 /** Puts an evaluation on its curve, in the place of an earlier one of its step. Resolves to the curve's folder. */
