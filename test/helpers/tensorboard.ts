@@ -25,6 +25,7 @@ export async function withTensorBoard(folder, use) {
     return await use(read);
   } finally {
     child.stdin.end();
+    await errors;
   }
 }
 
