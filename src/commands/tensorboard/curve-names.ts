@@ -26,6 +26,8 @@ export interface Evaluation {
 export type Settings = Record<string, string>;
 
 const NAME_BYTES = 200;
+/** They tell logs apart, but change no verdict. */
+const NAMING_FLAGS = ["model-name", "group-by"];
 const RECORDED = DECISIVE_OPTIONS.map((option) => ({ ...option, flag: flagName(option.name) }));
 
 export function settingsOf({ logs, varied }: Evaluation): Settings {
@@ -33,7 +35,7 @@ export function settingsOf({ logs, varied }: Evaluation): Settings {
   const { prompt_mode: mode, prompt } = metadata;
   const decisive = RECORDED.flatMap(({ flag, key, absent }) => {
     const value = Reflect.get(metadata, key) ?? absent;
-    return flag === "model-name" || isDeepStrictEqual(value, absent) ? [] : [[flag, String(value)]];
+    return NAMING_FLAGS.includes(flag) || isDeepStrictEqual(value, absent) ? [] : [[flag, String(value)]];
   });
   const unrecorded = Object.entries(varied).filter(([flag]) => !RECORDED.some((option) => option.flag === flag));
   return {
