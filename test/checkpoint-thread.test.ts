@@ -8,8 +8,10 @@ import { loadModel } from "../src/index.js";
 import { modelOptions } from "../src/options/schemas.js";
 import { resolveSettings } from "../src/options/settings.js";
 import { UNWATCHED } from "../src/support/watcher.js";
-import { scratch, toyModel } from "./helpers/files";
+import { ROOT, scratch, toyModel } from "./helpers/files";
 import { growTokenizer } from "./helpers/long-listings.js";
+import { start } from "./helpers/runs";
+import { filesOf, HUB_VARIABLES, serveHub } from "./helpers/servers";
 import { writeToyStep } from "./helpers/shards.js";
 
 const TEXT = "Click “Save as…” in 文件, then <|im_end|> press 12 times.\n\n  The resolution cannot respond";
@@ -80,6 +82,19 @@ test("its notices and its problems reach the caller", async () => {
   const opened = openCheckpointOffThread(settings, { notify: (notice) => notices.push(notice) });
   await expect(opened).rejects.toMatchObject({ name: "GelatoError", code, problems });
   expect([problems.length, notices]).toEqual([2, [expect.stringMatching(/--base-model is ignored/)]]);
+});
+
+test("a download tells of its progress, and one that was aborted leaves no lock behind", async () => {
+  const hub = await serveHub({ "acme/model": filesOf(toyModel()) });
+  const script = `
+    import { loadModel } from ${JSON.stringify(join(ROOT, "dist/index.js"))};
+    const [stop, options] = [new AbortController(), { model: "acme/model", threads: 1 }];
+    const onEvent = ({ type }) => type === "download" && stop.abort();
+    console.log(await loadModel({ ...options, onEvent, signal: stop.signal }).catch(({ code }) => code));
+    await loadModel(options);`;
+  const env = { ...HUB_VARIABLES, HF_ENDPOINT: hub.url, HF_HOME: scratch() };
+  const { ended } = start(process.execPath, ["--input-type=module", "-e", script], { env });
+  expect(await ended).toMatchObject({ status: 0, stdout: "ABORTED\n", stderr: "" });
 });
 
 test("a load is aborted while the thread reads", async () => {
