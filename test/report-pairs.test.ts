@@ -108,7 +108,7 @@ inBrowser("two logs in the report", () => {
     expect(await count(page)).toBe(11);
     await page.selectOption("#b", { index: 3 });
     expect(await page.textContent(".settings")).toMatch(
-      /A has max-pixels 10000000, prompt-mode gelato.*; B has max-pixels 8847360, prompt-mode gta1/,
+      /A max-pixels 10000000, prompt-mode gelato.*B max-pixels 8847360, prompt-mode gta1/,
     );
     expect(await page.textContent("#comparison")).toContain("A and B: Not asked the benchmark's 54 refusal samples");
   });
@@ -143,6 +143,16 @@ inBrowser("two logs in the report", () => {
     expect(await page.innerText("#apart")).toMatch(/different benchmarks have no samples to pair/);
     await page.selectOption("#benchmark", "three");
     expect([await state(), await page.isVisible("#comparison")]).toEqual([["w", "", "hit", "", ""], false]);
+  });
+
+  test("files of two names that ask the same questions can be compared, and a log without samples does no harm", async () => {
+    const sample = (index) => ({ instruction: `find ${index}` });
+    const logs = ["light", "dark"].map((dataset, at) => madeLog(verdicts(9, at + 2), { dataset, sample }));
+    const page = await open([...logs, madeLog([], { dataset: "empty" })]);
+    expect(await values(page, "benchmark", "a", "b")).toEqual(["light / dark", "model on light", "model on dark"]);
+    await expectComparison(page, ...logs);
+    await page.selectOption("#benchmark", "empty");
+    expect(await page.textContent("#count")).toBe("0 of 0 samples, page 1 of 1");
   });
 
   test("a card takes the screenshot's size from whichever file has it", async () => {

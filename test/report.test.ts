@@ -136,6 +136,15 @@ inBrowser("the report in a browser", () => {
     expect(middle(await boundsOf(crop, [255, 64, 129]))).toEqual(middle(patch).map((at) => expect.closeTo(at, 1.7)));
   });
 
+  test("a target that is too small to find in the whole screenshot has corners around it", async () => {
+    const sample = (index) => ({ bbox: index ? [100, 100, 200, 200] : [595, 295, 605, 305] });
+    const page = await open([madeLog([0, 0], { sample })]);
+    expect(await page.locator(".finder").count()).toBe(1);
+    const corners = await boundsOf(page.locator(".whole .picture").first(), [0, 230, 118]);
+    expect(middle(corners)).toEqual([0.6, 0.3].map((at) => expect.closeTo(at, 2)));
+    expect(corners[1] - corners[0]).toBeGreaterThan(0.05);
+  });
+
   test("a click off the screen is noted, drawn at the edge, and can be filtered for", async () => {
     const page = await farClicks([2000, 1500], [3600, 1000], [500, -1]);
     await page.selectOption("#verdict-a", "off-screen");

@@ -134,10 +134,13 @@ export async function pageDataOf(
   };
 
   const names = runNames(runs);
-  const titles = madeUnique(benchmarks.map((some) => (some.find(({ known }) => known) ?? some[0])?.benchmark ?? ""));
+  const titlesOf = (some: readonly StoredRun[]): string[] => [...new Set(some.map(({ benchmark }) => benchmark))];
+  const titles = madeUnique(benchmarks.map((some) => titlesOf(some).join(" / ")));
   const galleries = benchmarks.map((some, index) => {
     const differing = differingAmong(some).filter(({ ofModel }) => !ofModel);
-    const own = madeUnique(some.map((run) => names[runs.indexOf(run)] as string));
+    // Files of other names may ask the same questions, and `compare` takes those for one benchmark.
+    const isMixed = titlesOf(some).length > 1;
+    const own = madeUnique(some.map((run) => names[runs.indexOf(run)] + (isMixed ? ` on ${run.benchmark}` : "")));
     return { title: titles[index] as string, logs: some.map((run, at) => pageLog(run, own[at] as string, differing)) };
   });
   const folders = await Promise.all([...used].map(([folder, images]) => pageFolder(folder, images, page)));

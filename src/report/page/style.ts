@@ -26,7 +26,7 @@ a { color: var(--link); }
 kbd { font: .9em ui-monospace, monospace; border: 1px solid var(--line); border-radius: 4px; padding: 0 .3em; }
 .bar, nav { display: flex; flex-wrap: wrap; gap: .5rem; align-items: center; }
 .bar { justify-content: space-between; column-gap: 1.5rem; } .bar h1, .bar p { margin: 0; }
-nav { padding: .75rem 0; } nav span { margin-left: .35rem; font-variant-numeric: tabular-nums; }
+nav { padding: .75rem 0; } nav > span { margin-left: .35rem; font-variant-numeric: tabular-nums; } nav span span { display: inline-block; }
 .notice { background: var(--note); border-left: 3px solid #d4a72c; border-radius: 4px; padding: .5rem .75rem; margin: .75rem 0 0;
   white-space: pre-line; }
 
@@ -34,7 +34,7 @@ nav { padding: .75rem 0; } nav span { margin-left: .35rem; font-variant-numeric:
 #samples h2 { margin-top: 1rem; }
 form { display: flex; flex-wrap: wrap; gap: .6rem .75rem; margin-top: .75rem; scroll-margin-top: .75rem; }
 label { display: flex; flex-direction: column; gap: .25rem; flex: 1 1 9rem; min-width: 0; max-width: 16rem; }
-label > span { color: var(--quiet); font-size: .9em; line-height: 1.35rem; }
+label > span { color: var(--quiet); font-size: .9em; height: 1.35rem; white-space: nowrap; }
 label select, label input { width: 100%; text-overflow: ellipsis; }
 #a-label, #b-label, #text-label { flex: 2 1 16rem; max-width: 44rem; }
 #apart { margin: .4rem 0 0; }
@@ -51,7 +51,7 @@ label select, label input { width: 100%; text-overflow: ellipsis; }
 .cell strong { display: block; font-size: 1.25rem; color: var(--link); }
 .cell:hover, .cell[aria-current] { border-color: var(--link); box-shadow: inset 0 0 0 1px var(--link); }
 .remarks { flex: 1 1 100%; border-top: 1px solid var(--line); padding-top: .6rem; } 
-.remarks:first-child { border: 0; padding: 0; } #comparison p:last-child { margin: 0; }
+.remarks:first-child { border: 0; padding: 0; } #comparison > div > p:last-child { margin: 0; }
 
 /* As tall as the window, so that the top of even a short page of cards can be scrolled to. */
 #results { min-height: 100vh; outline: none; }
@@ -64,7 +64,7 @@ article h3 { grid-area: title; font-size: 1rem; margin: 0; max-height: 9em; over
 .lines p, dialog p { margin: 0 0 .25rem; } .answer { max-height: 12em; overflow-y: auto; }
 figure { margin: 0; } article figcaption { color: var(--quiet); font-size: .85em; margin-top: .1rem; }
 code, .id { font: .93em ui-monospace, monospace; white-space: pre-wrap; } .id { color: var(--ink); user-select: all; }
-.fact, span.remark { display: inline-block; }
+span.remark { display: inline-block; } .facts { display: flex; flex-wrap: wrap; gap: 0 1em; }
 .hit { color: var(--hit); } .miss { color: var(--miss); } .remark { background: var(--note); border-radius: 4px; padding: 0 .3em; }
 .view { display: block; cursor: zoom-in; }
 .picture { display: block; width: 100%; aspect-ratio: var(--shape); outline: 1px solid var(--line); }
@@ -86,6 +86,7 @@ dialog h2 { flex: 1 1 20rem; margin: 0; font-size: 1.05rem; max-height: 6em; ove
 #stage { flex: 1; min-height: 0; display: flex; overflow: auto; container-type: size; padding: 14px; background: var(--panel);
   border-block: 1px solid var(--line); outline: none; }
 #stage .picture { flex: none; margin: auto; width: min(100cqw, 100cqh * var(--shape)); cursor: zoom-in; }
+#stage.full .finder { display: none; }
 #stage.full .picture { width: var(--width); cursor: zoom-out; }
 
 @media (max-width: 600px) {
@@ -93,7 +94,7 @@ dialog h2 { flex: 1 1 20rem; margin: 0; font-size: 1.05rem; max-height: 6em; ove
   label { max-width: none; } #benchmark-label { flex-basis: 100%; }
   select, input { font-size: 16px; } button, select, input { height: 2.5rem; }
   .keys { display: none; } #results .bar { gap: 0; margin-bottom: .5rem; }
-  nav { width: 100%; flex-wrap: nowrap; } nav button { padding: 0 .6rem; } nav span { font-size: .9em; }
+  nav { width: 100%; flex-wrap: nowrap; } nav button { padding: 0 .6rem; } nav > span { font-size: .9em; }
   #comparison { padding: .75rem; } .cells { grid-template-columns: 1fr 1fr; }
   article { grid-template: "title" "whole" "crops" "lines" 1fr / minmax(0, 1fr); }
   .crops { grid-template-columns: 1fr 1fr; }

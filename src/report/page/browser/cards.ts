@@ -47,9 +47,9 @@ export function linesOf(sample: Sample): (HTMLElement | false)[] {
     ...answers.map((_, side) => answerLine(sample, side)),
     element(
       "p",
-      "quiet",
+      "quiet facts",
       element("span", "id", id),
-      ...facts.flatMap((fact) => ["\u00a0· ", element("span", "fact", fact)]),
+      ...facts.flatMap((fact) => [" ", element("span", "", fact)]),
     ),
   ];
 }

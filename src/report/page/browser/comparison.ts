@@ -70,16 +70,15 @@ function unpairedLine({ samples, address }: Selection, side: number): HTMLElemen
   );
 }
 
-function settingsLine({ logs: [a, b] }: Selection): HTMLElement | false {
+function settingLines({ logs: [a, b] }: Selection): HTMLElement | false {
   const differing = (a?.settings ?? []).flatMap((ofA, index) => {
     const ofB = b?.settings[index];
     return ofA && ofB && ofA !== ofB ? [[ofA, ofB]] : [];
   });
-  const clauses = SIDES.map((name, side) => `${name} has ${differing.map((values) => values[side]).join(", ")}`);
-  return (
-    differing.length > 0 &&
-    element("p", "settings", element("strong", "", "The settings differ: "), `${clauses.join("; ")}.`)
+  const lines = SIDES.map((name, side) =>
+    element("p", "", badge(name), " ", differing.map((values) => values[side]).join(", ")),
   );
+  return differing.length > 0 && element("div", "settings", element("p", "", "Their settings differ:"), ...lines);
 }
 
 function noteLines({ logs }: Selection): HTMLElement[] {
@@ -92,7 +91,7 @@ function noteLines({ logs }: Selection): HTMLElement[] {
 /** Of a single log, only its notes. */
 export function showComparison(selection: Selection): void {
   const isPair = selection.logs.length > 1;
-  const differences = isPair ? [settingsLine(selection), ...SIDES.map((_, side) => unpairedLine(selection, side))] : [];
+  const differences = isPair ? [settingLines(selection), ...SIDES.map((_, side) => unpairedLine(selection, side))] : [];
   const remarks = element("div", "remarks", ...differences, ...noteLines(selection));
   const panel = fill(byId("comparison"), ...(isPair ? figuresOf(selection) : []), remarks.hasChildNodes() && remarks);
   panel.hidden = !panel.hasChildNodes();

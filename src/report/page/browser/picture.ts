@@ -1,5 +1,5 @@
 /** A part of a screenshot with its marks. */
-import type { Region } from "../../../geometry/shapes.js";
+import { boundsOf, type Point, type Region } from "../../../geometry/shapes.js";
 import { byId, drawn } from "./dom.js";
 import { onScreen, wholeOf } from "./regions.js";
 import { type Answer, answersOf, isOffScreen, type Sample } from "./samples.js";
@@ -19,6 +19,8 @@ const UNTURN = [
 const RADIUS = { A: 8, B: 12 };
 /** Where there is room, a ring goes around an icon and does not cover it. */
 const WIDE_RADIUS = { A: 14, B: 19 };
+/** Of a picture's width. */
+const SMALL_TARGET = 0.02;
 
 function imageOf({ screenshot, size }: Sample): SVGElement | undefined {
   if (!screenshot || size[0] === 0) return undefined;
@@ -38,11 +40,25 @@ function haloed(tag: string, className: string, attributes: Record<string, strin
   return ["halo", className].map((style) => drawn(tag, { ...attributes, class: style }));
 }
 
-/** Placed in shares of the picture, so that it has one size at every scale. */
+/** In shares of the picture, so that a mark has one size at every scale. */
+function placeOf([x, y]: Point, { left, top, width, height }: Region): [string, string] {
+  return [`${(100 * (x - left)) / width}%`, `${(100 * (y - top)) / height}%`];
+}
+
+/** Four corners around a target that is too small to be found in the picture. */
+function finderOf(sample: Sample, region: Region): SVGElement | undefined {
+  const { outline } = sample;
+  const [left, top, right, bottom] = boundsOf(outline);
+  if (outline.length === 0 || Math.max(right - left, bottom - top) > SMALL_TARGET * region.width) return undefined;
+  const [x, y] = placeOf(onScreen([(left + right) / 2, (top + bottom) / 2], wholeOf(sample)), region);
+  const d = "M-15-9v-6h6M9-15h6v6M15 9v6h-6M-9 15h-6v-6";
+  return drawn("svg", { x, y, class: "finder", overflow: "visible" }, ...haloed("path", "target", { d }));
+}
+
 function ringOf({ click, side }: Answer, sample: Sample, region: Region, isWide: boolean): SVGElement | undefined {
   if (!click) return undefined;
-  const [x, y] = onScreen(click, wholeOf(sample));
-  const at = { cx: `${(100 * (x - region.left)) / region.width}%`, cy: `${(100 * (y - region.top)) / region.height}%` };
+  const [cx, cy] = placeOf(onScreen(click, wholeOf(sample)), region);
+  const at = { cx, cy };
   const isOff = isOffScreen(click, sample.size);
   return drawn(
     "g",
@@ -64,5 +80,11 @@ export function picture(sample: Sample, region: Region, label: string, isWide = 
   );
   const rings = answersOf(sample).map((answer) => ringOf(answer, sample, region, isWide));
   const style = `--shape: ${width / height}; --width: ${width}px`;
-  return drawn("svg", { class: "picture", role: "img", "aria-label": label, style }, screen, ...rings.reverse());
+  return drawn(
+    "svg",
+    { class: "picture", role: "img", "aria-label": label, style },
+    screen,
+    finderOf(sample, region),
+    ...rings.reverse(),
+  );
 }

@@ -34,7 +34,7 @@ export function onScreen([x, y]: Point, { width, height }: Region): Point {
 function around(points: readonly Point[], whole: Region): Region {
   const [left, top, right, bottom] = boundsOf(points);
   const width = Math.max(Math.min(LEAST_WIDTH, whole.width / 3), ROOM * (right - left), ROOM * SHAPE * (bottom - top));
-  const margin = width / 14;
+  const margin = width / 11;
   const start = (from: number, to: number, length: number, limit: number): number => {
     const centred = (from + to - length) / 2;
     const [least, most] = [Math.min(0, from - margin), Math.max(limit, to + margin) - length];
@@ -45,7 +45,7 @@ function around(points: readonly Point[], whole: Region): Region {
 }
 
 function shows({ left, top, width, height }: Region, [x, y]: Point): boolean {
-  const margin = width / 16;
+  const margin = width / 12;
   return x >= left + margin && x <= left + width - margin && y >= top + margin && y <= top + height - margin;
 }
 

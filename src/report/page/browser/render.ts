@@ -1,5 +1,6 @@
 /** Makes the page show a selection. */
 import { counted } from "../../../support/units.js";
+import type { PageLog } from "../data.js";
 import { type Field, hashOf } from "./address.js";
 import { card } from "./cards.js";
 import { showComparison } from "./comparison.js";
@@ -27,15 +28,21 @@ function showControls({ address, choices, logs }: Selection): void {
   byId("verdict-b-label").hidden = logs.length < 2;
 }
 
+/** Where both logs took their screenshots from one place, the larger speaks for both. */
+function warningOf(logs: readonly PageLog[]): string {
+  if (new Set(logs.map(({ folder }) => folder)).size === 1)
+    return logs.toSorted((a, b) => b.answers.length - a.answers.length).find(({ warning }) => warning)?.warning ?? "";
+  return logs.flatMap(({ warning }, side) => (warning ? `${SIDES[side]}: ${warning}` : [])).join("\n");
+}
+
 function showCards({ address, logs, samples, found, page, pages }: Selection): void {
   for (const suffix of ["", "-foot"]) {
-    fill(byId(`count${suffix}`), `${found.length} of ${counted(samples.length, "sample")}, page ${page} of ${pages}`);
+    const parts = [`${found.length} of ${counted(samples.length, "sample")},`, `page ${page} of ${pages}`];
+    fill(byId(`count${suffix}`), ...parts.flatMap((part, at) => [at > 0 && " ", element("span", "", part)]));
     setEnabled(`previous${suffix}`, page > 1);
     setEnabled(`next${suffix}`, page < pages);
   }
-  const warnings = logs.map(({ warning }) => warning ?? "");
-  const each = warnings.flatMap((warning, side) => (warning ? `${SIDES[side]}: ${warning}` : []));
-  notice("no-images", new Set(warnings).size === 1 ? (warnings[0] as string) : each.join("\n"));
+  notice("no-images", warningOf(logs));
   const folders = new Set(logs.flatMap(({ folder }) => DATA.folders[folder ?? -1]?.path ?? []));
   notice("folders", folders.size > 0 ? `Screenshots from ${[...folders].join(" and ")}` : "");
   byId("unloaded").hidden = true;
