@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { compare, score, table } from "../src/index.js";
-import { accuracyPlot } from "../src/report/plots.js";
+import { tablePlot } from "../src/report/plots.js";
 import { readJson, scratchFile, testWithData } from "./helpers/files";
 import { cliInProcess } from "./helpers/in-process";
 import { annotations, madeLog, PUBLISHED, published } from "./helpers/logs";
@@ -118,9 +118,8 @@ test("rows go by step, the best is bold, and one within the noise is marked", as
   ]);
   const svg = readFileSync(join(cwd, "plot.svg"), "utf8");
   expect(svg).toMatch(/^<svg[^>]* xmlns=/);
-  expect([svg.match(/<circle/g).length, svg.match(/aria-label="rule".*?<\/g>/)[0].match(/<line/g).length]).toEqual([
-    3, 3,
-  ]);
+  const pathOf = (mark) => svg.match(new RegExp(`aria-label="${mark}"[^>]*><path d="([^"]+)"`))[1];
+  expect([pathOf("line"), pathOf("area")].map((path) => path.match(/[ML]/g).length)).toEqual([3, 6]);
 });
 
 test("a row that lacks a benchmark has no Average, and a second run is not hidden", async () => {
@@ -161,15 +160,15 @@ test("a run that was cut short is marked, and cannot be the best", async () => {
   expect(stdout).toContain("| smoke | 100.00% † | 100.00% † |\n| **model** | **75.00%** | **75.00%** |");
 });
 
-test("a plot must be called .svg, and the library wants a list", async () => {
+test("a plot must be called .svg or .png, and the library wants a list", async () => {
   expectRefusal(
-    await cliInProcess(["table", scratchFile("a.json", madeLog([1])), "--plot", "a.png"]),
-    /must end in .svg\. See: gelato-eval --help$/m,
+    await cliInProcess(["table", scratchFile("a.json", madeLog([1])), "--plot", "a.pdf"]),
+    /must end in .svg or .png\. See: gelato-eval --help$/m,
   );
   await expect(table("a.json")).rejects.toMatchObject({ code: "INVALID_OPTION" });
 });
 
 test.each([0, 1])("a plot whose every figure is %i has a whole axis", async (share) => {
-  const svg = await accuracyPlot([{ series: "toy", x: 1, share, interval: [share, share] }], "step");
+  const svg = await tablePlot(await table([1, 2].map((step) => madeLog([share, share], { model: `step-${step}` }))));
   expect([...svg.matchAll(/>(\d+)<\/text>/g)].map(([, tick]) => tick)).toEqual(expect.arrayContaining(["0", "100"]));
 });

@@ -1,6 +1,7 @@
 import type { Argv } from "yargs";
+import { pngOf, requireFont } from "../report/charts/png.js";
 import { CHARACTER_MACRO } from "../report/latex.js";
-import { sweepPlot } from "../report/plots.js";
+import { tablePlot } from "../report/plots.js";
 import { hasCodePoints, tableLatex } from "../report/table-latex.js";
 import { tableCsv, tableMarkdown } from "../report/table-text.js";
 import { submissionOf } from "../runs/leaderboard.js";
@@ -13,6 +14,8 @@ import { lastOf, withJson } from "./flags.js";
 const FORMATS = ["markdown", "csv", "json", "latex", "leaderboard"] as const;
 export type Format = (typeof FORMATS)[number];
 
+const isPng = (path: string): boolean => /\.png$/i.test(path);
+
 export function withTableFlags(parser: Argv): Argv {
   return withJson(parser)
     .option("format", {
@@ -22,9 +25,11 @@ export function withTableFlags(parser: Argv): Argv {
     .option("plot", {
       type: "string",
       requiresArg: true,
-      describe: "Write an SVG plot of accuracy by step to this file",
+      describe: "Plot accuracy by step, or else by model, into this .svg or .png file",
     })
-    .check(({ plot }) => /\.svg$/i.test(lastOf(plot) ?? ".svg") || "--plot writes SVG, so its name must end in .svg");
+    .check(
+      ({ plot }) => /\.(svg|png)$/i.test(lastOf(plot) ?? ".svg") || "The name of a --plot must end in .svg or .png",
+    );
 }
 
 export function formatOf(argv: Record<string, unknown>): Format {
@@ -36,6 +41,7 @@ export function formatOf(argv: Record<string, unknown>): Format {
 export async function checkPlotPath(argv: Record<string, unknown>): Promise<void> {
   const plot = lastOf(argv.plot);
   if (plot) await checkOutput(plot, [argv.logs ?? []].flat().map(String));
+  if (plot && isPng(plot)) await requireFont();
 }
 
 /** The runs of a table, which itself has no figures by application. */
@@ -73,7 +79,8 @@ export async function tableText(format: Format, made: Table, runs: Runs): Promis
 
 /** A viewer that has the file open never sees half of it. */
 export async function writePlot(path: string, made: Table): Promise<void> {
-  await replaceOutput(path, await sweepPlot(made));
+  const svg = await tablePlot(made);
+  await replaceOutput(path, isPng(path) ? await pngOf(svg) : svg);
 }
 
 /** As JSON, it prints `whole`. */

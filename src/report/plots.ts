@@ -1,79 +1,93 @@
-import type { PlotOptions } from "@observablehq/plot";
-import type { Table } from "../runs/table.js";
-import type { Interval } from "../scoring/statistics.js";
-import { printable } from "../support/text.js";
+/** The chart of a table: curves over steps where it has any, and else a dot for each row. */
+import { groups, range } from "d3-array";
+import type { Row, Table } from "../runs/table.js";
+import { dotChart } from "./charts/dot-chart.js";
+import type { Estimate, Format, LegendEntry } from "./charts/figure.js";
+import { type Line, type LineChart, lineChart } from "./charts/line-chart.js";
+import { isColouredByBenchmark, rowLabel, type Series, seriesOf } from "./charts/series.js";
+import { ON_PAPER, type Style, styleOf } from "./charts/styles.js";
 
-/** A point of a series, with its interval where it has one. */
-export interface Mark {
-  series: string;
-  x: number | string;
-  share: number;
-  interval?: Interval | null;
+/** Its text comes to 8 points at a width of 6.5 inches. */
+export const FOR_PAPER: Format = { width: 700, margin: 10, theme: ON_PAPER };
+
+/** A benchmark, or the Average. */
+interface Column {
+  title: string;
+  estimateOf(row: Row): Estimate | null;
+  isAverage?: boolean;
 }
 
-// Told apart by the colour-blind, and legible on white and on black.
-const COLOURS = ["#0089d6", "#e08a00", "#009e73", "#cc79a7", "#d55e00", "#8a8a8a"];
-
-/** Accuracy by `xLabel`, a line per series, as SVG. Text values of x keep the order of `xDomain`. */
-export async function accuracyPlot(
-  given: readonly Mark[],
-  xLabel: string,
-  xDomain?: readonly string[],
-): Promise<string> {
-  // Loaded here, because they take longer than all the rest of a command that draws nothing.
-  const [Plot, { parseHTML }] = await Promise.all([import("@observablehq/plot"), import("linkedom")]);
-  const marks = given.map(({ series, x, ...rest }) => ({
-    ...rest,
-    series: printable(series),
-    x: typeof x === "string" ? printable(x) : x,
+function columnsOf({ benchmarks, rows }: Table): Column[] {
+  const own = benchmarks.map((title, index) => ({
+    title,
+    estimateOf: ({ cells: { [index]: cell } }: Row) =>
+      cell ? { share: cell.accuracy, interval: cell.interval, isPartial: !cell.official } : null,
   }));
-  const series = [...new Set(marks.map((mark) => mark.series))];
-  const line = { x: "x", y: "share", z: "series", stroke: "series" };
-  const end = (side: 0 | 1) => (mark: Mark) => mark.interval?.[side];
-  const isFlat = new Set(marks.flatMap(({ share, interval }) => [share, ...(interval ?? [])])).size === 1;
-  const options: PlotOptions = {
-    document: parseHTML("<html></html>").document as unknown as PlotOptions["document"],
-    width: 680,
-    height: 320 + 16 * series.length,
-    marginTop: 36 + 16 * series.length,
-    marginBottom: 44,
-    style: { fontSize: "12px", background: "transparent" },
-    ariaLabel: `Accuracy by ${xLabel}`,
-    x: xDomain
-      ? { type: "point", domain: xDomain.map(printable), label: xLabel, padding: 0.3 }
-      : { label: xLabel, inset: 12, tickFormat: "d" },
-    y: { label: "Accuracy (%)", percent: true, grid: true, nice: true, domain: isFlat ? [0, 100] : undefined },
-    color: { domain: series, range: COLOURS },
-    marks: [
-      Plot.ruleX(marks, { x: "x", y1: end(0), y2: end(1), stroke: "series", strokeOpacity: 0.3, strokeWidth: 6 }),
-      Plot.line(marks, line),
-      Plot.dot(marks, { ...line, fill: "series" }),
-      ...series.map((name, index) =>
-        Plot.text([name], {
-          frameAnchor: "top-right",
-          text: (text) => `${text} ●`,
-          fill: (text) => text,
-          dy: 16 * (index - series.length) - 24,
-        }),
-      ),
-    ],
-  };
-  const svg = Plot.plot(options);
-  svg.setAttribute("xmlns", "http://www.w3.org/2000/svg");
-  return svg.outerHTML;
+  if (benchmarks.length < 2 || rows.every(({ average }) => average === null)) return own;
+  const estimateOf = ({ average, average_interval, cells }: Row): Estimate | null =>
+    average === null
+      ? null
+      : { share: average, interval: average_interval, isPartial: cells.some((cell) => !cell?.official) };
+  return [...own, { title: "Average", estimateOf, isAverage: true }];
 }
 
-/** Accuracy by step, with its 95% intervals. By model where some row has no step, or two have the same. */
-export function sweepPlot({ benchmarks, rows }: Table): Promise<string> {
-  const byStep = rows.every(({ step }) => step !== null) && new Set(rows.map(({ step }) => step)).size === rows.length;
-  const marks = rows.flatMap(({ name, step, cells, average, average_interval }) => {
-    const x = byStep ? (step as number) : name;
-    const own = cells.flatMap((cell, index): Mark[] =>
-      cell ? [{ series: benchmarks[index] ?? "", x, share: cell.accuracy, interval: cell.interval }] : [],
-    );
-    if (benchmarks.length < 2 || average === null) return own;
-    return [...own, { series: "Average", x, share: average, interval: average_interval }];
+/** The repeats of a step are on lines of their own, so that none doubles back. */
+function linesOf(rows: readonly Row[], { estimateOf }: Column, style: Style): Line[] {
+  const points = rows.flatMap((row) => {
+    const estimate = estimateOf(row);
+    return estimate ? [{ ...estimate, x: row.step }] : [];
   });
-  const names = rows.map(({ name }) => name);
-  return byStep ? accuracyPlot(marks, "step") : accuracyPlot(marks, "model", names);
+  const byStep = groups(points, ({ x }) => x).map(([, repeats]) => repeats);
+  return range(Math.max(0, ...byStep.map(({ length }) => length))).map((nth) => ({
+    style,
+    points: byStep.flatMap((repeats) => repeats[nth] ?? []),
+  }));
+}
+
+function curvesOf(
+  series: readonly Series[],
+  columns: readonly Column[],
+  { theme }: Format,
+): Pick<LineChart, "panels" | "legend"> {
+  if (isColouredByBenchmark(series)) {
+    const { name, rows } = series[0] as Series;
+    const styles = columns.map(({ isAverage }, at) => ({ ...styleOf(at), ...(isAverage && { colour: theme.ink }) }));
+    return {
+      panels: [{ title: name, lines: columns.flatMap((column, at) => linesOf(rows, column, styles[at] as Style)) }],
+      legend: columns.map(({ title }, at) => ({ name: title, style: styles[at] as Style, shows: "both" })),
+    };
+  }
+  // A model without a step is a level to compare the curves with.
+  const entries = series.map(({ name, style, rows, isCurve }): LegendEntry & { rows: Row[] } =>
+    rows[0]?.step === null
+      ? { name, rows, style: { ...style, dashes: "3 3" }, shows: "line" }
+      : { name, rows, style, shows: isCurve ? "both" : "point" },
+  );
+  return {
+    panels: columns.map((column) => ({
+      title: column.title,
+      lines: entries.flatMap(({ rows, style }) => linesOf(rows, column, style)),
+    })),
+    legend: entries,
+  };
+}
+
+/** As SVG, with 95% intervals. */
+export function tablePlot(table: Table, format: Format = FOR_PAPER): Promise<string> {
+  const [series, columns] = [seriesOf(table), columnsOf(table)];
+  if (series.some(({ isCurve }) => isCurve))
+    return lineChart(
+      { label: "Accuracy by step", xTitle: "Training step", ...curvesOf(series, columns, format) },
+      format,
+    );
+  // On a page, the dots are a key to the other charts. Alone, or where those go by benchmark, colours would say nothing.
+  const isOnPage = format.theme !== ON_PAPER;
+  const plain = { ...styleOf(0), ...(isOnPage && { colour: format.theme.ink }) };
+  const isKey = isOnPage && !isColouredByBenchmark(series);
+  const rows = table.rows.map((row) => ({
+    name: rowLabel(table, row),
+    style: (isKey && series.find(({ rows: own }) => own.includes(row))?.style) || plain,
+    estimates: columns.map(({ estimateOf }) => estimateOf(row)),
+  }));
+  return dotChart({ titles: columns.map(({ title }) => title), rows }, format);
 }

@@ -75,11 +75,11 @@ export function settingsThatDiffer(runs: readonly StoredRun[], names: readonly s
   return [...refusalNotes(runs, names, "paired"), ...settingNotes(runs, names)];
 }
 
-function columnNotes(rows: readonly RunGroup[], benchmark: string): string[] {
+function columnNotes(rows: readonly RunGroup[], benchmark: string): Record<"refusals" | "settings", string[]> {
   const present = rows.filter(({ runs }) => runs.has(benchmark));
   const [runs, names] = [present.map((row) => row.runs.get(benchmark) as StoredRun), present.map(({ name }) => name)];
   const isNamed = (setting: Setting): boolean => present.every(({ varied }) => varied.includes(setting));
-  return [...refusalNotes(runs, names, "official"), ...settingNotes(runs, names, isNamed)];
+  return { refusals: refusalNotes(runs, names, "official"), settings: settingNotes(runs, names, isNamed) };
 }
 
 /** Empty where a row has the same settings on every benchmark. */
@@ -95,8 +95,10 @@ function rowDifference(row: RunGroup, benchmarks: readonly string[]): string {
 /** How the runs of each column differ, and those of each row, beyond what the rows' names say. */
 export function tableDifferences(runs: readonly StoredRun[], benchmarks: readonly string[]): string[] {
   const rows = groupRuns(runs);
+  const columns = benchmarks.map((benchmark) => columnNotes(rows, benchmark));
   return [
-    ...benchmarks.flatMap((benchmark) => columnNotes(rows, benchmark)),
+    ...columns.flatMap(({ refusals }) => refusals),
+    ...columns.flatMap(({ settings }) => settings),
     ...groups(rows, (row) => rowDifference(row, benchmarks))
       .filter(([text]) => text)
       .map(([text, alike]) => `${has(alike.map(({ name }) => name))} ${text}.`),

@@ -1,62 +1,57 @@
-import { boundsOf, outlineOf } from "../../geometry/shapes.js";
+import { sort } from "d3-array";
 import { NO_TIMING, type Timing } from "../../grounding/pass.js";
 import { loggedMethod } from "../../methods/registry.js";
-import { accuracyOf, statisticsOf } from "../../runs/accuracy.js";
+import { statisticsOf } from "../../runs/accuracy.js";
 import { responseLines } from "../../runs/endings.js";
-import { type StoredRun, type StoredSample, storedTarget } from "../../runs/stored-run.js";
-import { tableOf } from "../../runs/table.js";
+import { runNames } from "../../runs/run-names.js";
+import type { StoredRun } from "../../runs/stored-run.js";
+import { type Table, tableOf } from "../../runs/table.js";
 import { percentiles } from "../../scoring/percentiles.js";
-import { confidenceOf } from "../../scoring/statistics.js";
-import { accuracyPlot, type Mark, sweepPlot } from "../plots.js";
+import { type Banding, BY_CONFIDENCE, BY_SIZE, bandedChart } from "../charts/banded.js";
+import type { Format } from "../charts/figure.js";
+import { lineChart } from "../charts/line-chart.js";
+import { isColouredByBenchmark, seriesOf } from "../charts/series.js";
+import { ON_PAGE } from "../charts/styles.js";
+import { tablePlot } from "../plots.js";
 import { hitsRows } from "../sampling-text.js";
 import { accuracyRows, categoryRows, groupRows, passRows, refusalLine } from "../score-text.js";
 import { figuresOf, headings, notesOf, publishedRows } from "../table-text.js";
-import { titleOf } from "./galleries.js";
 import { Html, html, htmlTable } from "./html.js";
+import { CHART_WIDTHS, OVERVIEW_STYLE } from "./overview-style.js";
 
-interface Banding {
-  label: string;
-  /** Where each band but the last ends. */
-  limits: number[];
-  measure(sample: StoredSample): number | undefined;
+/** On a phone, more figures than this go into a second line. */
+const MOST_ACROSS = 4;
+
+/** The style shows the drawing that fits. Only a chart of several panels has use for the full width. */
+async function chart(draw: (format: Format) => Promise<string>, hasPanels: boolean): Promise<Html> {
+  const sizes = Object.entries(CHART_WIDTHS).filter(([size]) => hasPanels || size !== "full");
+  const drawings = sizes.map(
+    async ([size, width]) =>
+      html`<div class="${size}">${new Html(await draw({ width, margin: 1, theme: ON_PAGE }))}</div>`,
+  );
+  return html`<figure>${await Promise.all(drawings)}</figure>`;
 }
 
-const BY_SIZE: Banding = {
-  label: "target size (side of an equal square, in pixels)",
-  limits: [16, 24, 32, 48, 64, 128],
-  measure(sample) {
-    const corners = outlineOf(storedTarget(sample));
-    const [left, top, right, bottom] = boundsOf(corners);
-    return corners.length > 0 ? Math.sqrt((right - left) * (bottom - top)) : undefined;
-  },
-};
+async function bandedSection(table: Table, runs: readonly StoredRun[], banding: Banding): Promise<Html> {
+  const banded = bandedChart(table, runs, banding);
+  const content = banded
+    ? await chart((format) => lineChart(banded, format), banded.panels.length > 1)
+    : html`<p class="quiet">These logs do not record it.</p>`;
+  return html`<section><h2>By ${banding.name}</h2>${content}</section>`;
+}
 
-const BY_CONFIDENCE: Banding = {
-  label: "confidence (mean probability of a token, in %)",
-  limits: [40, 50, 60, 70, 80, 90],
-  measure: ({ logprobs }) => (logprobs?.length ? 100 * confidenceOf(logprobs) : undefined),
-};
-
-/** More lines than this cannot be told apart, so a sweep's charts show its best row. */
-const MOST_LINES = 6;
-
-async function bandedPlot(runs: readonly StoredRun[], { label, limits, measure }: Banding): Promise<Html> {
-  const bands = [...limits.map((limit, index) => `${limits[index - 1] ?? 0}–${limit}`), `${limits.at(-1)}+`];
-  const marks = runs.flatMap((run) => {
-    const bandOf = run.samples
-      .map(measure)
-      .map((value) => (value === undefined ? -1 : limits.filter((limit) => value >= limit).length));
-    return bands.flatMap((x, band): Mark[] => {
-      const samples = run.samples.filter((_, index) => bandOf[index] === band);
-      const { accuracy: share, interval } = accuracyOf({ ...run, samples }).evaluated;
-      return samples.length > 0 ? [{ series: titleOf(run), x, share, interval }] : [];
-    });
-  });
-  const plot =
-    marks.length > 0
-      ? new Html(await accuracyPlot(marks, label, bands))
-      : html`<p class="quiet">These logs do not record it.</p>`;
-  return html`<section><h2>By ${label.replace(/ \(.*/, "")}</h2>${plot}</section>`;
+async function accuracySection(table: Table): Promise<Html> {
+  const rows = [headings(table), ...table.rows.map((row) => [row.name, ...figuresOf(row)])];
+  const best = table.rows.findIndex((row) => row.best);
+  const across = Math.min(MOST_ACROSS, table.benchmarks.length + 1);
+  const notes = notesOf(table).map((note) => html`<li>${note}</li>`);
+  const published = publishedRows(table);
+  const hasPanels = table.benchmarks.length > 1 && !isColouredByBenchmark(seriesOf(table));
+  return html`<div class="columns"><div>
+    <div class="figures" style="--across: ${across}">${htmlTable(rows, best)}</div>
+    ${notes.length > 0 && html`<ul class="notes quiet">${notes}</ul>`}</div>
+    ${table.rows.length > 1 && (await chart((format) => tablePlot(table, format), hasPanels))}</div>
+    ${published.length > 0 && html`<h3>Beside the published figures</h3><div class="figures published" style="--across: 3">${htmlTable(published)}</div>`}`;
 }
 
 function latencyRows({ samples }: StoredRun): string[][] {
@@ -70,10 +65,10 @@ function latencyRows({ samples }: StoredRun): string[][] {
   return rows.length > 0 ? [["Latency, ms", "p50", "p90", "p99", "max"], ...rows] : [];
 }
 
-function runDetails(run: StoredRun, open: boolean): Html {
+function runDetails(run: StoredRun, title: string, open: boolean): Html {
   const statistics = statisticsOf(run);
   const failed = run.log.failed.map(({ id, cause }) => [id, cause]);
-  return html`<details ${open && "open"}><summary>${titleOf(run)}</summary><div class="columns">
+  return html`<details ${open && "open"}><summary>${title}</summary><div class="columns">
     <div>${htmlTable([["", "accuracy", "95% interval"], ...accuracyRows(statistics, loggedMethod(run.log.metadata)?.name)])}<p>${[refusalLine(statistics), ...responseLines(statistics.responses)].filter(Boolean).map((line) => html`${line}<br>`)}</p></div>
     ${htmlTable(hitsRows(statistics.sampling))}${htmlTable(passRows(statistics))}${htmlTable(groupRows(statistics))}${htmlTable(categoryRows(statistics))}${htmlTable(latencyRows(run))}
     ${failed.length > 0 && htmlTable([["Could not be run", "cause"], ...failed])}
@@ -83,14 +78,13 @@ function runDetails(run: StoredRun, open: boolean): Html {
 /** All of the page that needs no script. */
 export async function overview(runs: readonly StoredRun[]): Promise<Html> {
   const table = tableOf(runs);
-  const best = table.rows.findIndex((row) => row.best);
-  const bestLogs = table.rows[Math.max(0, best)]?.cells.map((cell) => cell?.log);
-  const charted = runs.length <= MOST_LINES ? runs : runs.filter(({ path }) => bestLogs?.includes(path));
-  return html`<section><h2>Accuracy</h2><div class="columns"><div>
-      ${htmlTable([headings(table), ...table.rows.map((row) => [row.name, ...figuresOf(row)])], best)}
-      ${notesOf(table).map((note) => html`<p class="quiet">${note}</p>`)}${htmlTable(publishedRows(table))}</div>
-      ${table.rows.length > 1 && new Html(await sweepPlot(table))}</div>
-      ${runs.map((run) => runDetails(run, runs.length === 1))}
-    </section>
-    <div class="columns">${await bandedPlot(charted, BY_SIZE)}${await bandedPlot(charted, BY_CONFIDENCE)}</div>`;
+  const names = runNames(runs);
+  const order = table.rows.flatMap(({ cells }) => cells.map((cell) => cell?.log));
+  const details = sort(runs.entries(), ([, { path }]) => order.indexOf(path)).map(([at, run]) =>
+    runDetails(run, `${names[at]} on ${run.benchmark}`, runs.length === 1),
+  );
+  return html`<style>${new Html(OVERVIEW_STYLE)}</style><div class="overview">
+    <section><h2>Accuracy</h2>${await accuracySection(table)}<h3>Each log</h3>${details}</section>
+    <div class="columns">${await bandedSection(table, runs, BY_SIZE)}${await bandedSection(table, runs, BY_CONFIDENCE)}</div>
+  </div>`;
 }

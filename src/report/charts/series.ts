@@ -1,0 +1,41 @@
+/** What the colours of a table's charts stand for. */
+import { groups } from "d3-array";
+import { inBrackets } from "../../runs/stored-run.js";
+import type { Row, Table } from "../../runs/table.js";
+import { headings } from "../table-text.js";
+import { type Style, styleOf } from "./styles.js";
+
+/** The steps of one training run with one choice of settings, or a model that has no step. */
+export interface Series {
+  name: string;
+  style: Style;
+  rows: Row[];
+  /** Whether it has several steps. */
+  isCurve: boolean;
+}
+
+/** A chart has no heading that would explain a bare step. */
+export function rowLabel(table: Table, { name }: Row): string {
+  return headings(table)[0] === "Step" ? `step ${name}` : name;
+}
+
+export function seriesOf(table: Table): Series[] {
+  const keyOf = ({ name, step, training_run, settings }: Row): string =>
+    JSON.stringify(step === null ? name : [training_run, settings]);
+  const isGrid = headings(table)[0] === "Step" && table.rows.every(({ settings }) => settings.length > 0);
+  return groups(table.rows, keyOf).map(([, rows], index) => {
+    const first = rows[0] as Row;
+    const ofSeveral = isGrid ? first.settings.join(", ") : first.training_run + inBrackets(first.settings);
+    return {
+      name: rows.length > 1 ? ofSeveral : rowLabel(table, first),
+      style: styleOf(index),
+      rows,
+      isCurve: rows.some(({ step }) => step !== first.step),
+    };
+  });
+}
+
+/** A sole series leaves the colours to the benchmarks, which then share a panel. Several get a panel for each. */
+export function isColouredByBenchmark(series: readonly Series[]): boolean {
+  return series.length === 1;
+}
