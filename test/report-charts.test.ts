@@ -183,9 +183,9 @@ inBrowser("the overview's charts in a browser", () => {
       const all = (selector, paint) =>
         [...document.querySelectorAll(selector)].map((one) => getComputedStyle(one)[paint]);
       return [
-        all("figure svg > rect", "fill"),
-        all("figure text", "fill"),
-        all("figure [aria-label=line] path", "stroke"),
+        all(".overview svg > rect", "fill"),
+        all(".overview text", "fill"),
+        all(".overview [aria-label=line] path", "stroke"),
       ];
     });
     // As WCAG defines them.

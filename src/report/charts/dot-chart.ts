@@ -1,5 +1,6 @@
 /** A dot and an interval for each model. No line joins them, since they are in no order. */
 import { cumsum, max, nice } from "d3-array";
+import { printable } from "../../support/text.js";
 import { type Estimate, Figure, type Format, inRows, percentRange, roomyTicks } from "./figure.js";
 import { LINE_HEIGHT, widthOf, wrap } from "./lettering.js";
 import type { Style } from "./styles.js";
@@ -61,7 +62,7 @@ function drawPanel(figure: Figure, dots: [Dot, Style][], rules: number[], left: 
 export async function dotChart({ titles, rows }: DotChart, format: Format): Promise<string> {
   const figure = await Figure.open(format);
   const isBeside = figure.width >= LEAST_BESIDE;
-  const longest = Math.ceil(max(rows, ({ name }) => widthOf(name)) ?? 0) + 1;
+  const longest = Math.ceil(max(rows, ({ name }) => widthOf(printable(name))) ?? 0) + 1;
   const allowed = Math.floor(figure.width * (titles.length > 1 ? 0.33 : 0.6));
   const nameWidth = isBeside ? Math.min(longest, allowed) : figure.width;
   const start = isBeside ? nameWidth : -GUTTER;

@@ -10,6 +10,7 @@ export const OVERVIEW_STYLE = `
 .overview .published :is(th, td):is(:nth-child(2), :last-child) { text-align: left; }
 .overview .notes { margin: .5rem 0 1rem; padding-left: 1.1rem; max-width: 60rem; }
 .overview .notes li { margin: .2rem 0; }
+.overview .logs > summary h3 { display: inline; }
 .overview figure { margin: 1rem 0; }
 .overview figure svg { display: block; max-width: 100%; height: auto; }
 .overview figure > div { display: none; }

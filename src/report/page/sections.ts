@@ -21,6 +21,8 @@ import { CHART_WIDTHS, OVERVIEW_STYLE } from "./overview-style.js";
 
 /** On a phone, more figures than this go into a second line. */
 const MOST_ACROSS = 4;
+/** A longer list of logs is folded away, since it would push the charts and samples far down. */
+const MOST_LISTED = 10;
 
 /** The style shows the drawing that fits. Only a chart of several panels has use for the full width. */
 async function chart(draw: (format: Format) => Promise<string>, hasPanels: boolean): Promise<Html> {
@@ -83,8 +85,12 @@ export async function overview(runs: readonly StoredRun[]): Promise<Html> {
   const details = sort(runs.entries(), ([, { path }]) => order.indexOf(path)).map(([at, run]) =>
     runDetails(run, `${names[at]} on ${run.benchmark}`, runs.length === 1),
   );
+  const logs =
+    runs.length > MOST_LISTED
+      ? html`<details class="logs"><summary><h3>Each of the ${runs.length} logs</h3></summary>${details}</details>`
+      : html`${runs.length > 1 && html`<h3>Each log</h3>`}${details}`;
   return html`<style>${new Html(OVERVIEW_STYLE)}</style><div class="overview">
-    <section><h2>Accuracy</h2>${await accuracySection(table)}<h3>Each log</h3>${details}</section>
+    <section><h2>Accuracy</h2>${await accuracySection(table)}${logs}</section>
     <div class="columns">${await bandedSection(table, runs, BY_SIZE)}${await bandedSection(table, runs, BY_CONFIDENCE)}</div>
   </div>`;
 }
