@@ -82,10 +82,14 @@ test("a flag that --config gives and --vary varies is traced to the file", async
   expectRefusal(ended, /both given and varied.* See "max-pixels" in /);
 });
 
-testWithEngine("a cell that the checkpoint cannot run is found before it is loaded", async () => {
-  const { failures, loads, logs } = await countedSweep({ vary: { maxPixels: [30_000, 10] } });
+testWithEngine.each([
+  [{ maxPixels: [30_000, 10] }, /^In the cell max-pixels=10: --max-pixels must be 4096 or more/],
+  [{ maxPixels: [10, 30_000] }, /^In the cell max-pixels=10: --max-pixels must be 4096 or more/],
+  [{ thinking: [false, true] }, /^In the cell thinking=true: The chat template .* has no enable_thinking switch/],
+])("a cell that the checkpoint cannot run is found before it is loaded: %j", async (vary, cause) => {
+  const { failures, loads, logs } = await countedSweep({ vary });
   expect([loads, logs]).toEqual([0, []]);
-  expect(failures[0].cause).toMatch(/^In the cell max-pixels=10: --max-pixels must be 4096 or more/);
+  expect(failures[0].cause).toMatch(cause);
 });
 
 testWithEngine("--config takes a grid as an object", async () => {

@@ -318,9 +318,14 @@ export const sweepOptions = z.strictObject({
   label: oneOrMore(text, "must be text")
     .default([])
     .meta(about("Names the training run in tables and plots. One for all -m, or one for each")),
-  vary: oneOrMore(z.union([z.string(), z.record(z.string(), z.unknown())]), "must be like max-pixels=1000000,4000000")
+  vary: oneOrMore(
+    z.union([z.string(), z.record(z.string(), z.unknown())]).meta({ format: "FLAG=A,B" }),
+    "must be like max-pixels=1000000,4000000",
+  )
     .default([])
-    .meta(about("Run each of FLAG=A,B, as in zoom=off,0.5. Repeat it for a grid, with one load of each checkpoint")),
+    .meta(
+      about("Run each value of a flag, as in zoom=off,0.5. Repeat it for a grid, with one load of each checkpoint"),
+    ),
   watch: flag.meta(about("Keep looking for new checkpoints, until stopped")),
   watchInterval: seconds.default(10).meta(about("Seconds between two looks")),
   imageCache: whole.default(4096).meta(about("MiB of prepared images that each rank keeps for the next checkpoint")),

@@ -1,10 +1,17 @@
-import { type Checkpoint, openCheckpoint } from "../../backends/checkpoint.js";
+import {
+  type Checkpoint,
+  checkpointOf,
+  type Inspection,
+  inspectCheckpoint,
+  openCheckpoint,
+} from "../../backends/checkpoint.js";
 import { engineFactory } from "../../backends/engine.js";
 import type { Host } from "../../backends/host.js";
 import { fitFor } from "../../grounding/image-size.js";
+import { chooseThinking } from "../../grounding/thinking.js";
 import { planRun, type RunPlan } from "../../inputs/preflight.js";
 import type { RunSettings } from "../../options/settings.js";
-import { checkpointError } from "../../support/errors.js";
+import { checkpointError, OptionError } from "../../support/errors.js";
 import type { Watcher } from "../../support/watcher.js";
 import type { ReadCell } from "./cell-inputs.js";
 import { type Cell, forEachCell, settingsOf } from "./grid.js";
@@ -32,14 +39,17 @@ export async function planCells(
   host: Host,
   watcher: Watcher,
 ): Promise<PlannedCell[]> {
-  // Opening reads a tokenizer and lists the tensors, so cells that word their questions alike share that.
-  const opened = new Map<string, Checkpoint>();
+  // Inspecting takes seconds, so cells share it. Each preset has its own, for the warning that it does not suit.
+  const inspections = new Map<string | undefined, Promise<Inspection>>();
   const planned = await forEachCell(cells, async (cell) => {
     const settings = await settingsOf(cell, own, watcher.notify);
-    const key = JSON.stringify([settings.preset, settings.prompt, settings.dropFullStop, settings.thinking]);
-    const worded = opened.get(key) ?? (await openCheckpoint({ ...settings, local }, watcher));
-    opened.set(key, worded);
-    const checkpoint = { ...worded, fit: fitFor(worded.fit.factor, settings) };
+    const inspecting = inspections.get(settings.preset) ?? inspectCheckpoint({ ...settings, local }, watcher);
+    inspections.set(settings.preset, inspecting);
+    const inspection = await inspecting.catch((error) => {
+      if (error instanceof OptionError) inspections.delete(settings.preset); // it may be this cell's alone
+      throw error;
+    });
+    const checkpoint = checkpointFor(inspection, settings, watcher);
     const factory = engineFactory(checkpoint, settings, watcher, host);
     const plan = { ...planRun(cell.inputs, factory, settings), checksums: cell.inputs.checksums };
     return { varied: cell.varied, settings, checkpoint, plan };
@@ -47,6 +57,16 @@ export async function planCells(
   if (new Set(planned.map(({ checkpoint }) => checkpoint.fingerprint)).size > 1)
     throw checkpointError(`${own.model} changed while it was being checked. Wait until it is written.`);
   return planned;
+}
+
+/** The checkpoint as it would have been opened with these settings. */
+function checkpointFor({ facts, processor, sets }: Inspection, settings: RunSettings, watcher: Watcher): Checkpoint {
+  const fit = fitFor(facts.fit.factor, settings);
+  const template = processor.thinkingOf(settings.prompt);
+  const thinking = chooseThinking(settings.thinking, template, processor.folder, watcher.notify);
+  const checkpoint = checkpointOf({ facts: { ...facts, fit, thinking }, processor, sets }, settings, watcher);
+  checkpoint.encode("", { width: fit.factor, height: fit.factor }); // throws if the template cannot take this prompt
+  return checkpoint;
 }
 
 /** Why a checkpoint does not look complete. */
