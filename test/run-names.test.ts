@@ -2,7 +2,6 @@ import fc from "fast-check";
 import { readResults } from "../src/commands/read-results.js";
 import { compare, table } from "../src/index.js";
 import { headings } from "../src/report/table-text.js";
-import { settingsThatDiffer } from "../src/runs/run-differences.js";
 import { runNames } from "../src/runs/run-names.js";
 import { gridLogs, logOf, trainingLogs } from "./helpers/experiments";
 import { scratchFile, testWithData } from "./helpers/files";
@@ -149,9 +148,6 @@ describe("the published logs", () => {
   testWithData("are not compared without a word on the refusal samples", async () => {
     const sentence = /^Only B was asked the 54 refusal samples of OSWorld-G, and got \d+ right\. .* leaves them out\.$/;
     expect((await compare(PLAIN, REFUSING)).notes).toEqual([expect.stringMatching(sentence)]);
-    expect(settingsThatDiffer(await readResults([PLAIN, REFUSING]), ["A", "B"])).toEqual([
-      expect.stringMatching(sentence),
-    ]);
     expect((await compare(PLAIN, published("osworld-g-gta1-7b-2507"))).notes[0]).toMatch(/^No run .* 54 refusal/);
   });
 });

@@ -1,7 +1,7 @@
 /** Sentences on why the figures of two runs may not be comparable. */
 import { groups } from "d3-array";
 import { counted } from "../support/units.js";
-import { groupRuns, type RunGroup, runNames } from "./run-names.js";
+import { groupRuns, type RunGroup } from "./run-names.js";
 import { differingAmong, REFUSALS, type Setting, settingText } from "./run-settings.js";
 import { methodNotes, type StoredRun, type StoredSample } from "./stored-run.js";
 
@@ -50,7 +50,7 @@ export function refusalNotes(
 function settingNotes(
   runs: readonly StoredRun[],
   names: readonly string[],
-  isNamed = (_setting: Setting): boolean => false,
+  isNamed: (setting: Setting) => boolean,
 ): string[] {
   const hasRefusals = runs.some((run) => refusalsOf(run).length > 0);
   const settings = differingAmong(runs).filter(
@@ -65,14 +65,6 @@ function settingNotes(
     .filter(([values]) => values)
     .map(([values, alike]) => `${has(alike.map(([at]) => names[at] ?? ""))} ${values}`);
   return [`The settings differ on ${runs[0]?.benchmark}: ${clauses.join("; ")}.`];
-}
-
-/**
- * How runs of one benchmark differ, for a comparison of the samples that they share. `names` are what the sentences
- * call them, such as "A" and "B". Empty if they are not known to differ.
- */
-export function settingsThatDiffer(runs: readonly StoredRun[], names: readonly string[] = runNames(runs)): string[] {
-  return [...refusalNotes(runs, names, "paired"), ...settingNotes(runs, names)];
 }
 
 function columnNotes(rows: readonly RunGroup[], benchmark: string): Record<"refusals" | "settings", string[]> {
