@@ -16,7 +16,7 @@ async function expectComparison(page, a, b) {
   const comparison = await compare(a, b);
   const [, margin, p] = /B - A: (.*)\. McNemar's exact p = (\S+)/.exec(compareText(comparison));
   expect(await page.textContent(".margin")).toBe(`B − A: ${margin}.`);
-  expect((await page.textContent(".figures")).split(/\s/).at(-1)).toBe(p);
+  expect((await page.textContent(".outcome")).split(/\s/).at(-1)).toBe(p);
   const { both, only_a, only_b, neither, paired, unpaired } = comparison;
   expect((await page.locator(".cell strong").allTextContents()).map(Number)).toEqual([both, only_a, only_b, neither]);
   expect(await count(page)).toBe(paired + unpaired.a + unpaired.b);
@@ -153,6 +153,11 @@ inBrowser("two logs in the report", () => {
     await expectComparison(page, ...logs);
     await page.selectOption("#benchmark", "empty");
     expect(await page.textContent("#count")).toBe("0 of 0 samples, page 1 of 1");
+  });
+
+  test("a sweep's logs are offered by step", async () => {
+    const page = await open([100, 20, 3].map((step) => madeLog([1], { model: `run/step-${step}` })));
+    expect(await page.locator("#a option").allTextContents()).toEqual(["step-3", "step-20", "step-100"]);
   });
 
   test("a card takes the screenshot's size from whichever file has it", async () => {

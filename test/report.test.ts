@@ -76,7 +76,7 @@ inBrowser("the report in a browser", () => {
     expect(await page.locator("dialog[open] :is(h2, code, .id)").allTextContents()).toEqual(Array(3).fill(HOSTILE));
     expect([await page.title(), await page.locator("b, img[onerror]").count()]).toEqual(["Grounding report", 0]);
     expect(await page.locator("polygon.target").first().getAttribute("points")).toBe(polygon_xy.join(" "));
-    expect(await page.locator("svg[aria-label^='Accuracy by']").count()).toBe(2);
+    expect(await page.locator("svg[aria-label^='Accuracy by']:visible").count()).toBe(2);
     expect(await page.evaluate(() => getComputedStyle(document.body).backgroundColor)).toBe("rgb(13, 17, 23)");
   });
 

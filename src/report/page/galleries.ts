@@ -2,18 +2,10 @@ import { dirname, relative, resolve, sep } from "node:path";
 import { pathToFileURL } from "node:url";
 import { outlineOf, type Point } from "../../geometry/shapes.js";
 import { responsesOf } from "../../runs/logged-passes.js";
-import { shortName } from "../../runs/model-name.js";
 import { numbered } from "../../runs/pairing.js";
 import { runNames } from "../../runs/run-names.js";
 import { differingAmong, type Setting, settingText } from "../../runs/run-settings.js";
-import {
-  groupsOf,
-  methodNote,
-  type StoredRun,
-  type StoredSample,
-  samplingRemark,
-  storedTarget,
-} from "../../runs/stored-run.js";
+import { groupsOf, type StoredRun, type StoredSample, samplingRemark, storedTarget } from "../../runs/stored-run.js";
 import { questionKey } from "../../scoring/benchmarks.js";
 import { sha256 } from "../../support/files.js";
 import { counted } from "../../support/units.js";
@@ -22,10 +14,7 @@ import { placeSamples } from "./places.js";
 import type { ImageFolder, Screenshots } from "./screenshots.js";
 
 const LONGEST_RESPONSE = 2000;
-
-export function titleOf(run: StoredRun): string {
-  return `${shortName(run.model) + methodNote(run)} on ${run.benchmark}`;
-}
+const naturally = new Intl.Collator("en", { numeric: true }).compare;
 
 /** The answer is at the end. The copy lets go of the whole text, which a slice would hold. */
 function shortened(response: string): string {
@@ -141,7 +130,10 @@ export async function pageDataOf(
     // Files of other names may ask the same questions, and `compare` takes those for one benchmark.
     const isMixed = titlesOf(some).length > 1;
     const own = madeUnique(some.map((run) => names[runs.indexOf(run)] + (isMixed ? ` on ${run.benchmark}` : "")));
-    return { title: titles[index] as string, logs: some.map((run, at) => pageLog(run, own[at] as string, differing)) };
+    const logs = some.map((run, at) => pageLog(run, own[at] as string, differing));
+    // A glob puts step 100 before step 20. Two logs are A and B in the order given.
+    if (logs.length > 2 && some.every(({ step }) => step !== null)) logs.sort((a, b) => naturally(a.name, b.name));
+    return { title: titles[index] as string, logs };
   });
   const folders = await Promise.all([...used].map(([folder, images]) => pageFolder(folder, images, page)));
   return { galleries, questions, folders };

@@ -44,7 +44,7 @@ label select, label input { width: 100%; text-overflow: ellipsis; }
 
 #comparison { display: flex; flex-wrap: wrap; gap: .6rem 2rem; align-items: start; margin-top: .75rem; padding: .75rem 1rem;
   background: var(--panel); border: 1px solid var(--line); border-radius: 8px; font-variant-numeric: tabular-nums; }
-#comparison p { margin: 0 0 .25rem; } .margin { font-size: 1.05rem; } .figures { flex: 3 1 24rem; }
+#comparison p { margin: 0 0 .25rem; } .margin { font-size: 1.05rem; } .outcome { flex: 3 1 24rem; }
 .cells { flex: 2 1 28rem; display: grid; grid-template-columns: repeat(4, 1fr); gap: .5rem; }
 .cell { padding: .5rem; border: 1px solid var(--edge); border-radius: 6px; background: var(--page); color: var(--quiet);
   font-size: .9em; text-align: center; text-decoration: none; }
@@ -64,7 +64,7 @@ article h3 { grid-area: title; font-size: 1rem; margin: 0; max-height: 9em; over
 .lines p, dialog p { margin: 0 0 .25rem; } .answer { max-height: 12em; overflow-y: auto; }
 figure { margin: 0; } article figcaption { color: var(--quiet); font-size: .85em; margin-top: .1rem; }
 code, .id { font: .93em ui-monospace, monospace; white-space: pre-wrap; } .id { color: var(--ink); user-select: all; }
-span.remark { display: inline-block; } .facts { display: flex; flex-wrap: wrap; gap: 0 1em; }
+span.remark { display: inline-block; } .facts { display: flex; flex-wrap: wrap; gap: 0 1em; align-items: baseline; }
 .hit { color: var(--hit); } .miss { color: var(--miss); } .remark { background: var(--note); border-radius: 4px; padding: 0 .3em; }
 .view { display: block; cursor: zoom-in; }
 .picture { display: block; width: 100%; aspect-ratio: var(--shape); outline: 1px solid var(--line); }

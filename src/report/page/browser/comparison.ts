@@ -40,7 +40,7 @@ function figuresOf({ samples, logs, address }: Selection): Child[] {
   );
   const basis = `Over all ${counted(pairs.length, "paired sample")}. McNemar's exact p\u00a0=\u00a0${mcnemar_p.toPrecision(3)}`;
   return [
-    element("div", "figures", margin, ...tallies, element("p", "quiet", basis)),
+    element("div", "outcome", margin, ...tallies, element("p", "quiet", basis)),
     element(
       "div",
       "cells",
