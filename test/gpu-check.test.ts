@@ -1,8 +1,9 @@
 import { join } from "node:path";
+import { checkCaches } from "../scripts/gpu-check/caches.js";
 import { benchmarkCandidates } from "../scripts/gpu-check/ops.js";
 import { mixOfSizes } from "../scripts/gpu-check/speed.js";
 import { openHost } from "../src/backends/host.js";
-import { DATA, readJson, scratchFile, testWithData } from "./helpers/files";
+import { DATA, readJson, scratch, scratchFile, testWithData } from "./helpers/files";
 
 test("the benchmark times every candidate, and goes on past one that kills its process and one that throws", async () => {
   const host = await openHost({ device: "cpu", dtype: "float32" }, { notify() {} });
@@ -26,6 +27,12 @@ test("the benchmark times every candidate, and goes on past one that kills its p
   expect(text.match(/^attend: .*whole prefix/gm)).toHaveLength(4);
   // 240 tokens, each through two experts of three 64 × 72 matrices, at the pretended rate.
   expect(text).toMatch(/^mix_experts: libtorch's grouped matmul +prefill +[\d.]+ +13\.271 +0\.01327 GFLOP/m);
+});
+
+test("the caches pass their section on the CUDA path's host side", async () => {
+  const { passed, text } = await checkCaches({ host: { gpus: [] }, scratch: scratch() });
+  expect(text).toMatch(/^qwen3\.5 +2 +72\/72 +48\/48 +24\/24$/m);
+  expect(passed).toBe(true);
 });
 
 testWithData("the mix of sizes is ScreenSpot-Pro's", () => {

@@ -16,7 +16,7 @@ namespace gelato {
 
 struct SchedulerOptions {
   int64_t cache_tokens = 0;
-  int64_t state_slots = 0;  // for a model with recurrent states: one for each prefix, question and sequence
+  int64_t state_slots = 0;    // for a model with recurrent states: one for each prefix, question and sequence
   int64_t kept_prefixes = 0;  // the most that stay in the cache with no question
   int64_t batch_tokens = 0;
   int64_t image_token = 0;

@@ -1,4 +1,5 @@
 // What the parts of gpu-check share. Each part gives the text of its section of the report, and whether it passed.
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { PACKAGE_ROOT } from "../../dist/support/package.js";
 
@@ -27,6 +28,13 @@ export const workOf = (context) =>
         maxPixels: 250_000,
         typical: { width: 640, height: 384 },
       };
+
+/** The reference's, on the toy benchmark. @type {(toy: string, promptMode: string) => { response: string, tokens: number[], logprobs: number[] }[]} */
+export const expectedAnswers = (toy, promptMode) =>
+  readFileSync(join(PACKAGE_ROOT, `toy/expected/${toy}.${promptMode}.toy-eval.jsonl`), "utf8")
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line));
 
 /** @type {(text: string) => { width: number, height: number }} */
 export function sizeOf(text) {

@@ -8,6 +8,7 @@ import { join, resolve } from "node:path";
 import { openHost } from "../../dist/backends/host.js";
 import { diagnose } from "../../dist/engine/setup/diagnose.js";
 import { causeOf } from "../../dist/support/errors.js";
+import { checkCaches } from "./caches.js";
 import { benchmarkCandidates, checkChoices } from "./ops.js";
 import { checkSampling } from "./sampling.js";
 import { benchmark, benchmarkQwen35, timeTransformers } from "./speed.js";
@@ -42,6 +43,7 @@ const checks = {
   "What the self-check chooses": checkChoices,
   "Toy checkpoints against the reference": checkToys,
   "Sampling against transformers": checkSampling,
+  "Cached prefixes and features against the reference": checkCaches,
   "Real widths against transformers": checkWidths,
   "Speed on ScreenSpot-Pro's sizes, with random weights": benchmark,
   "A typical sample under transformers": timeTransformers,

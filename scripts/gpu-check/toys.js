@@ -1,12 +1,11 @@
 // The toy checkpoints, on every card, against the reference's answers.
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { evaluate } from "../../dist/index.js";
 import { textTable } from "../../dist/report/text-table.js";
 import { causeOf } from "../../dist/support/errors.js";
 import { PACKAGE_ROOT } from "../../dist/support/package.js";
-import { onGpu, opsOf } from "./context.js";
+import { expectedAnswers, onGpu, opsOf } from "./context.js";
 
 /** @import { Context, Section } from "./context.js" */
 
@@ -41,11 +40,7 @@ async function runToy(context, name, options, remarks) {
 
 /** @type {(context: Context, name: string, options: { promptMode: string, tensorParallel: number }, remarks: Set<string>) => Promise<{ passed: boolean, cells: string[] }>} */
 async function checkToy(context, name, options, remarks) {
-  /** @type {{ tokens: number[], logprobs: number[] }[]} */
-  const expected = readFileSync(join(PACKAGE_ROOT, `toy/expected/${name}.${options.promptMode}.toy-eval.jsonl`), "utf8")
-    .trim()
-    .split("\n")
-    .map((line) => JSON.parse(line));
+  const expected = expectedAnswers(name, options.promptMode);
   const { sample_results: exact, metadata } = await runToy(context, name, { ...options, dtype: "float32" }, remarks);
   const { sample_results: fast } = await runToy(context, name, { ...options, dtype: "bfloat16" }, remarks);
   const [same, sameFast] = [exact, fast].map(

@@ -98,7 +98,8 @@ gelato::Request random_request(Random& random, int64_t id, const std::vector<gel
 void check_prefixes(const gelato::StepPlan& plan, const gelato::Tokens& cache,
                     const std::map<int64_t, gelato::Request>& requests) {
   std::vector<gelato::KeyRange> of_output;
-  for (const gelato::KeyRange& range : plan.output_attention.shared) of_output.insert(of_output.end(), range.queries, range);
+  for (const gelato::KeyRange& range : plan.output_attention.shared)
+    of_output.insert(of_output.end(), range.queries, range);
   for (const gelato::Draw& draw : plan.draws) {
     const gelato::Request& request = requests.at(draw.seed / kMostAnswers);
     gelato::Tokens expected = request.head;
