@@ -127,6 +127,30 @@ gelato::Tokens run_plan(const gelato::StepPlan& plan, gelato::Tokens& cache, Ran
   return tokens;
 }
 
+struct Asked {
+  std::multiset<int64_t> open;                  // a question's id, for each of its answers
+  std::map<int64_t, gelato::Request> requests;  // by question
+  std::vector<gelato::Request> keyed;
+  int64_t next_id = 0;
+};
+
+// With some questions, which the scheduler may refuse.
+void add_request(gelato::Scheduler& scheduler, gelato::Request request, Asked& asked, Random& random) {
+  for (int count = random.between(0, 5); count > 0; --count) {
+    request.questions.push_back(random_question(random, asked.next_id++));
+  }
+  try {
+    scheduler.add(request);
+  } catch (const std::invalid_argument&) {
+    return;
+  }
+  if (request.key != 0) asked.keyed.push_back(request);
+  for (const gelato::Question& question : request.questions) {
+    asked.requests[question.id] = request;
+    for (size_t i = 0; i < question.seeds.size(); ++i) asked.open.insert(question.id);
+  }
+}
+
 // Returns the number of answers.
 size_t fuzz_scheduler(Random& random) {
   const gelato::SchedulerOptions options{.cache_tokens = random.between(1, 300),
@@ -137,47 +161,32 @@ size_t fuzz_scheduler(Random& random) {
                                          .end_tokens = {0}};
   gelato::Scheduler scheduler(options);
   gelato::Tokens cache(options.cache_tokens);
-  std::multiset<int64_t> open;  // a question's id, for each of its answers
-  std::vector<gelato::Request> keyed;
-  std::map<int64_t, gelato::Request> asked_in;
+  Asked asked;
   size_t answers = 0;
-  int64_t next_id = 0;
   for (int requests = random.between(1, 12); requests > 0 || !scheduler.idle();) {
     if (requests > 0 && (scheduler.idle() || random.one_in(2))) {
-      gelato::Request request = random_request(random, requests--, keyed);
-      for (int count = random.between(0, 5); count > 0; --count) {
-        request.questions.push_back(random_question(random, next_id++));
-      }
-      try {
-        scheduler.add(request);
-      } catch (const std::invalid_argument&) {
-        continue;
-      }
-      if (request.key != 0) keyed.push_back(request);
-      for (const gelato::Question& question : request.questions) {
-        asked_in[question.id] = request;
-        for (size_t i = 0; i < question.seeds.size(); ++i) open.insert(question.id);
-      }
+      add_request(scheduler, random_request(random, requests--, asked.keyed), asked, random);
       continue;
     }
     if (random.one_in(20)) {
-      const std::vector<int64_t> aborted{random.between(0, static_cast<int>(next_id))};
+      const std::vector<int64_t> aborted{random.between(0, static_cast<int>(asked.next_id))};
       scheduler.abort(aborted);
-      open.erase(aborted.front());
+      asked.open.erase(aborted.front());
       continue;
     }
     const gelato::StepPlan plan = scheduler.schedule();
     if (!scheduler.idle()) check_plan(plan, options);
     const gelato::Tokens tokens = run_plan(plan, cache, random);
-    check_prefixes(plan, cache, asked_in);
+    check_prefixes(plan, cache, asked.requests);
     const gelato::Collected collected = scheduler.collect(tokens, std::vector<float>(tokens.size()), 1);
-    for (const int64_t id : collected.missed) require(asked_in[id].cached && open.erase(id) > 0, "a false miss");
+    for (const int64_t id : collected.missed)
+      require(asked.requests[id].cached && asked.open.erase(id) > 0, "a false miss");
     for (const gelato::Answer& answer : collected.complete) {
-      require(!open.extract(answer.id).empty(), "a question has too many answers");
+      require(!asked.open.extract(answer.id).empty(), "a question has too many answers");
       ++answers;
     }
   }
-  require(open.empty(), "an answer was lost");
+  require(asked.open.empty(), "an answer was lost");
   require(std::ssize(scheduler.prefix_keys()) <= options.kept_prefixes, "too many prefixes are kept");
   return answers;
 }
