@@ -1,4 +1,6 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { group, least } from "d3-array";
+import pLimit from "p-limit";
 import { imageFactor } from "../architectures/registry.js";
 import { GelatoError } from "../support/errors.js";
 import { sum } from "../support/units.js";
@@ -55,6 +57,8 @@ export interface ReplicaListener {
 }
 
 const LOAD_SECONDS = 3600;
+/** Sending a long list of tensors to every rank at once would hold up the caller's event loop. */
+const oneATurn = pLimit(1);
 /** A batch that is fuller than this runs as it is, rather than cut the next prefix. */
 const LEAST_FILL = 1 / 8;
 
@@ -100,10 +104,10 @@ export class Replica {
     this.choices = await this.group.opened;
     for (const choices of this.choices) this.plan.kernels.opened(choices);
     const stamp = await this.plan.checkWeights?.();
-    const loads = this.ranks.map(async (rank, index) => ({
-      ops: this.choices[index] ?? [],
-      ...(await rank.call("load", model, LOAD_SECONDS)),
-    }));
+    const loads = this.ranks.map(async (rank, index) => {
+      await oneATurn(() => nextTurn());
+      return { ops: this.choices[index] ?? [], ...(await rank.call("load", model, LOAD_SECONDS)) };
+    });
     // Between the two checks, so that the tower that is named is the one that is loaded.
     const [reports] = await Promise.all([Promise.all(loads), this.openFeatures(model, stamp)]);
     if (stamp !== (await this.plan.checkWeights?.()))

@@ -1,6 +1,7 @@
 /** Which stored results are a run's own. Each is checked before it is taken for one. */
 import { createReadStream } from "node:fs";
 import { resolve } from "node:path";
+import { sort } from "d3-array";
 import type { Sample } from "../datasets/sample.js";
 import type { RunPlan } from "../inputs/preflight.js";
 import type { Task } from "../inputs/screens.js";
@@ -85,7 +86,10 @@ export class History {
     const finished: (StoredLog | undefined)[] = [];
     for (const [index, one] of byBenchmark(identity).entries()) {
       const alike = complete.filter(({ metadata }) => this.isSame(identityOfLog(metadata), one));
-      finished.push(await this.firstThatHolds(alike, one, index, mostHeld[index]));
+      // Two files with the same rows each have a log of their own.
+      const name = this.plan.selections[index]?.benchmark.name;
+      const likeliest = sort(alike, ({ metadata }) => metadata.dataset !== name);
+      finished.push(await this.firstThatHolds(likeliest, one, index, mostHeld[index]));
     }
     return finished;
   }
@@ -131,9 +135,11 @@ export class History {
       // Another --processor gives the same weights another fingerprint.
       const isComparable =
         !metadata.endpoint && isSameFolder(metadata.processor_path, this.settings.processor ?? model);
-      const rival = byBenchmark(identity).find((one) => this.isSame({ ...stored, dtype: one.dtype }, one));
+      // One file may be given twice, with two folders of images.
+      const rivals = byBenchmark(identity).filter((one) => this.isSame({ ...stored, dtype: one.dtype }, one));
       if (isComparable && hasOtherWeights(stored)) await setAside(path, changed);
-      else if (rival && haveOtherImages(stored, rival)) await setAside(path, "The images have");
+      else if (rivals.length > 0 && rivals.every((rival) => haveOtherImages(stored, rival)))
+        await setAside(path, "The images have");
     }
   }
 

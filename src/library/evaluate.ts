@@ -90,7 +90,7 @@ function onLoaded(locator: Locator, options: Omit<EvaluateOptions, "model">): { 
     ([name, value]) =>
       value !== undefined &&
       !READING.includes(name) &&
-      (name === "prompt" || name in modelOptions.shape || name in featureOptions),
+      (name === "prompt" || name in modelOptions.shape || name in featureOptions.shape),
   );
   const faults = fixed.map(([name]) => `The model is loaded already. Give "${name}" to loadModel.`);
   if (faults.length > 0) throw new GelatoError("INVALID_OPTION", faults);

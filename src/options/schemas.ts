@@ -183,14 +183,16 @@ const endpointOptions = z.strictObject(
   }),
 );
 
-export const featureOptions = group("Reusing the vision tower's work", {
-  featureDir: path
-    .optional()
-    .meta(about("Keep screenshots' vision features here, for later runs whose tower has the same weights")),
-  featureCache: whole
-    .default(16_384)
-    .meta(about("The most MiB of those. A sweep without --feature-dir keeps them in a temporary folder")),
-});
+export const featureOptions = z.strictObject(
+  group("Reusing the vision tower's work", {
+    featureDir: path
+      .optional()
+      .meta(about("Keep screenshots' vision features here, for later runs whose tower has the same weights")),
+    featureCache: whole
+      .default(16_384)
+      .meta(about("The most MiB of those. A sweep without --feature-dir keeps them in a temporary folder")),
+  }),
+);
 
 const scopeOptions = z.strictObject({
   ...dataOptions.shape,
@@ -200,7 +202,7 @@ const scopeOptions = z.strictObject({
   batchSize: count.default(1).meta(about("Accepted for the Python script's sake; see --max-batch-tokens", "bs")),
   ...answerOptions.shape,
   ...samplingOptions.shape,
-  ...featureOptions,
+  ...featureOptions.shape,
 });
 
 export const runOptions = z.strictObject({
@@ -246,7 +248,7 @@ export const loadOptions = z.strictObject({
   ...modelOptions.shape,
   ...answerOptions.shape,
   ...samplingOptions.shape,
-  ...featureOptions,
+  ...featureOptions.shape,
   ...codeOptions.shape,
   /** Beyond this many unanswered calls, `locate` rejects with QUEUE_FULL. */
   maxPending: count.default(8192),
