@@ -4,7 +4,9 @@ import sharp from "sharp";
 import { resumeAdvice } from "../src/cli/resume-command.js";
 import { evaluate, score, table } from "../src/index.js";
 import { BOX_ROWS, folderWith } from "./helpers/benchmarks";
+import { toyModel } from "./helpers/files";
 import { cliInProcess } from "./helpers/in-process";
+import { cli } from "./helpers/runs";
 
 const ROWS = BOX_ROWS.slice(0, 6);
 const [FIRST, SECOND] = [...new Set(ROWS.map(({ image_path }) => image_path))];
@@ -115,4 +117,17 @@ test("the command that resumes keeps every folder in its place", () => {
   expect(resumeAdvice({ jsonFile: ["a", "b", "c"], imagesDir: ["A", "A", "B"] })).toContain(
     "--images-dir A --images-dir A --images-dir B --resume",
   );
+});
+
+test.each([
+  ["two files with the same rows", "-j a.json -i A -j b.json -i A"],
+  ["one file with two folders", "-j a.json -i A -j a.json -i B"],
+])("a repeated sweep of %s finds the log of each", async (_, words) => {
+  const cwd = world();
+  copyFileSync(join(cwd, "B", SECOND), join(cwd, "B", FIRST));
+  const args = ["sweep", "-m", toyModel(), "--threads", "1", "--json", ...words.split(" ")];
+  const [first, again] = [await cli(args, { cwd }), await cli(args, { cwd })];
+  expect(new Set(JSON.parse(first.stdout).logs).size).toBe(2);
+  expect(JSON.parse(again.stdout).logs).toEqual(JSON.parse(first.stdout).logs);
+  expect(again.stderr).toContain("It is already finished.");
 });
