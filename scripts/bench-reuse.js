@@ -1,5 +1,5 @@
 // What the caches save. `sweep` times a sweep against a separate run of each model, and takes a run's flags after `--`.
-// `locate` times questions in turn on one screenshot, against a model that keeps no prefix.
+// `locate` times questions in turn on one screenshot, and asks a fresh model the second.
 //   npm run bench:reuse -- sweep ADAPTER... -- -j a.json -i images --max-new-tokens 11
 //   npm run bench:reuse -- locate MODEL IMAGE
 import { deepStrictEqual } from "node:assert";
@@ -61,31 +61,37 @@ function benchSweep(models, flags) {
 
 /** @type {(path: string, image: string) => Promise<void>} */
 async function benchLocate(path, image) {
-  const askAll = async (/** @type {number | undefined} */ prefixCache) => {
+  const askAll = async (/** @type {string[]} */ instructions) => {
     const model = await loadModel({
       model: path,
       promptMode: "gelato",
       dtype: "float32",
       maxNewTokens: 11,
-      prefixCache,
     });
     await model.locate(image, "Warm up", { maxPixels: 100_000 });
     const calls = [];
-    for (const instruction of INSTRUCTIONS) {
+    for (const instruction of instructions) {
       const started = performance.now();
       calls.push({ ...(await model.locate(image, instruction)), seconds: (performance.now() - started) / 1000 });
     }
     await model.close();
     return calls;
   };
-  const cached = await askAll(undefined);
-  const rows = zip(cached, await askAll(0)).map(([one, fresh], index) => {
-    deepStrictEqual(one.response, fresh.response);
-    const gap = Math.abs(Math.log(one.confidence / fresh.confidence)).toExponential(1);
-    const figures = [one.seconds, fresh.seconds, one.seconds / cached[0].seconds];
-    return [String(index + 1), ...figures.map((figure) => figure.toFixed(3)), gap];
-  });
-  console.log(textTable([["Question", "seconds", "with no cache", "over the first", "gap in mean logprob"], ...rows]));
+  const calls = await askAll(INSTRUCTIONS);
+  const rows = calls.map(({ seconds, timings }, index) => [
+    String(index + 1),
+    ...[seconds, timings.prefill / 1000, timings.generate / 1000, seconds / calls[0].seconds].map((one) =>
+      one.toFixed(3),
+    ),
+  ]);
+  console.log(textTable([["Question", "seconds", "prefill", "further tokens", "over the first"], ...rows]));
+  const [fresh] = await askAll([INSTRUCTIONS[1]]);
+  deepStrictEqual(calls[1].response, fresh.response);
+  const gap = Math.abs(Math.log(calls[1].confidence / fresh.confidence)).toExponential(1);
+  console.log(
+    `A fresh model gives the second answer too, in ${fresh.seconds.toFixed(1)} s: ${JSON.stringify(fresh.response)}`,
+  );
+  console.log(`Their mean log-probabilities differ by ${gap}.`);
 }
 
 const [kind, ...words] = process.argv.slice(2);
