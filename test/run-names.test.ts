@@ -19,18 +19,19 @@ test("a grid's cells make the same rows in any order, named by what differs", as
     .map((name, index) => [name, 10 + index, 10 + index]);
   await fc.assert(
     fc.asyncProperty(fc.shuffledSubarray(logs, { minLength: logs.length }), async (shuffled) => {
-      expect(await rowsOf(shuffled)).toEqual(expected);
+      expect((await rowsOf(shuffled)).sort()).toEqual([...expected].sort());
     }),
     { numRuns: 10 },
   );
+  expect(await rowsOf([...logs].reverse())).toEqual((await rowsOf(logs)).reverse());
   expect((await table(logs)).notes).toBeUndefined();
 });
 
 test("a step whose grid has only begun is named like the others", async () => {
   const at = (step, max_pixels) => logOf(`run/step-${step}`, "a", 20, { max_pixels });
   expect(await namesOf([at(2, 100), at(1, 200), at(1, 100)])).toEqual([
-    "1 (max-pixels 100)",
     "1 (max-pixels 200)",
+    "1 (max-pixels 100)",
     "2 (max-pixels 100)",
   ]);
 });
@@ -77,8 +78,8 @@ test("repeats are paired and named by their times, or else by their files", asyn
     at("20260101_090000", "a", 1),
   ];
   expect(await rowsOf(logs)).toEqual([
-    ["m (2026-01-01 09:00:00)", 1, 2],
     ["m (2026-01-02 08:00:00)", 3, 4],
+    ["m (2026-01-01 09:00:00)", 1, 2],
   ]);
   const files = ["x.json", "y.json"].map((name) => scratchFile(name, logOf("m", "a")));
   expect((await namesOf(files)).sort()).toEqual(["m (x.json)", "m (y.json)"]);
@@ -90,7 +91,7 @@ test("no two runs of a benchmark share a name, whatever the models are called", 
 });
 
 describe("training runs", () => {
-  const stepsOf = (prefix) => [10, 20, 30].map((step) => `${prefix}${step}`);
+  const stepsOf = (...prefixes) => [10, 20, 30].flatMap((step) => prefixes.map((prefix) => `${prefix}${step}`));
 
   test.each([
     ["a", "b", "a", "b"],
@@ -98,8 +99,8 @@ describe("training runs", () => {
     ["x/run", "y/run", "x", "y"],
   ])("in %s and %s are two sets of rows", async (first, second, a, b) => {
     const made = await table([...trainingLogs(second, ["d"]), ...trainingLogs(first, ["d"])]);
-    expect(made.rows.map(({ name }) => name)).toEqual([a, b].flatMap((run) => stepsOf(`${run}/global_step_`)));
-    expect(made.rows.map(({ training_run }) => training_run)).toEqual([a, a, a, b, b, b]);
+    expect(made.rows.map(({ name }) => name)).toEqual(stepsOf(`${b}/global_step_`, `${a}/global_step_`));
+    expect(made.rows.map(({ training_run }) => training_run)).toEqual([b, a, b, a, b, a]);
     expect(headings(made)[0]).toBe("Model");
   });
 
@@ -110,7 +111,7 @@ describe("training runs", () => {
 
   test("are named by their labels, also in one folder", async () => {
     const logs = ["grpo", "sft"].flatMap((label) => trainingLogs("run", ["d"], 10, { label }));
-    expect(await namesOf(logs)).toEqual([...stepsOf("grpo step "), ...stepsOf("sft step ")]);
+    expect(await namesOf(logs)).toEqual(stepsOf("grpo step ", "sft step "));
   });
 
   test("are one where a label joins their folders, or came later", async () => {

@@ -1,7 +1,7 @@
 import type { Comparison } from "../runs/compare.js";
+import { whoIsBetter } from "../scoring/paired.js";
 import { printable } from "../support/text.js";
-import { tallyText } from "../support/units.js";
-import { points } from "./table-text.js";
+import { points, tallyText } from "../support/units.js";
 import { textTable } from "./text-table.js";
 
 const MOST_GROUPS = 8;
@@ -15,7 +15,7 @@ function valueText(value: unknown): string {
 export function compareText(comparison: Comparison): string {
   const { both, neither, only_a, only_b, paired, unpaired, interval, mcnemar_p, groups, settings } = comparison;
   const leftOut = unpaired.a + unpaired.b > 0 ? ` (${unpaired.a} of A and ${unpaired.b} of B have no partner)` : "";
-  const verdict = interval[0] > 0 ? "B is better" : interval[1] < 0 ? "A is better" : "this could be noise";
+  const verdict = whoIsBetter(interval);
   const side = (name: string, log: string, only: number): string =>
     `${name}: ${tallyText({ correct: both + only, total: paired })}  ${printable(log)}`;
   const moved = groups

@@ -1,15 +1,10 @@
 import { stringify } from "csv-stringify/sync";
 import type { Cell, Row, Table } from "../runs/table.js";
 import { printable } from "../support/text.js";
-import { percent } from "../support/units.js";
+import { percent, points } from "../support/units.js";
 
 const TIED_NOTE = "≈ Not significantly worse than the best row (paired, 95%, clustered by screenshot).";
 const PARTIAL_NOTE = "† Over the evaluated samples only: the run is not known to cover its whole benchmark.";
-
-export function points(difference: number): string {
-  const text = (Math.abs(difference) * 100).toFixed(2);
-  return `${difference < 0 && Number(text) > 0 ? "-" : "+"}${text}`;
-}
 
 export function headings({ benchmarks, rows }: Table): string[] {
   const isOneRun = rows.every(({ step, training_run }) => step !== null && training_run === rows[0]?.training_run);

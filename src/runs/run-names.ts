@@ -1,4 +1,4 @@
-/** Which runs share a table's row, and what they are called. It goes by the logs alone, in whatever order they come. */
+/** Which runs share a table's row, and what they are called. It goes by the logs alone. */
 import { basename } from "node:path";
 import { group, groups, min } from "d3-array";
 import { differingAmong, SETTINGS, type Setting, settingText } from "./run-settings.js";
@@ -50,7 +50,7 @@ function draftsOf(runs: readonly StoredRun[], originOf: (run: StoredRun) => Orig
   const inOrder = runs.toSorted(
     (a, b) => untold(a) - untold(b) || naturally(timeOf(a), timeOf(b)) || naturally(a.path, b.path),
   );
-  const drafts = groups(inOrder, modelOf).flatMap(([, ofModel]) => {
+  return groups(inOrder, modelOf).flatMap(([, ofModel]) => {
     const found: Draft[] = [];
     for (const run of ofModel) {
       const draft = found.find((known) => fits(run, known));
@@ -59,12 +59,6 @@ function draftsOf(runs: readonly StoredRun[], originOf: (run: StoredRun) => Orig
     }
     return found;
   });
-  return drafts.sort(
-    ({ first: a }, { first: b }) =>
-      (a.step ?? 0) - (b.step ?? 0) ||
-      naturally(textsOf(a).join(), textsOf(b).join()) ||
-      naturally(methodNotes(a).join(), methodNotes(b).join()),
-  );
 }
 
 /** For groups that would have one name, the first kind of word that tells them all apart. */
@@ -78,21 +72,18 @@ function tellApart(namesakes: readonly Draft[], all: readonly StoredRun[]): stri
 }
 
 /**
- * Models without a step come first, as they were given, and then each training run by step. With `bareSteps`, the
- * checkpoints of a sole training run are named by their steps alone, for a heading to explain.
+ * By step, and otherwise as they were given. With `bareSteps`, the checkpoints of a sole training run are named by
+ * their steps alone, for a heading to explain.
  */
 export function groupRuns(runs: readonly StoredRun[], { bareSteps = false } = {}): RunGroup[] {
   const origins = originsOf(runs);
   const originOf = (run: StoredRun): Origin => origins.get(run) as Origin;
-  const lineages = groups(runs, (run) => originOf(run).lineage).map(([, some]) => ({
-    some,
-    start: min(some, ({ step }) => step ?? undefined) ?? -1,
-    name: originOf(some[0] as StoredRun).trainingRun ?? "",
-  }));
-  lineages.sort((a, b) => a.start - b.start || naturally(a.name, b.name));
+  const lineages = groups(runs, (run) => originOf(run).lineage);
   const isBare = bareSteps && lineages.length === 1 && runs[0]?.step !== null;
+  const placeOf = (draft: Draft): number => min(draft.runs.values(), (run) => runs.indexOf(run)) ?? 0;
   const drafts = lineages
-    .flatMap(({ some }) => draftsOf(some, originOf))
+    .flatMap(([, some]) => draftsOf(some, originOf))
+    .sort((a, b) => (a.first.step ?? -1) - (b.first.step ?? -1) || placeOf(a) - placeOf(b))
     .map((draft) => {
       const { first, origin, varied } = draft;
       const settings = [...new Set([...varied.flatMap((one) => settingText(one, first) ?? []), ...methodNotes(first)])];

@@ -37,3 +37,7 @@ export function pairedFigures(
   const gains = pairs.map(({ cluster, a, b }) => ({ cluster, value: Number(b) - Number(a) }));
   return { ...counts, interval: meanInterval(gains, -1), mcnemar_p: mcnemarP(counts.only_a, counts.only_b) };
 }
+
+export function whoIsBetter([low, high]: Interval): string {
+  return low > 0 ? "B is better" : high < 0 ? "A is better" : "this could be noise";
+}

@@ -21,3 +21,9 @@ export function counted(count: number, noun: string): string {
 export function sum(values: readonly number[]): number {
   return values.reduce((total, value) => total + value, 0);
 }
+
+/** A difference of two shares, in percentage points and with its sign. */
+export function points(difference: number): string {
+  const text = (Math.abs(difference) * 100).toFixed(2);
+  return `${difference < 0 && Number(text) > 0 ? "-" : "+"}${text}`;
+}

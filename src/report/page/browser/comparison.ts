@@ -1,15 +1,10 @@
 /** What `compare` says of A and B. */
-import { pairedFigures } from "../../../scoring/paired.js";
-import { counted, tallyText } from "../../../support/units.js";
+import { pairedFigures, whoIsBetter } from "../../../scoring/paired.js";
+import { counted, points, tallyText } from "../../../support/units.js";
 import { type Address, hashOf } from "./address.js";
 import { badge, byId, type Child, element, fill } from "./dom.js";
 import { type Sample, SIDES } from "./samples.js";
 import type { Selection } from "./selection.js";
-
-function points(difference: number): string {
-  const text = (Math.abs(difference) * 100).toFixed(2);
-  return `${difference < 0 && Number(text) > 0 ? "-" : "+"}${text}`;
-}
 
 /** To just the samples with these verdicts, so that as many are shown as the link says. */
 function linkTo(address: Address, [a, b]: [string, string], className: string, ...children: Child[]): HTMLElement {
@@ -25,7 +20,7 @@ function figuresOf({ samples, logs, address }: Selection): Child[] {
   );
   if (pairs.length === 0) return [element("p", "", "A and B have no sample in common, so there is no margin.")];
   const { both, neither, only_a, only_b, difference, interval, mcnemar_p } = pairedFigures(pairs);
-  const verdict = interval[0] > 0 ? "B is better" : interval[1] < 0 ? "A is better" : "this could be noise";
+  const verdict = whoIsBetter(interval);
   const tallies = [only_a, only_b].map((only, side) => {
     const tally = element("strong", "", tallyText({ correct: both + only, total: pairs.length }));
     return element("p", "tally", badge(SIDES[side] as string), " ", tally, " ", logs[side]?.name);
