@@ -61,6 +61,7 @@ describe("a loaded model", () => {
     [/must be an object/, () => evaluate(toyModel())],
     [/such as \{ output/, () => report([], "out.html")],
     [/such as \{ signal/, () => model.locate(pathOf(ROW), "a", AbortSignal.abort())],
+    [/cannot change "promptMode". Give it to loadModel/, () => model.locate(pathOf(ROW), "a", { promptMode: "gta1" })],
     [/no option "crop"/, () => model.locate(pathOf(ROW), "a", { crop: [0, 0, 9, 9] })],
     [/must be an AbortSignal/, () => sweep({ model: "a", signal: new AbortController() })],
     [/^--model is a promise/, () => evaluate({ ...TOY_BENCHMARK, model: Promise.resolve(model) })],

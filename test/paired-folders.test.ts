@@ -120,14 +120,16 @@ test("the command that resumes keeps every folder in its place", () => {
 });
 
 test.each([
-  ["two files with the same rows", "-j a.json -i A -j b.json -i A"],
-  ["one file with two folders", "-j a.json -i A -j a.json -i B"],
-])("a repeated sweep of %s finds the log of each", async (_, words) => {
+  ["two files with the same rows", "-j a.json -i A -j b.json -i A", ["a", "b"]],
+  ["one file with two folders", "-j a.json -i A -j a.json -i B", ["a (A)", "a (B)"]],
+  ["two files of one name", "-j A/test.json -j B/test.json", ["A/test", "B/test"]],
+])("a sweep of %s has a column for each, and finds each log again", async (_, words, benchmarks) => {
   const cwd = world();
+  for (const folder of ["A", "B"]) copyFileSync(join(cwd, "a.json"), join(cwd, folder, "test.json"));
   copyFileSync(join(cwd, "B", SECOND), join(cwd, "B", FIRST));
   const args = ["sweep", "-m", toyModel(), "--threads", "1", "--json", ...words.split(" ")];
   const [first, again] = [await cli(args, { cwd }), await cli(args, { cwd })];
-  expect(new Set(JSON.parse(first.stdout).logs).size).toBe(2);
+  expect(JSON.parse(first.stdout).table).toMatchObject({ benchmarks, rows: [{ name: "qwen3-moe" }] });
   expect(JSON.parse(again.stdout).logs).toEqual(JSON.parse(first.stdout).logs);
   expect(again.stderr).toContain("It is already finished.");
 });

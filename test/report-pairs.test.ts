@@ -155,6 +155,17 @@ inBrowser("two logs in the report", () => {
     expect(await page.textContent("#count")).toBe("0 of 0 samples, page 1 of 1");
   });
 
+  test.each([
+    ["other", true],
+    ["same", false],
+  ])("with %s screenshots in B, the page says that they differ: %s", async (fingerprint, says) => {
+    const logs = ["same", fingerprint].map((images_fingerprint, at) => {
+      const log = madeLog(verdicts(9, at + 2), { model: `model ${at}` });
+      return { ...log, metadata: { ...log.metadata, images_fingerprint } };
+    });
+    expect((await (await open(logs)).textContent("#comparison")).includes("saw different screenshots")).toBe(says);
+  });
+
   test("a sweep's logs are offered by step", async () => {
     const page = await open([100, 20, 3].map((step) => madeLog([1], { model: `run/step-${step}` })));
     expect(await page.locator("#a option").allTextContents()).toEqual(["step-3", "step-20", "step-100"]);

@@ -92,7 +92,7 @@ export class SideOutputs {
         this.failure ??= error;
         throw error;
       });
-      if (!this.curves.has(folder)) this.notify(`Curve: ${printable(folder)}`);
+      if (!this.curves.has(folder)) this.notify(printable(`${evaluation.model} is on the curve ${folder}`));
       this.curves.add(folder);
     });
   }

@@ -5,6 +5,7 @@ import { type BenchmarkName, fetchBenchmark, fetchDataset } from "../hub/benchma
 import { repositoryOf } from "../hub/cache.js";
 import { GelatoError, type Problems } from "../support/errors.js";
 import type { Watcher } from "../support/watcher.js";
+import { withDistinctNames } from "./benchmark-names.js";
 import { type FolderSources, imageFoldersOf } from "./image-folders.js";
 import { type Choice, type Selection, select } from "./selection.js";
 
@@ -69,7 +70,7 @@ export async function openSelections(
   watcher: Watcher,
 ): Promise<Selection[]> {
   const selections: Selection[] = [];
-  for (const benchmark of await openBenchmarks(settings, problems, watcher)) {
+  for (const benchmark of withDistinctNames(await openBenchmarks(settings, problems, watcher))) {
     await problems.attempt(() => {
       const selection = select(benchmark, settings);
       selections.push(selection);

@@ -6,6 +6,7 @@ import { samplingAmong } from "../options/sampling.js";
 import { loadOptions, locateOptions } from "../options/schemas.js";
 import { parseOptions, resolveSettings } from "../options/settings.js";
 import { checkOptionsObject } from "../support/arguments.js";
+import { GelatoError } from "../support/errors.js";
 import type { LocateOptions } from "./call-settings.js";
 import { type Location, Locator } from "./locator.js";
 
@@ -19,6 +20,8 @@ export interface Model extends AsyncDisposable {
   close(): Promise<void>;
 }
 
+const CALL_OPTIONS = ["signal", "region", ...Object.keys(locateOptions.shape)];
+
 const locators = new WeakMap<object, Locator>();
 
 export function loadModel(options: LoadModelOptions): Promise<Model> {
@@ -30,7 +33,11 @@ export function loadModel(options: LoadModelOptions): Promise<Model> {
     const locator = await Locator.load(settings, samplingAmong(given), watcher);
     const model: Model = {
       async locate(image, instruction, call = {}) {
-        checkOptionsObject(call, ["signal", "region", ...Object.keys(locateOptions.shape)]);
+        const fixed = Object.keys(Object(call)).find(
+          (name) => name in loadOptions.shape && !CALL_OPTIONS.includes(name),
+        );
+        if (fixed) throw new GelatoError("INVALID_OPTION", `A call cannot change "${fixed}". Give it to loadModel.`);
+        checkOptionsObject(call, CALL_OPTIONS);
         return locator.locate(image, instruction, call);
       },
       close: () => locator.close(),

@@ -37,6 +37,8 @@ export interface PageLog {
   notes: string[];
   /** Its value, in words, of each setting in which its benchmark's logs differ. Null where it does not tell. */
   settings: (string | null)[];
+  /** Equal for logs that were asked about the very same screenshots. Null where it does not tell. */
+  imagesFingerprint: string | null;
   answers: PageAnswer[];
 }
 

@@ -111,6 +111,7 @@ export async function pageDataOf(
         shortened(responsesOf(sample)),
       ],
     );
+    const fingerprint = run.log.metadata.images_fingerprint;
     const settings = differing.map((setting) => settingText(setting, run) ?? null);
     return {
       name,
@@ -118,6 +119,7 @@ export async function pageDataOf(
       warning,
       notes: notesOf(run),
       settings,
+      imagesFingerprint: typeof fingerprint === "string" ? fingerprint : null,
       answers,
     };
   };

@@ -76,6 +76,14 @@ function settingLines({ logs: [a, b] }: Selection): HTMLElement | false {
   return differing.length > 0 && element("div", "settings", element("p", "", "Their settings differ:"), ...lines);
 }
 
+/** With other samples, the fingerprints differ anyway. */
+function otherScreenshotsLine({ logs: [a, b], samples }: Selection): HTMLElement | false {
+  const differ = a?.imagesFingerprint && b?.imagesFingerprint && a.imagesFingerprint !== b.imagesFingerprint;
+  if (!differ || !samples.every(({ answers }) => answers[0] && answers[1])) return false;
+  const text = "A and B saw different screenshots. Both clicks are drawn on A's, so pick B as A to see its own.";
+  return element("p", "unpaired", text);
+}
+
 function noteLines({ logs }: Selection): HTMLElement[] {
   return [...new Set(logs.flatMap(({ notes }) => notes))].map((note) => {
     const whose = SIDES.filter((_, side) => logs[side]?.notes.includes(note)).join(" and ");
@@ -86,7 +94,13 @@ function noteLines({ logs }: Selection): HTMLElement[] {
 /** Of a single log, only its notes. */
 export function showComparison(selection: Selection): void {
   const isPair = selection.logs.length > 1;
-  const differences = isPair ? [settingLines(selection), ...SIDES.map((_, side) => unpairedLine(selection, side))] : [];
+  const differences = isPair
+    ? [
+        settingLines(selection),
+        otherScreenshotsLine(selection),
+        ...SIDES.map((_, side) => unpairedLine(selection, side)),
+      ]
+    : [];
   const remarks = element("div", "remarks", ...differences, ...noteLines(selection));
   const panel = fill(byId("comparison"), ...(isPair ? figuresOf(selection) : []), remarks.hasChildNodes() && remarks);
   panel.hidden = !panel.hasChildNodes();
