@@ -122,7 +122,7 @@ test("all problems are listed at once", async () => {
     ...annotations([{ image_path: "a.png" }, rows[0]]),
   ];
   expectRefusal(
-    await cliInProcess([...TOY_FLAGS, ...flags, "--model-type", "qwen2.5"]),
+    await cliInProcess(["-j", TOY_BENCHMARK.jsonFile, ...flags, "--model-type", "qwen2.5"]),
     /4 problems/,
     SHARD,
     /screen-01/,
