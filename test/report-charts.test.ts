@@ -1,18 +1,14 @@
 import { existsSync, lstatSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
 import sharp from "sharp";
 import { writePlot } from "../src/cli/table-output.js";
-import { findProgram } from "../src/engine/setup/system.js";
 import { report, table } from "../src/index.js";
+import { inBrowser, launchBrowser } from "./helpers/browser";
 import { gridLogs, logOf, trainingLogs } from "./helpers/experiments";
 import { scratch, scratchFile, testWithData } from "./helpers/files";
 import { PUBLISHED, published } from "./helpers/logs";
 import { cli, expectRefusal } from "./helpers/runs";
-
-const executablePath = findProgram(process.env.CHROMIUM ?? "chromium", "chromium-browser", "google-chrome");
-const inBrowser = executablePath ? describe : describe.skip;
 
 const BENCHMARKS = ["desktop", "web", "a-benchmark-with-a-rather-long-name"];
 const LONG_NAMES = [`qwen3_vl_30b_${"grpo-on-filtered-data-".repeat(6)}end`, "W".repeat(70), "模型".repeat(20), "<b>&"];
@@ -76,7 +72,7 @@ inBrowser("the overview's charts in a browser", () => {
   let page: unknown;
   const reports = new Map();
   beforeAll(async () => {
-    browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+    browser = await launchBrowser();
     page = await browser.newPage({ offline: true });
   });
   afterAll(() => browser.close());

@@ -5,7 +5,7 @@ import { runOptions } from "../options/schemas.js";
 import { failureList, summaryText } from "../report/summary.js";
 import { totalsOf } from "../runs/figures.js";
 import type { StoredLog } from "../runs/log-file.js";
-import { stepOf } from "../runs/model-name.js";
+import { namedStep } from "../runs/model-name.js";
 import { GelatoError, optionError } from "../support/errors.js";
 import { printable } from "../support/text.js";
 import { incomplete } from "./event-lines.js";
@@ -50,13 +50,9 @@ interface Showing extends SideOptions {
   json?: boolean;
 }
 
-function stepFor({ step, modelName, model }: RunOptions): number | null {
-  return step ?? stepOf(String(modelName ?? "")) ?? stepOf(String(model));
-}
-
 export function runAndShow(options: RunOptions, showing: Showing = {}, place?: NodePlace): Promise<number> {
   const { model, label } = options;
-  const step = stepFor(options);
+  const step = options.step ?? namedStep(options);
   if (showing.tensorboard !== undefined && model !== undefined && step === null)
     throw optionError(`--tensorboard draws by step, and ${model} names none. Give it with --step.`, "tensorboard");
   const progress = new Progress(showing.verbose === true);

@@ -8,7 +8,7 @@ import type { Selection } from "../inputs/selection.js";
 import type { RunSettings } from "../options/settings.js";
 import type { Metadata } from "../runs/log.js";
 import { timestamp } from "../runs/log-file.js";
-import { stepOf } from "../runs/model-name.js";
+import { namedStep } from "../runs/model-name.js";
 import { VERSION } from "../support/package.js";
 import { annotationsOf, identityOf } from "./identity.js";
 import { type Labels, labelsOf } from "./labels.js";
@@ -44,7 +44,7 @@ export function metadataOf(selection: Selection, settings: RunSettings, plan: Ru
     benchmark_family: selection.family ?? null,
     images_dir: selection.benchmark.imagesDir ?? null,
     ...(selection.benchmark.imagesDir && { absolute_images_dir: resolve(selection.benchmark.imagesDir) }),
-    step: stepOf(settings.modelName ?? "") ?? stepOf(settings.model),
+    step: namedStep(settings),
     ...facts.labels,
     ...labelsOf(settings),
     processor_path: settings.processor ?? settings.model,

@@ -9,6 +9,11 @@ export function stepOf(path: string): number | null {
   return step === undefined ? null : Number(step);
 }
 
+/** The step that a run's name for its model names, or else the model's path. */
+export function namedStep({ modelName, model }: { modelName?: unknown; model?: unknown }): number | null {
+  return stepOf(String(modelName ?? "")) ?? stepOf(String(model));
+}
+
 /** With a star for its step's number, so that it is the same for every checkpoint of one training run. */
 export function withAnyStep(path: string): string {
   const step = stepOf(path);

@@ -8,6 +8,7 @@ import { scratch } from "./files";
 
 const executablePath = findProgram(process.env.CHROMIUM ?? "chromium", "chromium-browser", "google-chrome");
 export const inBrowser = executablePath ? describe : describe.skip;
+export const launchBrowser = () => chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
 
 /** For the tests of one `inBrowser`. A test fails if a page's script throws, or asks the network for anything. */
 export function useBrowser() {
@@ -17,7 +18,7 @@ export function useBrowser() {
   const tabs = [];
   let used = 0;
   beforeAll(async () => {
-    browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+    browser = await launchBrowser();
   });
   afterEach(() => {
     used = 0;
