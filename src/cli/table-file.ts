@@ -4,8 +4,7 @@ import { readResults } from "../commands/read-results.js";
 import type { StoredRun } from "../runs/stored-run.js";
 import type { Table } from "../runs/table.js";
 import { optionError } from "../support/errors.js";
-import { checkOutput } from "../support/output.js";
-import { replaceOutput } from "../support/replace-output.js";
+import { checkOutput, replaceOutput } from "../support/output.js";
 import { lastOf } from "./flags.js";
 import { type Format, formatOf, tableText } from "./table-output.js";
 

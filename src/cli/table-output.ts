@@ -7,8 +7,7 @@ import { tableCsv, tableMarkdown } from "../report/table-text.js";
 import { submissionOf } from "../runs/leaderboard.js";
 import type { StoredRun } from "../runs/stored-run.js";
 import type { Table } from "../runs/table.js";
-import { checkOutput } from "../support/output.js";
-import { replaceOutput } from "../support/replace-output.js";
+import { checkOutput, replaceOutput } from "../support/output.js";
 import { lastOf, withJson } from "./flags.js";
 
 const FORMATS = ["markdown", "csv", "json", "latex", "leaderboard"] as const;

@@ -35,6 +35,7 @@ const MAY_DIFFER = [
 const MOST_LOGS_READ = 4;
 
 const UNKNOWN = new Error("No log has this response.");
+const NOBODY = { answer: () => Promise.reject(UNKNOWN), hold: () => () => {} };
 
 type Request = Parameters<Answerer["answer"]>[0];
 type Read = Pick<RunPlan, "selections" | "checksums">;
@@ -70,11 +71,10 @@ export class Recall {
   /** Whether it has every pass of every sample, or of those of one benchmark. */
   async hasAll(benchmark?: number): Promise<boolean> {
     const { settings, plan } = this;
-    const nobody: Answerer = { answer: () => Promise.reject(UNKNOWN), hold: () => () => {} };
     try {
       for (const screen of plan.screens) {
         for (const { sample } of screen.tasks.filter(({ selection }) => selection === (benchmark ?? selection)))
-          await askPasses(this.before(nobody, sample), screen, sample, settings, { settings, id: sample.id });
+          await askPasses(this.before(NOBODY, sample), screen, sample, settings, { settings, id: sample.id });
       }
       return true;
     } catch (error) {
@@ -96,7 +96,7 @@ export class Recall {
     const { metadata } = this.sources[0] as ListedLog;
     const { dtype, devices, threads, max_batch_tokens, op_set, ops, layout, versions } = metadata;
     const placement = { devices, threads, max_batch_tokens, op_set, ops, layout, libtorch: versions.libtorch };
-    const backend = new CallBackend({ answer: () => Promise.reject(UNKNOWN), hold: () => () => {} }, 1);
+    const backend = new CallBackend(NOBODY, 1);
     return Object.assign(backend, {
       dtype: dtype ?? undefined,
       placement: { ...placement, fallbacks: [] } as Placement,

@@ -1,5 +1,4 @@
 /** The images of the calls that are under way, each read once and known by its content. */
-import { subtle } from "node:crypto";
 import { EventEmitter, once } from "node:events";
 import { readFile, stat } from "node:fs/promises";
 import { resolve } from "node:path";
@@ -8,7 +7,7 @@ import pLimit from "p-limit";
 import { type ImageSource, measureImage, unreadable } from "../images/decode.js";
 import type { Screenshot } from "../methods/passes.js";
 import { GelatoError } from "../support/errors.js";
-import { overLimit } from "../support/files.js";
+import { overLimit, sha256OffThread } from "../support/files.js";
 import { Holds } from "../support/holds.js";
 import { LIMITS } from "../support/limits.js";
 import { untilAborted } from "../support/stopping.js";
@@ -87,8 +86,7 @@ export class HeldImages {
   }
 
   private async hold(bytes: Uint8Array, bytesRead: number): Look["held"] {
-    const [size, digest] = await Promise.all([measureImage(bytes), subtle.digest("SHA-256", bytes)]);
-    const imageKey = Buffer.from(digest).toString("hex");
+    const [size, imageKey] = await Promise.all([measureImage(bytes), sha256OffThread(bytes)]);
     const release = this.contents.hold(imageKey);
     const same = this.contents.get(imageKey);
     if (!same) {

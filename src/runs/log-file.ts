@@ -3,7 +3,7 @@ import { constants, existsSync } from "node:fs";
 import { access, link, rename, rm, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { type GelatoError, systemCode, writeError } from "../support/errors.js";
-import { nearestExisting } from "../support/files.js";
+import { nearestExisting, viaDraft } from "../support/files.js";
 import { jsonChunks, jsonChunksWithList, openFile, parseWithList } from "../support/json-stream.js";
 import { fileNamePart } from "../support/text.js";
 import type { LazyLog, Log, SampleResult } from "./log.js";
@@ -78,10 +78,8 @@ export async function writeLogs(
 
 /** Replaces a log whole or not at all. */
 export function rewriteLog(path: string, log: LazyLog): Promise<void> {
-  const draft = join(dirname(path), `.${randomUUID()}.tmp`);
-  return writeFile(draft, textOf(log), { flush: true })
-    .then(() => rename(draft, path))
-    .finally(() => rm(draft, { force: true }));
+  const hidden = join(dirname(path), `.${randomUUID()}.tmp`);
+  return viaDraft(hidden, path, (draft) => writeFile(draft, textOf(log), { flush: true }));
 }
 
 /** If the log's name is taken, its timestamp moves on. */

@@ -3,7 +3,7 @@ import { groups } from "d3-array";
 import { counted } from "../support/units.js";
 import { groupRuns, type RunGroup } from "./run-names.js";
 import { differingAmong, REFUSALS, type Setting, settingText } from "./run-settings.js";
-import { methodNotes, type StoredRun, type StoredSample } from "./stored-run.js";
+import { methodNotes, type StoredRun, type StoredSample, unaskedCount } from "./stored-run.js";
 
 const MOST_NAMES = 3;
 const prose = new Intl.ListFormat("en-GB");
@@ -29,10 +29,10 @@ export function refusalNotes(
   const spared = sides.filter(({ run, refusals }) => refusals.length === 0 && !REFUSALS.read(run));
   const [first] = spared;
   if (!first) return [];
-  const { benchmark, known, officialTotal, samples, log } = first.run;
+  const { benchmark, known } = first.run;
   const isOfficial = figures === "official" && spared.some(({ run }) => run.officialTotal !== null);
   if (asked.length === 0) {
-    const count = known && officialTotal ? officialTotal - samples.length - log.failed.length : 0;
+    const count = known ? unaskedCount(first.run) : 0;
     const fate = isOfficial ? "Official accuracy counts them as misses" : "They are not in these figures";
     return count > 0 ? [`No run of ${benchmark} was asked its ${counted(count, "refusal sample")}. ${fate}.`] : [];
   }

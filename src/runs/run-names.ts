@@ -1,6 +1,7 @@
 /** Which runs share a table's row, and what they are called. It goes by the logs alone. */
 import { basename } from "node:path";
 import { group, groups, min } from "d3-array";
+import { naturalOrder } from "../support/text.js";
 import { differingAmong, SETTINGS, type Setting, settingText } from "./run-settings.js";
 import { inBrackets, methodNote, methodNotes, type StoredRun } from "./stored-run.js";
 import { type Origin, originsOf } from "./training-runs.js";
@@ -26,8 +27,6 @@ interface Draft {
   runs: Map<string, StoredRun>;
 }
 
-const naturally = new Intl.Collator("en", { numeric: true }).compare;
-
 /** When its log was written, as in "2025-10-30 03:24:15". */
 function timeOf({ log: { metadata } }: StoredRun): string {
   if (typeof metadata.timestamp !== "string") return "";
@@ -48,7 +47,7 @@ function draftsOf(runs: readonly StoredRun[], originOf: (run: StoredRun) => Orig
   const fits = (run: StoredRun, { first, runs: taken }: Draft): boolean =>
     !taken.has(run.benchmark) && textsOf(run).every((text, at) => text === undefined || text === textsOf(first)[at]);
   const inOrder = runs.toSorted(
-    (a, b) => untold(a) - untold(b) || naturally(timeOf(a), timeOf(b)) || naturally(a.path, b.path),
+    (a, b) => untold(a) - untold(b) || naturalOrder(timeOf(a), timeOf(b)) || naturalOrder(a.path, b.path),
   );
   return groups(inOrder, modelOf).flatMap(([, ofModel]) => {
     const found: Draft[] = [];

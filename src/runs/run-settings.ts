@@ -23,10 +23,15 @@ function logged(name: string, absent?: unknown): Setting {
   };
 }
 
+/** Tells one custom prompt from another. */
+export function promptDigest(prompt: unknown): string {
+  return sha256(JSON.stringify(prompt)).slice(0, 8);
+}
+
 function promptOf({ log: { metadata } }: StoredRun): unknown {
   const { prompt_mode: mode, prompt } = metadata;
   if (mode === "rows") return undefined; // the benchmark's own, whichever was asked for
-  return mode === "custom" && prompt ? `custom ${sha256(JSON.stringify(prompt)).slice(0, 8)}` : mode;
+  return mode === "custom" && prompt ? `custom ${promptDigest(prompt)}` : mode;
 }
 
 function coordinatesOf({ log: { metadata } }: StoredRun): unknown {

@@ -88,6 +88,11 @@ export function runOf(log: StoredRun["log"], path: string): StoredRun {
   };
 }
 
+/** How many samples official accuracy counts that the run was not asked. Those are refusal samples. */
+export function unaskedCount({ officialTotal, samples, log }: StoredRun): number {
+  return officialTotal ? officialTotal - samples.length - log.failed.length : 0;
+}
+
 /** Without its answers, which `log` keeps. */
 export function verdictsOf(log: StoredRun["log"], path: string): StoredRun {
   return runOf(

@@ -1,6 +1,6 @@
-import { createHash, randomUUID } from "node:crypto";
+import { createHash, randomUUID, subtle } from "node:crypto";
 import { createReadStream, existsSync, readdirSync } from "node:fs";
-import { type FileHandle, mkdir, open, readFile, rename, stat } from "node:fs/promises";
+import { type FileHandle, mkdir, open, readFile, rename, rm, stat } from "node:fs/promises";
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import { formatBytes } from "./units.js";
 
@@ -31,16 +31,30 @@ export async function withFile<T>(path: string, use: (handle: FileHandle) => Pro
   return use(handle).finally(() => handle.close());
 }
 
+/** Has `make` write `draft`, which then takes the place of `path` in one step. A failure leaves no draft behind. */
+export async function viaDraft(draft: string, path: string, make: (draft: string) => Promise<void>): Promise<void> {
+  try {
+    await make(draft);
+    await rename(draft, path);
+  } catch (error) {
+    await rm(draft, { force: true }).catch(() => {}); // the first error names the cause
+    throw error;
+  }
+}
+
 /** In one step, since the nodes of a cluster fill one cache at once. */
 export async function replaceFile(path: string, make: (draft: string) => Promise<void>): Promise<void> {
-  const draft = `${path}.${randomUUID()}`;
   await mkdir(dirname(path), { recursive: true });
-  await make(draft);
-  await rename(draft, path);
+  await viaDraft(`${path}.${randomUUID()}`, path, make);
 }
 
 export function sha256(content: string | Uint8Array): string {
   return createHash("sha256").update(content).digest("hex");
+}
+
+/** As `sha256`, for megabytes that would hold up the event loop. */
+export async function sha256OffThread(content: Uint8Array): Promise<string> {
+  return Buffer.from(await subtle.digest("SHA-256", content)).toString("hex");
 }
 
 export async function hashFile(path: string, algorithm = "sha256", prefix = ""): Promise<string> {

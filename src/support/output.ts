@@ -1,8 +1,9 @@
+import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
-import { mkdir, mkdtemp, open, rm, stat, writeFile } from "node:fs/promises";
+import { mkdir, mkdtemp, open, realpath, rm, stat, writeFile } from "node:fs/promises";
 import { dirname, join, relative, resolve } from "node:path";
 import { writeError } from "./errors.js";
-import { nearestExisting } from "./files.js";
+import { nearestExisting, viaDraft } from "./files.js";
 
 async function orUnwritable(path: string, inputs: readonly string[], write: () => Promise<void>): Promise<void> {
   try {
@@ -23,6 +24,19 @@ async function writeWithFolders(path: string, content: string | Uint8Array): Pro
 /** Writes a file that the user asked for, unless it is one of the `inputs`, or named like a log. */
 export function writeOutput(path: string, content: string | Uint8Array, inputs: readonly string[] = []): Promise<void> {
   return orUnwritable(path, inputs, () => writeWithFolders(path, content));
+}
+
+/** Like `writeOutput`, for a file that is read while it is rewritten: a reader gets the old one or the new, whole. */
+export async function replaceOutput(path: string, content: string | Uint8Array): Promise<void> {
+  // A pipe must stay a pipe, and a link a link.
+  const exists = existsSync(path);
+  if (exists && !(await stat(path)).isFile()) return writeOutput(path, content);
+  return orUnwritable(path, [], async () => {
+    await tryWriting(path);
+    const place = exists ? await realpath(path) : path;
+    const hidden = join(dirname(place), `.gelato-${randomUUID()}`);
+    await viaDraft(hidden, place, (draft) => writeWithFolders(draft, content));
+  });
 }
 
 /** Throws as `writeOutput` would, but changes nothing. For a file that is written after long work. */

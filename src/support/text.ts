@@ -2,6 +2,8 @@ import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
 
 /** Controls, line separators, marks that reorder a line, and what XML forbids. */
 const UNPRINTABLE = /[\p{Cc}\p{Cs}\u2028-\u202e\u2066-\u2069\ufffe\uffff]/gu;
+/** Made on first use, since every process loads this file. */
+let collator: Intl.Collator | undefined;
 
 /** Users' text on one line, unable to steer a terminal or break XML. What JSON leaves raw is escaped as JSON would. */
 export function printable(text: string): string {
@@ -15,6 +17,17 @@ export function printable(text: string): string {
 export function fileNamePart(text: string, bytes: number): string {
   const plain = text.replace(UNPRINTABLE, "_").replaceAll("/", "_");
   return plain.slice(0, new TextEncoder().encodeInto(plain, new Uint8Array(bytes)).read);
+}
+
+/** Users' text in HTML or SVG, as content or as an attribute's value. */
+export function escaped(text: string): string {
+  return text.replace(/[&<>"']/g, (mark) => `&#${mark.charCodeAt(0)};`);
+}
+
+/** Sorts "step-20" before "step-100". */
+export function naturalOrder(a: string, b: string): number {
+  collator ??= new Intl.Collator("en", { numeric: true });
+  return collator.compare(a, b);
 }
 
 /** The first few of `names`, for a message. */

@@ -1,5 +1,7 @@
 /** How many rows met each fate, in all and by group. */
+
 import { type Curation, type CurationCounts, isGap } from "../../runs/curation.js";
+import { naturalOrder } from "../../support/text.js";
 import { sum } from "../../support/units.js";
 import { KEPT, type Reasons } from "./fates.js";
 
@@ -25,11 +27,10 @@ export class Tally {
   }
 
   get result(): CurationCounts & Pick<Curation, "groups"> {
-    const inOrder = new Intl.Collator("en", { numeric: true }).compare;
     const groups = [...this.columns].map(([column, values]) => [
       column,
       [...values]
-        .sort(([a], [b]) => (a === null || b === null ? Number(a === null) - Number(b === null) : inOrder(a, b)))
+        .sort(([a], [b]) => (a === null || b === null ? Number(a === null) - Number(b === null) : naturalOrder(a, b)))
         .map(([value, counts]) => ({ value, ...this.countsOf(counts) })),
     ]);
     return { ...this.countsOf(this.whole), groups: Object.fromEntries(groups) };

@@ -6,9 +6,9 @@ import { ROWS_MODE } from "../../inputs/row-prompts.js";
 import { flagName } from "../../options/settings.js";
 import type { Log } from "../../runs/log.js";
 import { withAnyStep, withoutInnerFolders } from "../../runs/model-name.js";
+import { promptDigest } from "../../runs/run-settings.js";
 import { runOf } from "../../runs/stored-run.js";
 import { originsOf } from "../../runs/training-runs.js";
-import { sha256 } from "../../support/files.js";
 import { fileNamePart } from "../../support/text.js";
 
 /** A checkpoint's logs under one set of settings. */
@@ -40,7 +40,7 @@ export function settingsOf({ logs, varied }: Evaluation): Settings {
   const unrecorded = Object.entries(varied).filter(([flag]) => !RECORDED.some((option) => option.flag === flag));
   return {
     ...Object.fromEntries([...unrecorded, ...decisive]),
-    "prompt-mode": mode === "custom" ? `custom-${sha256(JSON.stringify(prompt)).slice(0, 8)}` : mode,
+    "prompt-mode": mode === "custom" ? `custom-${promptDigest(prompt)}` : mode,
   };
 }
 

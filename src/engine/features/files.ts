@@ -1,9 +1,10 @@
 /** A screenshot's vision features on disk: the tensor's bytes, and then their CRC-32. Ranks read and write these. */
-import { randomUUID, subtle } from "node:crypto";
-import { readFile, rename, rm, writeFile } from "node:fs/promises";
+import { randomUUID } from "node:crypto";
+import { readFile, writeFile } from "node:fs/promises";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { crc32 } from "node:zlib";
 import type { Size } from "../../geometry/shapes.js";
+import { sha256OffThread, viaDraft } from "../../support/files.js";
 import { MIB } from "../../support/units.js";
 
 export const CHECKSUM_BYTES = 4;
@@ -13,7 +14,7 @@ const SLICE_BYTES = 4 * MIB;
 
 /** It follows from the very pixels that the tower would see, so no file's name or date can mislead. */
 export async function featureFileName(tower: string, rgb: Uint8Array, { width, height }: Size): Promise<string> {
-  return `${tower}-${width}x${height}-${Buffer.from(await subtle.digest("SHA-256", rgb)).toString("hex")}.features`;
+  return `${tower}-${width}x${height}-${await sha256OffThread(rgb)}.features`;
 }
 
 /** In slices, since the next step waits for this thread. */
@@ -34,11 +35,6 @@ export async function readFeatures(path: string, length: number): Promise<Uint8A
 }
 
 export async function writeFeatures(path: string, features: Uint8Array): Promise<void> {
-  const draft = `${path}.${randomUUID()}`;
-  try {
-    await writeFile(draft, [features, await checksumOf(features)]);
-    await rename(draft, path);
-  } finally {
-    await rm(draft, { force: true });
-  }
+  const checksum = await checksumOf(features);
+  await viaDraft(`${path}.${randomUUID()}`, path, (draft) => writeFile(draft, [features, checksum]));
 }

@@ -2,6 +2,7 @@
 import { imageFactor } from "../../architectures/registry.js";
 import type { Size } from "../../geometry/shapes.js";
 import { sha256 } from "../../support/files.js";
+import { UNWATCHED } from "../../support/watcher.js";
 import type { ModelFiles } from "../addons.js";
 import { weightsState } from "../checkpoint/fingerprint.js";
 import { BYTES_PER_VALUE, type StoredTensor } from "../checkpoint/stored-tensor.js";
@@ -16,7 +17,7 @@ function partsOf({ scale, deltas = [], ...own }: StoredTensor): StoredTensor[] {
 /** Of all that the tower computes with, wherever it is stored. The mergers and any adapter's changes are part of it. */
 export async function towerDigest({ config, pixelScale, tensors }: ModelFiles): Promise<string> {
   const own = tensors.filter(({ name }) => name.startsWith("visual.")).sort((a, b) => (a.name < b.name ? -1 : 1));
-  const { digest } = await weightsState({ folder: "the vision tower", tensors: own.flatMap(partsOf) }, { notify() {} });
+  const { digest } = await weightsState({ folder: "the vision tower", tensors: own.flatMap(partsOf) }, UNWATCHED);
   const anywhere = (key: string, value: unknown): unknown => (key === "file" || key === "offset" ? undefined : value);
   return sha256(JSON.stringify([config.family, config.vision, pixelScale, own, digest], anywhere));
 }

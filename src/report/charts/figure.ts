@@ -2,8 +2,8 @@
 import type * as ObservablePlot from "@observablehq/plot";
 import { extent, max, ticks } from "d3-array";
 import type { Interval } from "../../scoring/statistics.js";
-import { printable } from "../../support/text.js";
-import { escaped, FONT_SIZE, FONTS, type Lettering, LINE_HEIGHT, lettered, widthOf, wrap } from "./lettering.js";
+import { escaped, printable } from "../../support/text.js";
+import { FONT_SIZE, FONTS, type Lettering, LINE_HEIGHT, lettered, widthOf, wrap } from "./lettering.js";
 import type { Style, Theme } from "./styles.js";
 
 /** An accuracy. */

@@ -1,6 +1,6 @@
 /** Text in SVG, which neither wraps nor tells its width before it is drawn. */
 import stringWidth from "string-width";
-import { printable } from "../../support/text.js";
+import { escaped, printable } from "../../support/text.js";
 import { sum } from "../../support/units.js";
 
 /** The first three have the same widths. */
@@ -43,10 +43,6 @@ export function wrap(text: string, width: number, isBold = false): string[] {
     else lines.push(piece);
   }
   return lines.map((line) => line.trimEnd());
-}
-
-export function escaped(text: string): string {
-  return text.replace(/[&<>"]/g, (mark) => `&#${mark.charCodeAt(0)};`);
 }
 
 export interface Lettering {

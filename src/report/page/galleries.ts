@@ -5,16 +5,23 @@ import { responsesOf } from "../../runs/logged-passes.js";
 import { numbered } from "../../runs/pairing.js";
 import { runNames } from "../../runs/run-names.js";
 import { differingAmong, type Setting, settingText } from "../../runs/run-settings.js";
-import { groupsOf, type StoredRun, type StoredSample, samplingRemark, storedTarget } from "../../runs/stored-run.js";
+import {
+  groupsOf,
+  type StoredRun,
+  type StoredSample,
+  samplingRemark,
+  storedTarget,
+  unaskedCount,
+} from "../../runs/stored-run.js";
 import { questionKey } from "../../scoring/benchmarks.js";
 import { sha256 } from "../../support/files.js";
+import { naturalOrder } from "../../support/text.js";
 import { counted } from "../../support/units.js";
 import type { PageAnswer, PageData, PageFolder, PageLog, Question } from "./data.js";
 import { placeSamples } from "./places.js";
 import type { ImageFolder, Screenshots } from "./screenshots.js";
 
 const LONGEST_RESPONSE = 2000;
-const naturally = new Intl.Collator("en", { numeric: true }).compare;
 
 /** The answer is at the end. The copy lets go of the whole text, which a slice would hold. */
 function shortened(response: string): string {
@@ -49,8 +56,8 @@ function questionOf(sample: StoredSample, id: string): Question {
 
 /** First of all, which of its benchmark's samples have no card. */
 function notesOf(run: StoredRun): string[] {
-  const { samples, officialTotal, log } = run;
-  const unasked = (officialTotal ?? 0) - samples.length - log.failed.length;
+  const { log } = run;
+  const unasked = unaskedCount(run);
   return [
     unasked > 0 &&
       `Not asked the benchmark's ${counted(unasked, "refusal sample")}, which official accuracy counts as misses`,
@@ -134,7 +141,7 @@ export async function pageDataOf(
     const own = madeUnique(some.map((run) => names[runs.indexOf(run)] + (isMixed ? ` on ${run.benchmark}` : "")));
     const logs = some.map((run, at) => pageLog(run, own[at] as string, differing));
     // A glob puts step 100 before step 20. Two logs are A and B in the order given.
-    if (logs.length > 2 && some.every(({ step }) => step !== null)) logs.sort((a, b) => naturally(a.name, b.name));
+    if (logs.length > 2 && some.every(({ step }) => step !== null)) logs.sort((a, b) => naturalOrder(a.name, b.name));
     return { title: titles[index] as string, logs };
   });
   const folders = await Promise.all([...used].map(([folder, images]) => pageFolder(folder, images, page)));

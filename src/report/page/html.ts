@@ -1,3 +1,5 @@
+import { escaped } from "../../support/text.js";
+
 /** Markup, as opposed to text that has yet to be escaped. */
 export class Html {
   constructor(readonly markup: string) {}
@@ -8,9 +10,7 @@ type Content = Html | string | number | false | undefined | readonly Content[];
 function render(content: Content): string {
   if (content instanceof Html) return content.markup;
   if (Array.isArray(content)) return content.map(render).join("");
-  return content === false || content === undefined
-    ? ""
-    : String(content).replace(/[&<>"']/g, (mark) => `&#${mark.charCodeAt(0)};`);
+  return content === false || content === undefined ? "" : escaped(String(content));
 }
 
 /** A template in which every value is escaped, unless it is `Html` itself. */
