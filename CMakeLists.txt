@@ -42,7 +42,8 @@ if(CUDA_LIBRARIES)
   target_link_libraries(libtorch INTERFACE torch_cuda c10_cuda ${CUDA_LIBRARIES} ${CMAKE_DL_LIBS})
 endif()
 
-file(GLOB ops_sources CONFIGURE_DEPENDS native/ops/*.cpp native/ops/cpu/*.cpp)
+file(GLOB ops_sources CONFIGURE_DEPENDS native/ops/*.cpp native/ops/cpu/*.cpp native/ops/fused/*.cpp
+     native/ops/reference/*.cpp native/ops/selection/*.cpp)
 add_library(ops OBJECT ${ops_sources})
 target_link_libraries(ops PUBLIC libtorch)
 

@@ -42,7 +42,7 @@ const LOCATE = `loadModel({ model: "${TOY}/checkpoints/qwen3-moe", promptMode: "
 /** @type {(name: string, install: string[]) => string} */
 function checkInstall(name, install) {
   const folder = project(name, install);
-  match(run(folder, [COMMAND, "demo"]), /toy-eval +[\d.]+% \(6\d\/66\)/);
+  match(run(folder, [COMMAND, "demo"]), /toy-eval +100.00% \(72\/72\)/);
   match(run(folder, ["node", "-e", `const { loadModel } = require("gelato-eval"); ${LOCATE}`]), /true/);
   match(
     run(folder, ["node", "--input-type=module", "-e", `import { loadModel } from "gelato-eval"; ${LOCATE}`]),

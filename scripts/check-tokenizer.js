@@ -1,4 +1,4 @@
-// Compares our tokenizer with the cases that scripts/reference/make_token_cases.py wrote for a checkpoint.
+// Compares our tokenizer with the cases that scripts/reference/fixtures/make_token_cases.py wrote for a checkpoint.
 //
 //   node scripts/check-tokenizer.js MODEL CASES_FILE
 import { readFileSync } from "node:fs";

@@ -18,7 +18,7 @@ const tools = await install(
 const filters = process.argv.slice(2);
 const fix = filters.includes("--fix");
 
-const sources = ["native", "test/native", "test/fuzz", "test/helpers"]
+const sources = ["native", "test/native", "test/fuzz", "test/programs"]
   .flatMap((root) => readdirSync(root, { recursive: true, encoding: "utf8" }).map((file) => join(root, file)))
   .filter((file) => /\.(h|cpp|cu)$/.test(file));
 const formatArguments = [...(fix ? ["-i"] : ["--dry-run", "--Werror"]), ...sources];

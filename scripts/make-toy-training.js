@@ -1,4 +1,4 @@
-// Writes toy/training/train.jsonl, the rows that docs/curating.md curates. They are the toy benchmark's, from three
+// Writes toy/training/train.jsonl, the rows that docs/guides/curating.md curates. They are the toy benchmark's, from three
 // made-up sources. Every third row that was "scraped" has the box of another button.
 import { readFileSync, writeFileSync } from "node:fs";
 

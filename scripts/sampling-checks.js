@@ -16,7 +16,7 @@ import { UNWATCHED } from "../dist/support/watcher.js";
 /** @typedef {Case & { first: Probabilities, second: Probabilities, pairs: Probabilities, kept?: Record<string, string> }} Distribution */
 /** @typedef {Case & { tokens: number, logprobs: Record<string, number[]> }} Paths */
 
-/** From scripts/reference/make_sampling_cases.py. @type {{ distributions: Distribution[], paths: Paths[] }} */
+/** From scripts/reference/fixtures/make_sampling_cases.py. @type {{ distributions: Distribution[], paths: Paths[] }} */
 export const CASES = JSON.parse(readFileSync(join(PACKAGE_ROOT, "toy/expected/sampling-cases.json"), "utf8"));
 
 /** A true distribution exceeds this misfit once in 10,000 tries. */

@@ -1,3 +1,4 @@
+// @quick
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 
@@ -5,11 +6,13 @@ import { dirname, join, relative } from "node:path";
 const LAYERS = [
   ["cli", "library"],
   ["commands"],
-  ["eval"],
-  ["inputs"],
+  ["eval", "report"],
+  ["analysis"],
   ["backends"],
-  ["options", "report"],
-  ["engine", "datasets", "runs"],
+  ["runs"],
+  ["engine", "datasets"],
+  ["formats"],
+  ["options"],
   ["architectures", "methods"],
   ["hub", "images", "grounding", "scoring"],
   ["support", "geometry"],
@@ -46,6 +49,21 @@ test("TypeScript folders import only what they may", () => {
   );
   expect(strays).toEqual([]);
   expect(foldersWith(filesOf("src"), /./).sort()).toEqual(LAYERS.flat().sort());
+});
+
+test("no folder has more than 20 files directly in it", () => {
+  // The manual names the toy benchmark's screenshots by their paths, so `toy/benchmark` is left as it is.
+  const roots = ["src", "native", "test", "scripts", "docs", "examples", "toy/checkpoints", "toy/expected"];
+  const files = roots.flatMap((root) => readdirSync(root, { recursive: true, withFileTypes: true }));
+  const folders = files.flatMap((file) => (file.isFile() ? file.parentPath : []));
+  const isCrowded = (folder) => folders.filter((one) => one === folder).length > 20;
+  expect([...new Set(folders)].filter((folder) => !folder.includes("__pycache__") && isCrowded(folder))).toEqual([]);
+});
+
+test("one file uses hyparquet's inner modules, and none patches a prototype or reads unknown data by reflection", () => {
+  const pathsWith = (pattern) => filesOf("src").flatMap(({ path, text }) => (pattern.test(text) ? path : []));
+  expect(pathsWith(/from "hyparquet[\w-]*\/src\//)).toHaveLength(1);
+  expect(pathsWith(/\.prototype\.\w+ = |\bObject\(|Reflect\.get\(/)).toEqual([]);
 });
 
 test("only the architectures' own files branch on a model's family", () => {

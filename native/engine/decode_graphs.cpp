@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "engine/upload_batch.h"
-#include "ops/self_check.h"
+#include "ops/selection/self_check.h"
 
 namespace gelato {
 namespace {

@@ -1,6 +1,6 @@
 #include "engine/rank.h"
 
-#include "ops/measure.h"
+#include "ops/selection/measure.h"
 
 namespace gelato {
 

@@ -8,8 +8,8 @@
 
 #include "engine/engine.h"
 #include "ops/device.h"
-#include "ops/op_benchmark.h"
-#include "ops/selection.h"
+#include "ops/selection/op_benchmark.h"
+#include "ops/selection/selection.h"
 
 namespace gelato {
 

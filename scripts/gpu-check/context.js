@@ -31,7 +31,7 @@ export const workOf = (context) =>
 
 /** The reference's, on the toy benchmark. @type {(toy: string, promptMode: string) => { response: string, tokens: number[], logprobs: number[] }[]} */
 export const expectedAnswers = (toy, promptMode) =>
-  readFileSync(join(PACKAGE_ROOT, `toy/expected/${toy}.${promptMode}.toy-eval.jsonl`), "utf8")
+  readFileSync(join(PACKAGE_ROOT, `toy/expected/${toy}/${promptMode}.toy-eval.jsonl`), "utf8")
     .trim()
     .split("\n")
     .map((line) => JSON.parse(line));

@@ -7,7 +7,7 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { openHost } from "../../dist/backends/host.js";
 import { diagnose } from "../../dist/engine/setup/diagnose.js";
-import { causeOf } from "../../dist/support/errors.js";
+import { describeError } from "../../dist/support/errors.js";
 import { checkCaches } from "./caches.js";
 import { benchmarkCandidates, checkChoices } from "./ops.js";
 import { checkSampling } from "./sampling.js";
@@ -23,7 +23,7 @@ let context;
 
 /** Each section is written as it ends, so that a run which is cut off still leaves a report. @type {(title: string, check: () => Promise<import("./context.js").Section>) => Promise<void>} */
 async function section(title, check) {
-  const { passed, text } = await check().catch((error) => ({ passed: false, text: causeOf(error) }));
+  const { passed, text } = await check().catch((error) => ({ passed: false, text: describeError(error) }));
   const seconds = Math.round((performance.now() - started) / 1000);
   const part = `\n## ${title}: ${passed ? "ok" : "FAILED"} (at ${seconds} s)\n\n~~~\n${text}\n~~~\n`;
   appendFileSync(report, part);

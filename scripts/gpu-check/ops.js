@@ -4,7 +4,7 @@ import { readModelConfig } from "../../dist/architectures/read-config.js";
 import { imageFactor } from "../../dist/architectures/registry.js";
 import { RankProcess } from "../../dist/engine/ranks/process.js";
 import { textTable } from "../../dist/report/text-table.js";
-import { causeOf } from "../../dist/support/errors.js";
+import { describeError } from "../../dist/support/errors.js";
 import { onGpu, opsOf, workOf } from "./context.js";
 
 /** @import { Dtype, Measurements, WorkTime } from "../../dist/engine/addons.js" */
@@ -25,7 +25,7 @@ async function selfCheck(context, device, dtype) {
     const passed = choices.every(({ rejected }) => rejected.length === 0);
     return { passed, text: [`${device}, ${dtype}`, ...lines].join("\n") };
   } catch (error) {
-    return { passed: false, text: `${device}, ${dtype}: ${causeOf(error)}` };
+    return { passed: false, text: `${device}, ${dtype}: ${describeError(error)}` };
   } finally {
     await rank.kill();
   }
@@ -105,7 +105,7 @@ export async function benchmarkCandidates(context) {
       rows.push(...times.map((time, index) => [index === 0 ? title : "", ...timeCells(time, rates)]));
     } catch (error) {
       rows.push([title, "FAILED"]);
-      failures.push(`${title}: ${causeOf(error)}`);
+      failures.push(`${title}: ${describeError(error)}`);
     }
   }
   await prober.close();

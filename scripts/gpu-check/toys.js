@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { evaluate } from "../../dist/index.js";
 import { textTable } from "../../dist/report/text-table.js";
-import { causeOf } from "../../dist/support/errors.js";
+import { describeError } from "../../dist/support/errors.js";
 import { PACKAGE_ROOT } from "../../dist/support/package.js";
 import { expectedAnswers, onGpu, opsOf } from "./context.js";
 
@@ -74,7 +74,7 @@ export async function checkToys(context) {
     for (const tensorParallel of splits) {
       const { passed, cells } = await checkToy(context, name, { promptMode, tensorParallel }, remarks).catch(
         (error) => {
-          remarks.add(`${name}: ${causeOf(error)}`);
+          remarks.add(`${name}: ${describeError(error)}`);
           return { passed: false, cells: [String(tensorParallel), "FAILED"] };
         },
       );

@@ -1,4 +1,4 @@
-"""Stores make_depth.py's `ninth-30b` in the other formats, for scripts/bench-loading.js and bench-reuse.js.
+"""Stores make_depth.py's `ninth-30b` in the other formats, for scripts/bench/loading.js and reuse.js.
 
     python scripts/reference/make_depth_formats.py OUT_DIR
 
@@ -14,11 +14,12 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import torch
-from make_adapters import EXPERTS
 from peft import LoraConfig, get_peft_model
 from safetensors.torch import load_file, save_file
 from transformers import AutoModelForImageTextToText, FineGrainedFP8Config
 from transformers.integrations.finegrained_fp8 import Fp8Quantize
+
+from fixtures.make_adapters import EXPERTS
 
 LINEAR = ["q_proj", "k_proj", "v_proj", "o_proj", "qkv", "attn.proj", "linear_fc1", "linear_fc2"]
 ADAPTERS = {

@@ -1,4 +1,4 @@
-"""The methods of docs/methods.md, one question at a time, on Pillow's images.
+"""The methods of docs/reference/methods.md, one question at a time, on Pillow's images.
 
 `ask` answers about an image with a point in shares of its sides, as exact fractions, or with None.
 """

@@ -1,4 +1,4 @@
-"""How a screenshot and an instruction become model input (see docs/protocol.md)."""
+"""How a screenshot and an instruction become model input (see docs/reference/protocol.md)."""
 
 import json
 import math

@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import type { TensorSpec } from "./tensors.js";
 
-/** Gated DeltaNet, which takes the place of attention in `layers`. */
+/** Gated DeltaNet takes the place of attention in `layers`. */
 export interface DeltaNetConfig {
   layers: number[];
   keyHeads: number;
@@ -53,9 +53,8 @@ export interface Dimensions {
   vision: VisionConfig;
 }
 
-/** All that is particular to one family of models. Its other half is a file of native/models. */
+/** This holds all that is particular to one family of models. Its other half is a file of native/models. */
 export interface Architecture {
-  /** The values of `model_type` in its config.json. */
   modelTypes: readonly string[];
   /** Matches the name under which a server offers such a model. */
   servedName: RegExp;
@@ -63,7 +62,7 @@ export interface Architecture {
   unitVaries?: boolean;
   /** Its chat templates read `enable_thinking`, so a server is told to turn that off. */
   hasThinkingSwitch?: boolean;
-  /** transformers' values for what a config.json leaves out, which some published ones rely on. */
+  /** transformers assumes these where a config.json is silent, and some published ones rely on that. */
   defaults: {
     ropeTheta: number;
     ropeSections: number[];
@@ -74,11 +73,11 @@ export interface Architecture {
   visionActivation: string;
   /** Reads from the text configuration what no other architecture has, and adds it to `common`. */
   ownSettings?(common: Dimensions): z.ZodType<Dimensions>;
-  /** What a config.json must satisfy, besides the rules for every model. */
+  /** A config.json must satisfy these, besides the rules for every model. */
   rules(model: Dimensions): [holds: boolean, fault: string][];
   attentionTensors(text: TextConfig, layer: number): TensorSpec[];
   visionTensors(model: Dimensions): TensorSpec[];
-  /** For counting FLOPs: the matrices of a vision block's MLP, and the blocks that attend to the whole image. */
+  /** The count of FLOPs needs the matrices of a vision block's MLP, and the blocks that attend to the whole image. */
   visionMlpMatrices: number;
   fullAttentionBlocks(vision: VisionConfig): number;
 }

@@ -1,4 +1,3 @@
-/** The kinds of value in a config.json. */
 import { z } from "zod";
 
 export const size = z.int().positive();

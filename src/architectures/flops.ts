@@ -1,4 +1,4 @@
-/** The multiplications and additions that the engine really does for a sample. Work that it skips is not counted. */
+/** These count the multiplications and additions that the engine really does, and not the work that it skips. */
 import type { DeltaNetConfig } from "./architecture.js";
 import { deltaChannels, TAPS } from "./qwen35.js";
 import { ARCHITECTURES, type ModelConfig } from "./registry.js";
@@ -15,14 +15,14 @@ export function visionFlops({ family, vision, text }: ModelConfig, imageTokens: 
   return 2 * (patches * (3 * patchSize ** 2 * width + layers * block + 2 * keys * width) + imageTokens * mergers);
 }
 
-/** A row's projections and convolution, and its reading of the state twice and writing of it once. */
+/** Counts a row's projections and convolution, and its reading of the state twice and writing of it once. */
 function deltaNetMultiplications(width: number, deltaNet: DeltaNetConfig): number {
   const { valueHeads, valueSize, keySize } = deltaNet;
   const values = valueHeads * valueSize;
   return deltaChannels(deltaNet) * (width + TAPS) + 2 * width * (values + valueHeads) + 3 * values * keySize;
 }
 
-/** For `tokens` new tokens after `past` cached ones, of which the last predicts. */
+/** Counts `tokens` new tokens after `past` cached ones. Only the last one predicts. */
 export function decoderFlops({ text }: ModelConfig, tokens: number, past: number): number {
   const { hiddenSize: width, headSize, deltaNet, sharedExpertInnerSize = 0 } = text;
   const queries = text.heads * headSize;

@@ -2,7 +2,7 @@ import { sum } from "../support/units.js";
 import type { Architecture } from "./architecture.js";
 import { attention, gatedMlp, linear, norm, visionTrunk, within } from "./tensors.js";
 
-/** Qwen2.5-VL, the base of GTA1 and UI-TARS 1.5. */
+/** Qwen2.5-VL is the base of GTA1 and UI-TARS 1.5. */
 export const qwen25: Architecture = {
   modelTypes: ["qwen2_5_vl"],
   servedName: /qwen-?2/i,

@@ -1,7 +1,6 @@
 import type { Architecture } from "./architecture.js";
 import { attention, linear, norm, times, visionTrunk, within } from "./tensors.js";
 
-/** Qwen3-VL, dense or MoE. */
 export const qwen3: Architecture = {
   modelTypes: ["qwen3_vl_moe", "qwen3_vl"],
   servedName: /qwen-?3(?![._][56](?!\d*b))/i,

@@ -1,11 +1,10 @@
-import { range } from "d3-array";
 import { z } from "zod";
 import type { Architecture, DeltaNetConfig, TextConfig } from "./architecture.js";
 import { only, size } from "./config-fields.js";
 import { qwen3 } from "./qwen3.js";
 import { attention, linear, norm, sharded, type TensorSpec, within } from "./tensors.js";
 
-/** The width of the convolution, which its kernels have built in. */
+/** The kernels have this width of the convolution built in. */
 export const TAPS = 4;
 
 const share = z.number().positive().max(1);
@@ -26,7 +25,7 @@ const ownFields = z.object({
   attention_bias: only(false),
 });
 
-/** Those of the convolution: all the queries, keys and values. */
+/** The convolution has a channel for each query, key and value. */
 export function deltaChannels({ keyHeads, keySize, valueHeads, valueSize }: DeltaNetConfig): number {
   return 2 * keyHeads * keySize + valueHeads * valueSize;
 }
@@ -57,7 +56,7 @@ function gatedAttention(text: TextConfig): TensorSpec[] {
   ];
 }
 
-/** Qwen3.5 and 3.6, dense or MoE: Gated DeltaNet in most layers, under Qwen3-VL's vision tower without deepstack. */
+/** Qwen3.5 and 3.6 have Gated DeltaNet in most layers, and Qwen3-VL's vision tower without deepstack. */
 export const qwen35: Architecture = {
   ...qwen3,
   modelTypes: ["qwen3_5_moe", "qwen3_5"],
@@ -83,7 +82,7 @@ export const qwen35: Architecture = {
             : (layer + 1) % own.full_attention_interval > 0;
         const turned = { ...own, ...own.rope_scaling, ...own.rope_parameters }.partial_rotary_factor ?? 0.25;
         const deltaNet = {
-          layers: range(text.layers).filter(isLinear),
+          layers: [...Array(text.layers).keys()].filter(isLinear),
           keyHeads: own.linear_num_key_heads,
           valueHeads: own.linear_num_value_heads,
           keySize: own.linear_key_head_dim,

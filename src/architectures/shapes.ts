@@ -3,12 +3,12 @@ import { ARCHITECTURES, type ModelConfig } from "./registry.js";
 import { gatedMlp, linear, norm, type Shape, sharded, type TensorSpec, times, within } from "./tensors.js";
 
 export interface StorageChoices {
-  /** One tensor per expert and projection, rather than two per layer. */
+  /** Each expert has a tensor per projection, rather than each layer having two. */
   separateExperts: boolean;
   ownOutputHead: boolean;
 }
 
-/** Every tensor of a model, under the names that the engine uses. Fused experts are [experts, in, out]. */
+/** Lists every tensor of a model, under the names that the engine uses. Fused experts are [experts, in, out]. */
 export function modelTensors(config: ModelConfig, storage?: StorageChoices): TensorSpec[] {
   const { text } = config;
   const architecture = ARCHITECTURES[config.family];
@@ -39,7 +39,7 @@ export function elementCount(shape: Shape): number {
   return shape.reduce((count, side) => count * side, 1);
 }
 
-/** The values of `tensor` that each of `ranks` holds. */
+/** Counts the values of `tensor` that each of `ranks` holds. */
 export function elementsPerRank({ shape, sharding }: TensorSpec, text: TextConfig, ranks: number): number {
   const parts = { byRanks: ranks, byKeyValueHeads: Math.min(ranks, text.keyValueHeads) };
   return elementCount(shape) / (sharding ? parts[sharding] : 1);

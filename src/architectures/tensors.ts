@@ -57,7 +57,7 @@ export function attention(
   ];
 }
 
-/** The patch embedding and the blocks of a vision tower. `bias` is for the embedding and the norms. */
+/** Lists the patch embedding and the blocks of a vision tower. `bias` is for the embedding and the norms. */
 export function visionTrunk(
   { hiddenSize, frames, patchSize, layers }: Record<"hiddenSize" | "frames" | "patchSize" | "layers", number>,
   mlp: TensorSpec[],

@@ -10,7 +10,7 @@ import { instructionBytes } from "../support/limits.js";
 
 export interface BackendRequest extends View, Question {
   image: ImageSource;
-  /** Equal only for the same file. */
+  /** Two keys are equal only for the same file. */
   imageKey: string;
   /** The key is a hash of the file, so the engine may answer later calls from what it has computed for this one. */
   keyedByContent?: boolean;
@@ -22,27 +22,26 @@ export interface InputLimits {
   instructionBytes: number;
 }
 
-export function inputLimitsOf(sizes: readonly Size[], instructions: readonly string[]): InputLimits {
+export function measureInputLimits(sizes: readonly Size[], instructions: readonly string[]): InputLimits {
   return {
     pixels: sizes.reduce((most, { width, height }) => Math.max(most, width * height), 0),
     instructionBytes: instructions.reduce((most, instruction) => Math.max(most, instructionBytes(instruction)), 0),
   };
 }
 
-/** What a log records of the engine. */
 export type Placement = Required<Pick<Metadata, "devices" | "threads" | "max_batch_tokens" | "ops" | "op_set">> & {
   layout: { tensor_parallel: number; data_parallel: number };
   libtorch: string;
 };
 
-/** Whatever answers instructions with text: the engine, a server, or a program's function. */
+/** A backend answers instructions with text. It is the engine, a server, or a program's function. */
 export interface Backend extends Answerer {
-  /** Both unset but for the engine. */
+  /** Only the engine has a dtype and a placement. */
   readonly dtype?: string;
   readonly placement?: Placement;
-  /** Why it will answer nothing more, once that is so. */
+  /** Once this is set, the backend answers nothing more. */
   readonly ending: GelatoError | undefined;
-  /** Before `load`: takes the dtype of the run that it continues or joins, unless the user has named one. */
+  /** Takes the dtype of the run that it continues or joins, unless the user named one. It comes before `load`. */
   adoptDtype?(dtype: string | null | undefined): void;
   load(): Promise<unknown>;
   /** Resolves when it wants another screenshot. */
@@ -50,23 +49,22 @@ export interface Backend extends Answerer {
   close(): Promise<void>;
 }
 
-/** A model that has been checked. It can size screenshots, and creates its backend once the inputs are known. */
+/** A factory is a checked model. It sizes screenshots, and creates its backend once the inputs are known. */
 export interface BackendFactory {
   facts: Pick<Metadata, "checkpoint_fingerprint" | "model_type" | "image_factor" | "model_commit" | "endpoint"> &
     StorageFacts;
-  /** What the first release recorded as `checkpoint_fingerprint`, where that was something else. */
-  sampledFingerprint?: string;
-  /** Where the model has a say in it. Otherwise the option counts as it was given. */
+  /** Computes what the first release recorded as `checkpoint_fingerprint`, where that was something else. */
+  firstReleaseFingerprint?(): Promise<string | undefined>;
+  /** This is set where the model has a say in it. Otherwise the option counts as it was given. */
   thinking?: Thinking;
-  /** Unset where `facts.model_type` is only a guess. */
+  /** This is unset where `facts.model_type` is only a guess. */
   family?: Family;
   /** The repetition penalty of a request that names none, where that is known. */
   ownPenalty?: number;
   /** Its fingerprint may be another model's too. */
   anonymous?: boolean;
-  /** The size at which it sees the image called `name`. */
   resize(size: Size, name: string): Size;
-  /** The most that it sees of any crop of such an image. Only for a model that has to make room for it. */
+  /** Bounds the pixels of any crop of such an image. Only a model that must make room for them has this. */
   mostPixelsWithin?(size: Size): number;
   create(inputLimits: InputLimits): Promise<Backend>;
 }

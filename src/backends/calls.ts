@@ -7,8 +7,8 @@ import { closedError, GelatoError } from "../support/errors.js";
 import { allEnded } from "../support/stopping.js";
 import type { Backend, BackendRequest } from "./backend.js";
 
-export interface Callee extends Pick<Backend, "hold" | "drawsItself"> {
-  /** The most that one call is asked for, if there is a limit. */
+export interface Responder extends Pick<Backend, "hold" | "drawsItself"> {
+  /** One call is asked for at most this many answers. */
   readonly answersAtOnce?: number;
   load?(signal: AbortSignal): Promise<void>;
   /** It may answer only the first of the seeds. It is then called again for the others. */
@@ -24,7 +24,7 @@ export class CallBackend implements Backend {
   private readonly waitingForRoom: (() => void)[] = [];
 
   constructor(
-    private readonly callee: Callee,
+    private readonly responder: Responder,
     private readonly concurrency: number,
   ) {
     this.limit = pLimit(concurrency);
@@ -32,15 +32,15 @@ export class CallBackend implements Backend {
   }
 
   get drawsItself(): boolean | undefined {
-    return this.callee.drawsItself;
+    return this.responder.drawsItself;
   }
 
   async load(): Promise<void> {
-    await this.callee.load?.(this.stop.signal).catch((error) => Promise.reject(this.ending ?? error));
+    await this.responder.load?.(this.stop.signal).catch((error) => Promise.reject(this.ending ?? error));
   }
 
   hold(imageKey: string): () => void {
-    return this.callee.hold(imageKey);
+    return this.responder.hold(imageKey);
   }
 
   room(): Promise<void> {
@@ -63,7 +63,7 @@ export class CallBackend implements Backend {
       sampling: { ...sampling, seeds: seeds.slice(start, start + count) },
       firstAnswer: (request.firstAnswer ?? 0) + start,
     });
-    const most = this.callee.answersAtOnce ?? seeds.length;
+    const most = this.responder.answersAtOnce ?? seeds.length;
     if (most >= seeds.length) gathered.push(...(await this.call(request)));
     // What one call left out is shared among calls no larger than that one turned out.
     const size = gathered.length || most;
@@ -76,7 +76,7 @@ export class CallBackend implements Backend {
     return new Promise((resolve, reject) => {
       if (this.ending) return reject(this.ending);
       this.unanswered.add(reject);
-      this.limit(() => this.callee.answer(request, this.stop.signal))
+      this.limit(() => this.responder.answer(request, this.stop.signal))
         .then(resolve, (error) => (error?.code === "ENDPOINT_UNUSABLE" ? this.end(error) : reject(error)))
         .finally(() => {
           this.unanswered.delete(reject);
@@ -100,7 +100,7 @@ export class CallBackend implements Backend {
 
   private offerRoom(): void {
     if (!this.ending && this.unanswered.size >= this.concurrency) return;
-    // A turn later, or calls that answer at once would starve the event loop.
+    // They resume a turn later, or calls that answer at once would starve the event loop.
     for (const resolve of this.waitingForRoom.splice(0)) setImmediate(resolve);
   }
 }

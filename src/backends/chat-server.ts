@@ -1,9 +1,9 @@
-/** The requests to an OpenAI-compatible server: its key, its dialect, and which failures end a run. */
+/** This knows an OpenAI-compatible server's key, its dialect, and which of its failures end a run. */
 import { isDeepStrictEqual } from "node:util";
 import type { Question } from "../grounding/pass.js";
-import { thinkingSwitchOf } from "../options/presets.js";
+import { findThinkingSwitch } from "../options/presets.js";
 import type { RunSettings } from "../options/settings.js";
-import { causeOf, GelatoError, lacksAddressSpace } from "../support/errors.js";
+import { describeError, GelatoError } from "../support/errors.js";
 import { finding, type Notify } from "../support/findings.js";
 import {
   type Credentials,
@@ -16,13 +16,13 @@ import {
 } from "../support/http.js";
 import { failedCall } from "./calls.js";
 import { type Completion, completionSchema } from "./completion.js";
-import { type Drawing, refusesField, refusesSeveral, ServedSampling } from "./served-sampling.js";
+import { refusesField, refusesSeveral, type SamplingRequest, ServedSampling } from "./served-sampling.js";
 import { SWITCH_FIELD } from "./served-thinking.js";
 
-/** How many refusals in a row make us ask whether the server takes any request at all. */
+/** After this many refusals in a row, we ask whether the server takes any request at all. */
 const SUSPICIOUS_REFUSALS = 4;
 
-type Asked = Drawing & Pick<Question, "maxNewTokens">;
+type RequestSettings = SamplingRequest & Pick<Question, "maxNewTokens">;
 
 class RefusesSeveral extends Error {}
 
@@ -47,15 +47,15 @@ export class ChatServer {
     this.sampling = new ServedSampling(notify);
   }
 
-  /** With a choice for each of the first seeds, and at least one. */
-  async complete(chat: object, asked: Asked, signal: AbortSignal): Promise<Completion> {
+  /** The completion has a choice for each of the first seeds, and at least one. */
+  async complete(chat: object, asked: RequestSettings, signal: AbortSignal): Promise<Completion> {
     try {
       const completion = await this.post(chat, asked, signal);
       this.answers += 1;
       this.refusalsInRow = 0;
       return completion;
     } catch (error) {
-      const fault = `The request to ${this.url.origin}${this.url.pathname} failed: ${causeOf(error)}.`;
+      const fault = `The request to ${this.url.origin}${this.url.pathname} failed: ${describeError(error)}.`;
       const remedy = (await this.refusesAll(error, asked, signal))
         ? "It refuses a small blank image in the same words, so no sample can succeed. Check --model, " +
           `--max-new-tokens${asked.sampling ? ", the sampling" : ""} and the prompt, and that the server takes images.`
@@ -70,32 +70,32 @@ export class ChatServer {
   }
 
   /** Refusals alone do not show it: the largest images are asked first, and may be the only ones at fault. */
-  private async refusesAll(error: unknown, asked: Asked, signal: AbortSignal): Promise<boolean> {
+  private async refusesAll(error: unknown, asked: RequestSettings, signal: AbortSignal): Promise<boolean> {
     if (!isBadRequest(error) || ++this.refusalsInRow % SUSPICIOUS_REFUSALS !== 0) return false;
     const answersBefore = this.answers;
     try {
       await this.post(await this.plainest(), asked, signal);
-      this.sayOnce("refusals", `The server answers a small image, but refuses some samples: ${causeOf(error)}`);
+      this.sayOnce("refusals", `The server answers a small image, but refuses some samples: ${describeError(error)}`);
       return false;
     } catch (second) {
-      return this.answers === answersBefore && isBadRequest(second) && gistOf(second) === gistOf(error);
+      return this.answers === answersBefore && isBadRequest(second) && stripNumbers(second) === stripNumbers(error);
     }
   }
 
-  private async post(chat: object, asked: Asked, signal: AbortSignal, several = true): Promise<Completion> {
-    const fields = this.fieldsOf(asked, several);
+  private async post(chat: object, asked: RequestSettings, signal: AbortSignal, several = true): Promise<Completion> {
+    const fields = this.buildFields(asked, several);
     const json = { model: this.settings.model, ...chat, ...fields };
     try {
       const completion = await withRetries(() => this.attempt(json, signal), {
         retries: this.settings.retries,
         signal,
         onRetry: (error) =>
-          this.sayOnce("retry", `Retrying a request, and any others that fail, after: ${causeOf(error)}`),
+          this.sayOnce("retry", `Retrying a request, and any others that fail, after: ${describeError(error)}`),
       });
       return { ...completion, choices: this.sampling.drawsIn(completion, fields.n ?? 1) };
     } catch (error) {
       if (isBadRequest(error)) this.learnFrom(error.message, asked);
-      if (!isDeepStrictEqual(this.fieldsOf(asked, several), fields)) return this.post(chat, asked, signal, several);
+      if (!isDeepStrictEqual(this.buildFields(asked, several), fields)) return this.post(chat, asked, signal, several);
       // Servers refuse `n` in many words, so it shows only in their taking the same request without it.
       const mayRefuseSeveral = error instanceof RefusesSeveral || (isBadRequest(error) && this.sampling.isUnproven);
       if (!fields.n || !mayRefuseSeveral) throw error;
@@ -105,19 +105,18 @@ export class ChatServer {
     }
   }
 
-  /** As far as we know what the server takes. */
-  private fieldsOf(asked: Asked, several: boolean): { n?: number; stream: false } {
+  private buildFields(asked: RequestSettings, several: boolean): { n?: number; stream: false } {
     const { thinking, settings } = this;
     return {
-      ...this.sampling.fieldsOf(asked, several),
-      ...(thinking !== null && { [SWITCH_FIELD]: { [thinkingSwitchOf(settings.preset)]: thinking } }),
+      ...this.sampling.buildFields(asked, several),
+      ...(thinking !== null && { [SWITCH_FIELD]: { [findThinkingSwitch(settings.preset)]: thinking } }),
       [this.tokenLimitName]: asked.maxNewTokens ?? settings.maxNewTokens,
       stream: false,
     };
   }
 
   /** OpenAI's reasoning models refuse `max_tokens`. We start with it, since other servers may ignore its successor. */
-  private learnFrom(refusal: string, asked: Asked): void {
+  private learnFrom(refusal: string, asked: RequestSettings): void {
     // vLLM names both limits when a prompt leaves too little room.
     if (/max_completion_tokens/.test(refusal) && !/too large|context/i.test(refusal))
       this.tokenLimitName = "max_completion_tokens";
@@ -162,7 +161,7 @@ function credentialsFor(url: URL): Credentials {
   return { origin: url.origin, headers, secrets: [...(key ? [key] : []), ...secretsIn(url)] };
 }
 
-/** Whatever in the query could be a key, as it was written and as a server may decode it. */
+/** Finds whatever in the query could be a key, as it was written and as a server may decode it. */
 function secretsIn({ search }: URL): string[] {
   return search
     .slice(1)
@@ -179,8 +178,8 @@ function isBadRequest(error: unknown): error is HttpError {
   return error instanceof HttpError && [400, 422].includes(error.status);
 }
 
-/** Without the counts and ids that differ from one request to the next. */
-function gistOf({ message }: HttpError): string {
+/** Drops the counts and ids that differ from one request to the next. */
+function stripNumbers({ message }: HttpError): string {
   // The excerpt's end moves with the length of those.
   return message
     .split(/[^\p{L}\d-]+/u)
@@ -189,13 +188,11 @@ function gistOf({ message }: HttpError): string {
     .join(" ");
 }
 
-/** For a failure that every other request would meet too. */
 function remedyForAll(error: unknown): string | undefined {
   const status = error instanceof HttpError ? error.status : 0;
   if (status === 401 || status === 403) return "Set OPENAI_API_KEY to a key that it accepts.";
   if (status === 404 || status === 405) return "Check --endpoint, and that --model is the name that it serves.";
   if (isBadRequest(error) && refusesField(error.message, SWITCH_FIELD))
     return "It cannot be told whether to think. Leave out --thinking and --no-thinking.";
-  if (lacksAddressSpace(error)) return "No request can be sent until then.";
   return isUnreachable(error) ? "Check --endpoint, and that the server is up." : undefined;
 }

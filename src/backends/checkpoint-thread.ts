@@ -1,71 +1,109 @@
-/** Opens a checkpoint on a thread of its own, for a caller whose event loop has other work. */
-
-import { on } from "node:events";
+/**
+ * Keeps a checkpoint on a thread of its own, for a caller whose event loop has other work. Building a tokenizer takes
+ * most of a second and cannot be done in parts, so the tokenizer stays on that thread.
+ */
 import { join } from "node:path";
-import { Worker } from "node:worker_threads";
-import type { StoredTensor } from "../engine/checkpoint/stored-tensor.js";
-import { type PackedProcessor, Processor } from "../grounding/processor.js";
+import { MessageChannel, type MessagePort, receiveMessageOnPort, Worker } from "node:worker_threads";
 import type { ModelSettings } from "../options/settings.js";
-import { type ErrorCode, GelatoError } from "../support/errors.js";
+import { closedError, type ErrorCode, GelatoError } from "../support/errors.js";
 import type { Finding } from "../support/findings.js";
 import { PACKAGE_ROOT } from "../support/package.js";
-import { type Slices, unslice } from "../support/slices.js";
+import { untilAborted } from "../support/stopping.js";
 import type { DownloadProgress, Watcher } from "../support/watcher.js";
-import { type Checkpoint, checkpointOf, type Inspection } from "./checkpoint.js";
-import type { KnownWeights } from "./model-weights.js";
+import type { Checkpoint } from "./checkpoint.js";
 
-export interface Assignment {
+type Method = "encode" | "decode" | "checkWeights" | "firstReleaseFingerprint";
+
+export interface WorkerInput {
   settings: ModelSettings;
   env: NodeJS.ProcessEnv;
 }
 
-export interface PackedInspection {
-  /** With no tensors in its `files`. */
-  facts: Inspection["facts"];
-  tensors: Slices<StoredTensor>;
-  processor: PackedProcessor;
-  sets: (Omit<KnownWeights, "tensors"> & { tensors: Slices<StoredTensor> })[];
+export type CheckpointFacts = Omit<Checkpoint, Method>;
+
+export interface MethodCall {
+  method: Method;
+  args: unknown[];
+  /** The worker posts the outcome to this port, and then sets `done`. */
+  port: MessagePort;
+  done: Int32Array;
 }
 
-export type Report =
-  | { notice: string | Finding }
-  | { download: DownloadProgress }
-  | { refusal: { code: ErrorCode; problems: readonly string[] } }
-  | { inspection: PackedInspection };
+export type Outcome<T> = { value: T } | { code: ErrorCode; problems: readonly string[] } | { error: unknown };
 
-/** As `openCheckpoint`. The thread has ended by the time that this settles. */
+export type WorkerMessage =
+  { notice: string | Finding } | { download: DownloadProgress } | { opened: Outcome<CheckpointFacts> };
+
+/** A caller that waits without its event loop would not hear that the thread has died. */
+const LONGEST_WAIT_MS = 60_000;
+
+function unwrap<T>(outcome: Outcome<T>): T {
+  if ("value" in outcome) return outcome.value;
+  throw "code" in outcome ? new GelatoError(outcome.code, outcome.problems) : outcome.error;
+}
+
+/** The thread lasts until the checkpoint's `close`, but does not keep the process alive. */
 export async function openCheckpointOffThread(settings: ModelSettings, watcher: Watcher): Promise<Checkpoint> {
-  const { facts, tensors, processor, sets } = await inspectInWorker(settings, watcher);
-  const inspection: Inspection = {
-    facts: { ...facts, files: { ...facts.files, tensors: await tensorsIn(tensors) } },
-    processor: await Processor.unpack(processor),
-    sets: [],
-  };
-  for (const set of sets) inspection.sets.push({ ...set, tensors: await tensorsIn(set.tensors) });
-  return checkpointOf(inspection, settings, watcher);
-}
-
-async function inspectInWorker(settings: ModelSettings, watcher: Watcher): Promise<PackedInspection> {
   const cloneable = Object.entries(settings).filter(([, value]) => typeof value !== "function");
   // Given as the option `env`, a NODE_OPTIONS that concerns the whole process would be refused.
-  const workerData: Assignment = { settings: Object.fromEntries(cloneable) as ModelSettings, env: { ...process.env } };
+  const workerData: WorkerInput = { settings: Object.fromEntries(cloneable) as ModelSettings, env: { ...process.env } };
   const worker = new Worker(join(PACKAGE_ROOT, "dist/backends/checkpoint-worker.js"), { workerData, execArgv: [] });
-  try {
-    const reports = on(worker, "message", { signal: watcher.signal, close: ["exit"] }) as AsyncIterable<[Report]>;
-    for await (const [report] of reports) {
-      if ("inspection" in report) return report.inspection;
-      if ("refusal" in report) throw new GelatoError(report.refusal.code, report.refusal.problems);
-      if ("notice" in report) watcher.notify(report.notice);
-      else watcher.onDownload?.(report.download);
-    }
-    throw new GelatoError("ENGINE_CRASHED", `The thread that read ${settings.model} ended without a result.`);
-  } finally {
+  const crashed = (): GelatoError => new GelatoError("ENGINE_CRASHED", `The thread that holds ${settings.model} died.`);
+  let ending: GelatoError | undefined;
+  const opening = new Promise<CheckpointFacts>((resolve, reject) => {
+    worker.on("error", reject).on("exit", () => {
+      ending ??= crashed();
+      reject(ending);
+    });
+    worker.on("message", (message: WorkerMessage) => {
+      try {
+        if ("opened" in message) resolve(unwrap(message.opened));
+        else if ("notice" in message) watcher.notify(message.notice);
+        else watcher.onDownload?.(message.download);
+      } catch (error) {
+        reject(error);
+      }
+    });
+  });
+  const close = async (): Promise<void> => {
+    ending ??= closedError();
     await worker.terminate();
-  }
-}
+  };
+  const start = (method: Method, args: unknown[]): Pick<MethodCall, "port" | "done"> => {
+    if (ending) throw ending;
+    const [{ port1, port2 }, done] = [new MessageChannel(), new Int32Array(new SharedArrayBuffer(4))];
+    worker.postMessage({ method, args, port: port2, done } satisfies MethodCall, [port2]);
+    return { port: port1, done };
+  };
+  const callSync = <T>(method: Method, args: unknown[]): T => {
+    const { port, done } = start(method, args);
+    Atomics.wait(done, 0, 0, LONGEST_WAIT_MS);
+    const outcome: Outcome<T> = receiveMessageOnPort(port)?.message ?? { error: crashed() };
+    port.close();
+    return unwrap(outcome);
+  };
+  const call = async <T>(method: Method): Promise<T> => {
+    const { port } = start(method, []);
+    const outcome = await new Promise<Outcome<T>>((resolve, reject) =>
+      port.on("message", resolve).on("close", () => reject(ending ?? crashed())),
+    );
+    port.close();
+    return unwrap(outcome);
+  };
 
-async function tensorsIn(slices: Slices<StoredTensor>): Promise<StoredTensor[]> {
-  const tensors: StoredTensor[] = [];
-  await unslice(slices, (tensor) => tensors.push(tensor));
-  return tensors;
+  try {
+    const facts = await untilAborted(watcher.signal, opening);
+    worker.unref();
+    return {
+      ...facts,
+      encode: (...args) => callSync("encode", args),
+      decode: (...args) => callSync("decode", args),
+      checkWeights: () => call("checkWeights"),
+      firstReleaseFingerprint: () => call("firstReleaseFingerprint"),
+      close,
+    };
+  } catch (error) {
+    await close();
+    throw error;
+  }
 }

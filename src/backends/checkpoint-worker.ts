@@ -1,32 +1,36 @@
-/** The thread that `openCheckpointOffThread` starts. */
 import { parentPort, workerData } from "node:worker_threads";
-import type { StoredTensor } from "../engine/checkpoint/stored-tensor.js";
 import { GelatoError } from "../support/errors.js";
-import { type Slices, sliced } from "../support/slices.js";
-import { inspectCheckpoint } from "./checkpoint.js";
-import type { Assignment, Report } from "./checkpoint-thread.js";
+import { openCheckpoint } from "./checkpoint.js";
+import type { CheckpointFacts, MethodCall, Outcome, WorkerInput, WorkerMessage } from "./checkpoint-thread.js";
 
-const { settings, env } = workerData as Assignment;
+const { settings, env } = workerData as WorkerInput;
 process.env = env; // the caller's may be a sandbox's, as under Jest
 
-const tell = (report: Report): void => parentPort?.postMessage(report);
-const inSlices = (tensors: readonly StoredTensor[]): Slices<StoredTensor> =>
-  sliced(tensors, ({ pieces, scale }) => 1 + pieces.length + (scale?.values.pieces.length ?? 0));
+const tell = (message: WorkerMessage): void => parentPort?.postMessage(message);
 
-try {
-  const { facts, processor, sets } = await inspectCheckpoint(settings, {
-    notify: (notice) => tell({ notice }),
-    onDownload: (download) => tell({ download }),
-  });
-  tell({
-    inspection: {
-      facts: { ...facts, files: { ...facts.files, tensors: [] } },
-      tensors: inSlices(facts.files.tensors),
-      processor: processor.pack(),
-      sets: sets.map((set) => ({ ...set, tensors: inSlices(set.tensors) })),
-    },
-  });
-} catch (error) {
-  if (!(error instanceof GelatoError)) throw error;
-  tell({ refusal: { code: error.code, problems: error.problems } });
+async function attempt<T>(work: () => T | Promise<T>): Promise<Outcome<T>> {
+  try {
+    return { value: await work() };
+  } catch (error) {
+    return error instanceof GelatoError ? { code: error.code, problems: error.problems } : { error };
+  }
 }
+
+async function open(): Promise<CheckpointFacts> {
+  const { encode, decode, checkWeights, firstReleaseFingerprint, withSettings, ...facts } = await openCheckpoint(
+    settings,
+    {
+      notify: (notice) => tell({ notice }),
+      onDownload: (download) => tell({ download }),
+    },
+  );
+  const methods = { encode, decode, checkWeights, firstReleaseFingerprint };
+  parentPort?.on("message", async ({ method, args, port, done }: MethodCall) => {
+    port.postMessage(await attempt(() => Reflect.apply(methods[method] as () => unknown, undefined, args)));
+    Atomics.store(done, 0, 1);
+    Atomics.notify(done, 0);
+  });
+  return facts;
+}
+
+tell({ opened: await attempt(open) });

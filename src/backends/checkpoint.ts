@@ -1,36 +1,35 @@
 import { readModelConfig } from "../architectures/read-config.js";
 import { imageFactor, type ModelConfig } from "../architectures/registry.js";
 import type { ModelFiles } from "../engine/addons.js";
-import { firstReleaseFingerprint } from "../engine/checkpoint/fingerprint.js";
 import { readQuantization } from "../engine/checkpoint/fp8.js";
 import { checkLayoutRequest } from "../engine/layout.js";
 import type { Size } from "../geometry/shapes.js";
 import { type Fit, fitFor } from "../grounding/image-size.js";
-import { type EncodedPrompt, Processor } from "../grounding/processor.js";
-import { PROMPTS } from "../grounding/prompt-modes.js";
-import { type Prompt, wordingOf } from "../grounding/prompts.js";
+import type { EncodedPrompt, Processor } from "../grounding/processor.js";
+import { type Prompt, wordInstruction } from "../grounding/prompts.js";
 import { chooseThinking, type Thinking } from "../grounding/thinking.js";
 import { isThoughtTag } from "../grounding/thoughts.js";
 import { fetchModel } from "../hub/models.js";
 import { PRESETS } from "../options/presets.js";
 import type { ModelSettings } from "../options/settings.js";
 import type { StorageFacts } from "../runs/log.js";
+import { sha256 } from "../support/disk/files.js";
 import { checkpointError, optionError, Problems } from "../support/errors.js";
-import { sha256 } from "../support/files.js";
 import { finding } from "../support/findings.js";
-import type { Watcher } from "../support/watcher.js";
-import { commitOf, findModel, isOnHub, type ModelSource } from "./model-source.js";
-import { checkOfAll, identifyWeights, type KnownWeights, openAdapter, openWeights } from "./model-weights.js";
+import type { Notify, Watcher } from "../support/watcher.js";
+import { sampleFingerprint } from "./first-fingerprint.js";
+import { findModel, isOnHub, type ModelSource, parseCommit } from "./model-source.js";
+import { identifyWeights, openAdapter, openWeights } from "./model-weights.js";
 
 /** A checkpoint that has passed every check that needs no weight loaded. */
 export interface Checkpoint {
   files: ModelFiles;
   fingerprint: string;
-  /** What the first release would have recorded for it. */
-  sampledFingerprint?: string;
-  /** See `sameWeightsCheck`. */
+  /** Computes what the first release would have recorded as the fingerprint, if it gave the same answers. */
+  firstReleaseFingerprint?(): Promise<string | undefined>;
+  /** Gives the files' present stamp, and throws unless they still hold the same weights. */
   checkWeights?(): Promise<string>;
-  /** Of one from the Hub. */
+  /** Only a checkpoint from the Hub has a commit. */
   commit?: string;
   storage?: StorageFacts;
   fit: Fit;
@@ -38,50 +37,20 @@ export interface Checkpoint {
   /** `whole` is a row's own prompt. */
   encode(instruction: string, resized: Size, whole?: Prompt): EncodedPrompt;
   decode(tokens: readonly number[]): string;
+  /** Ends the thread that holds it, if one does. The engine that loads it calls this when it is closed. */
+  close?(): Promise<void>;
 }
 
-/** What reading and checking a checkpoint's files finds. That takes seconds. */
-export interface Inspection {
-  /** Plain data, which can pass between threads. */
-  facts: Omit<Checkpoint, "checkWeights" | "encode" | "decode">;
-  processor: Processor;
-  sets: KnownWeights[];
+export interface LocalCheckpoint extends Checkpoint {
+  /** Gives the same weights with another prompt and pixel budget, without the seconds that opening them takes. */
+  withSettings(settings: ModelSettings, notify: Notify): Checkpoint;
 }
 
-/** With `local`, the model's name is a path even where it could be a Hub id. */
+/** Reads and checks a model's files. With `local`, its name is a path even where it could be a Hub id. */
 export async function openCheckpoint(
   settings: ModelSettings & { local?: boolean },
   watcher: Watcher,
-): Promise<Checkpoint> {
-  return checkpointOf(await inspectCheckpoint(settings, watcher), settings, watcher);
-}
-
-export function checkpointOf(
-  { facts, processor, sets }: Inspection,
-  settings: ModelSettings,
-  watcher: Watcher,
-): Checkpoint {
-  const {
-    thinking,
-    files: { config },
-  } = facts;
-  const thinks = thinking?.chosen ?? undefined;
-  return {
-    ...facts,
-    checkWeights: checkOfAll(sets, watcher),
-    encode: (instruction, resized, whole) =>
-      whole
-        ? processor.encodeWhole(whole, config.imageToken, thinks)
-        : processor.encode(settings.prompt, wordingOf(instruction, settings), resized, config.imageToken, thinks),
-    // A tokenizer may count the tag that ends a thought among its special tokens.
-    decode: (tokens) => processor.tokenizer.decode(tokens, thinking?.chosen ? isThoughtTag : undefined),
-  };
-}
-
-export async function inspectCheckpoint(
-  settings: ModelSettings & { local?: boolean },
-  watcher: Watcher,
-): Promise<Inspection> {
+): Promise<LocalCheckpoint> {
   const source = await findModel(settings, "settings", watcher);
   const config = await readModelConfig(source.baseFolder);
   await readQuantization(source.baseFolder);
@@ -104,7 +73,7 @@ export async function inspectCheckpoint(
   const processor = await problems.attempt(() => openProcessor(source, config, settings, watcher));
   const thinking = await problems.attempt(
     () =>
-      processor && chooseThinking(settings, processor.thinkingOf(settings.prompt), processor.folder, watcher.notify),
+      processor && chooseThinking(settings, processor.probeThinking(settings.prompt), processor.folder, watcher.notify),
   );
   const adapter = await problems.attempt(() => openAdapter(source, config));
   if (isOnHub(source.base) || (source.adapter && !adapter)) problems.throwIfAny(); // before the long download
@@ -113,32 +82,65 @@ export async function inspectCheckpoint(
   if (!fit || !weights || !processor) throw new Error("unreachable: a check failed without a problem");
 
   const { pixelScale } = processor;
-  const sample = processor.encode(PROMPTS.gelato, "Save 1", { width: factor, height: factor }, config.imageToken);
   const { tensors, facts: storage } = weights;
-  const { digest, sets } = await identifyWeights(weights, watcher);
-  const folder = source.baseFolder;
-  const sampledWith = [config, pixelScale, { ...sample, prefill: "" }];
-  const isPlain = storage.stored_format === "safetensors" && !adapter;
+  const { digest, checkWeights } = await identifyWeights(weights, watcher);
   const end = processor.endOfTurn();
   const lacksEnd = end !== undefined && !config.endTokens.includes(end);
   const endTokens = lacksEnd ? [...config.endTokens, end] : config.endTokens;
   const files = { config: { ...config, endTokens }, tensors, pixelScale };
   if (endTokens.length === 0) {
-    const fault = `${folder} names no end token, so every answer runs to --max-new-tokens.`;
+    const fault = `${source.baseFolder} names no end token, so every answer runs to --max-new-tokens.`;
     watcher.notify(finding("no-end-token", fault, "Add eos_token_id to its generation_config.json."));
   }
-  const facts = {
+  const firstReleaseFingerprint = async (): Promise<string | undefined> => {
+    // That release read only plain safetensors, and ran past an end token that the settings left out.
+    if (storage.stored_format !== "safetensors" || storage.adapter_path || lacksEnd) return undefined;
+    try {
+      const sampled = await sampleFingerprint(files, processor);
+      await checkWeights();
+      return sampled;
+    } catch {
+      return undefined; // the files have changed since they were opened, so they do not speak for this model
+    }
+  };
+  const common = {
     files,
     fingerprint: sha256(JSON.stringify([files.config, pixelScale, processor.digest, digest])),
-    // The first release ran past an end that the settings left out, so its answers were others.
-    sampledFingerprint:
-      isPlain && !lacksEnd ? await firstReleaseFingerprint({ folder, tensors }, sampledWith, watcher) : undefined,
-    commit: commitOf(source.folder),
+    firstReleaseFingerprint,
+    checkWeights,
+    commit: parseCommit(source.folder),
     storage,
-    fit,
-    thinking,
   };
-  return { facts, processor, sets };
+  return {
+    ...common,
+    fit,
+    ...bindPrompt(processor, config, settings, thinking),
+    withSettings: (other, notify) => {
+      const otherFit = fitFor(factor, other);
+      const chosen = chooseThinking(other, processor.probeThinking(other.prompt), processor.folder, notify);
+      const checkpoint = { ...common, fit: otherFit, ...bindPrompt(processor, config, other, chosen) };
+      checkpoint.encode("", { width: factor, height: factor }); // throws if the template cannot take this prompt
+      return checkpoint;
+    },
+  };
+}
+
+function bindPrompt(
+  processor: Processor,
+  { imageToken }: ModelConfig,
+  settings: ModelSettings,
+  thinking: Thinking | undefined,
+): Pick<Checkpoint, "thinking" | "encode" | "decode"> {
+  const thinks = thinking?.chosen ?? undefined;
+  return {
+    thinking,
+    encode: (instruction, resized, whole) =>
+      whole
+        ? processor.encodeWhole(whole, imageToken, thinks)
+        : processor.encode(settings.prompt, wordInstruction(instruction, settings), resized, imageToken, thinks),
+    // A tokenizer may count the tag that ends a thought among its special tokens.
+    decode: (tokens) => processor.tokenizer.decode(tokens, thinks ? isThoughtTag : undefined),
+  };
 }
 
 async function openProcessor(
@@ -147,6 +149,7 @@ async function openProcessor(
   { processor: named, prompt }: ModelSettings,
   watcher: Watcher,
 ): Promise<Processor> {
+  const { Processor } = await import("../grounding/processor.js"); // its libraries are slow to load
   const factor = imageFactor(config);
   const processor = named
     ? await Processor.open(await fetchModel({ model: named }, "settings", watcher))

@@ -46,7 +46,7 @@ export const completionSchema = z.object({
 });
 export type Completion = z.infer<typeof completionSchema>;
 
-/** Besides OpenAI's own words, those of servers that pass on their engine's. */
+/** Some servers pass on their engine's words in place of OpenAI's. */
 const FINISH_REASONS = new Map<string, FinishReason>([
   ...["stop", "tool_calls", "function_call", "eos", "eos_token", "stop_sequence", "end_turn"].map(
     (word) => [word, "stop"] as const,
@@ -55,7 +55,7 @@ const FINISH_REASONS = new Map<string, FinishReason>([
 ]);
 
 /** A program's own parser gets a call's `bareArguments`. */
-export function answerOf(
+export function readChoice(
   { message, finish_reason }: z.infer<typeof choice>,
   prefill: string,
   bareArguments = false,
@@ -85,7 +85,7 @@ export function answerOf(
   };
 }
 
-/** As the Qwen models write it, before a server parses it out of their text. */
+/** The Qwen models write a call this way, before a server parses it out of their text. */
 function toolCallText({ function: call }: z.infer<typeof toolCall>): string {
   const json = `{"name": ${JSON.stringify(call.name ?? "")}, "arguments": ${call.arguments || "{}"}}`;
   return `<tool_call>\n${json}\n</tool_call>`;

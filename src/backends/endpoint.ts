@@ -1,37 +1,35 @@
-/** A model behind an OpenAI-compatible server. */
 import { existsSync } from "node:fs";
-import sharp, { type Sharp } from "sharp";
+import type { Sharp } from "sharp";
 import { readModelConfig } from "../architectures/read-config.js";
 import { ARCHITECTURES, DEFAULT_FAMILY, FAMILIES, type Family, usualImageFactor } from "../architectures/registry.js";
-import { pictureKey } from "../engine/job.js";
+import { viewKey } from "../engine/job.js";
 import type { Size } from "../geometry/shapes.js";
-import { coordinatesOf } from "../grounding/coordinates.js";
+import { resolveCoordinates } from "../grounding/coordinates.js";
 import { fitFor } from "../grounding/image-size.js";
-import type { Response, Responses } from "../grounding/pass.js";
-import { NO_TIMING } from "../grounding/pass.js";
-import { fillPrompt, type Prompt, partsOf, splitPrefill, wordingOf } from "../grounding/prompts.js";
-import { isSampled, penaltyOf, samplingOf } from "../grounding/sampling.js";
-import type { Decoded } from "../images/decode.js";
+import { NO_TIMING, type Response, type Responses } from "../grounding/pass.js";
+import { fillPrompt, listParts, type Prompt, splitPrefill, wordInstruction } from "../grounding/prompts.js";
+import { choosePenalty, isSampled, seedSampling } from "../grounding/sampling.js";
+import { type DecodedImage, loadSharp } from "../images/decode.js";
 import { PRESETS } from "../options/presets.js";
 import type { RunSettings } from "../options/settings.js";
+import { sha256 } from "../support/disk/files.js";
 import { optionError } from "../support/errors.js";
-import { sha256 } from "../support/files.js";
-import { Holds } from "../support/holds.js";
+import { RefCountedMap } from "../support/holds.js";
 import { HARMLESS_PARAMETER } from "../support/http.js";
 import type { Notify, Watcher } from "../support/watcher.js";
 import type { BackendFactory, BackendRequest } from "./backend.js";
-import { CallBackend, type Callee } from "./calls.js";
+import { CallBackend, type Responder } from "./calls.js";
 import { ChatServer } from "./chat-server.js";
-import { answerOf } from "./completion.js";
-import { imageAddon, viewOf } from "./prepare-image.js";
-import { type Extremes, SentSizes } from "./sent-sizes.js";
+import { readChoice } from "./completion.js";
+import { imageAddon, renderView } from "./prepare-image.js";
+import { SentSizes, type SizeRange } from "./sent-sizes.js";
 import { ResizeCheck, type ServedModel, unprobed } from "./served-resizing.js";
 import { ThinkingCheck, withOpenedThought } from "./served-thinking.js";
 
 /** Their makers count an image's tokens by rules of their own, so a probe would tell nothing. */
 const HOSTED = /^(?!.*qwen)(.*[/.])?(gemini|claude|gpt-|o\d)/i;
-/** Enough for a screenshot and its quadrants, beside some crops. */
-const KEPT_PICTURES = 8;
+/** This is enough for a screenshot, its quadrants and some crops. */
+const KEPT_VIEWS = 8;
 
 export async function endpointFactory(
   address: string,
@@ -40,7 +38,7 @@ export async function endpointFactory(
 ): Promise<BackendFactory> {
   const { notify } = watcher;
   const url = completionsUrl(address);
-  const known = await familyOf(settings);
+  const known = await findFamily(settings);
   const family = known ?? DEFAULT_FAMILY;
   if (!known)
     notify(`Resizing as for ${family}, to multiples of ${usualImageFactor(family)}. --model-type changes that.`);
@@ -57,7 +55,7 @@ export async function endpointFactory(
   const sizes = new SentSizes(fit);
   return {
     facts: {
-      // Without the address, so that a run can be resumed once its server has moved.
+      // The address is left out, so that a run can be resumed once its server has moved.
       checkpoint_fingerprint: sha256(`${settings.model} ${resizedAs}`),
       model_type: family,
       image_factor: fit.factor,
@@ -71,9 +69,9 @@ export async function endpointFactory(
     async create({ pixels }) {
       await imageAddon(watcher);
       notify(`Asking ${settings.model} at ${endpoint}, ${settings.concurrency} at a time`);
-      const answersInPixels = coordinatesOf(settings) === "resized";
+      const answersInPixels = resolveCoordinates(settings) === "resized";
       const model = { factor: fit.factor, isKnown: known !== undefined, answersInPixels, thinking };
-      const client = new Client(url, settings, model, sizes.extremes(pixels), notify);
+      const client = new EndpointClient(url, settings, model, sizes.extremes(pixels), notify);
       return new CallBackend(client, settings.concurrency);
     },
   };
@@ -89,22 +87,22 @@ function completionsUrl(address: string): URL {
   return url;
 }
 
-async function familyOf({ modelType, preset, model }: RunSettings): Promise<Family | undefined> {
+async function findFamily({ modelType, preset, model }: RunSettings): Promise<Family | undefined> {
   const config = existsSync(model) ? await readModelConfig(model).catch(() => undefined) : undefined;
   const family = modelType ?? config?.family ?? (preset && PRESETS[preset].family);
   return family ?? FAMILIES.find((known) => ARCHITECTURES[known].servedName.test(model));
 }
 
-interface Picture {
+interface EncodedView {
   url: string;
   decode: number;
   resize: number;
 }
 
-class Client implements Callee {
-  /** The latest few, since a screenshot's instructions come one after another. */
-  private readonly pictures = new Map<string, Promise<Picture>>();
-  private readonly decoded = new Holds<Promise<Decoded>>();
+class EndpointClient implements Responder {
+  /** The latest few are kept, since a screenshot's instructions come one after another. */
+  private readonly views = new Map<string, Promise<EncodedView>>();
+  private readonly decoded = new RefCountedMap<Promise<DecodedImage>>();
   private readonly server: ChatServer;
   private readonly resizing: ResizeCheck | undefined;
   private readonly thinking: ThinkingCheck | undefined;
@@ -113,7 +111,7 @@ class Client implements Callee {
     url: URL,
     private readonly settings: RunSettings,
     private readonly model: ServedModel & { thinking: boolean | null },
-    private readonly sizes: Extremes | undefined,
+    private readonly sizes: SizeRange | undefined,
     private readonly notify: Notify,
   ) {
     const small = { width: 4 * model.factor, height: 4 * model.factor };
@@ -134,63 +132,63 @@ class Client implements Callee {
 
   async answer(request: BackendRequest, signal: AbortSignal): Promise<Responses> {
     const started = performance.now();
-    const { url, ...times } = await this.pictureOf(request);
+    const { url, ...times } = await this.encodeView(request);
     const messages =
       request.prompt ??
-      fillPrompt(this.settings.prompt, wordingOf(request.instruction, this.settings), request.resized);
-    const reply = await this.server.complete(chatOf(messages, url), request, signal);
+      fillPrompt(this.settings.prompt, wordInstruction(request.instruction, this.settings), request.resized);
+    const reply = await this.server.complete(buildChat(messages, url), request, signal);
     const timing = { ...NO_TIMING, ...times, total: performance.now() - started };
     const hiddenTokens = reply.usage?.completion_tokens_details?.reasoning_tokens ?? 0;
     await this.resizing?.cover(request.resized, signal);
     return reply.choices.map((choice, index): Response => {
-      const answer = answerOf(choice, splitPrefill(messages).prefill, this.settings.parseAnswer !== undefined);
-      if (index === 0) this.thinking?.observe(answer, textOf(messages), hiddenTokens);
+      const answer = readChoice(choice, splitPrefill(messages).prefill, this.settings.parseAnswer !== undefined);
+      if (index === 0) this.thinking?.observe(answer, joinText(messages), hiddenTokens);
       return { ...(this.model.thinking ? withOpenedThought(answer) : answer), tokens: [], logprobs: [], timing };
     }) as Responses;
   }
 
-  /** Drawn as the run's answers are, so that a field that the server refuses shows before the run. */
+  /** A probe is sampled as the run's answers are, so that a field that the server refuses shows before the run. */
   private async count(size: Size, signal: AbortSignal): Promise<number | undefined> {
     const { settings } = this;
-    const sampling = isSampled(settings) ? samplingOf({ settings, id: "" }, 0, 0, 1) : undefined;
-    const asked = { sampling, repetitionPenalty: penaltyOf(settings), maxNewTokens: 1 };
+    const sampling = isSampled(settings) ? seedSampling({ settings, id: "" }, 0, 0, 1) : undefined;
+    const asked = { sampling, repetitionPenalty: choosePenalty(settings), maxNewTokens: 1 };
     const { usage } = await this.server.complete(await this.blankChat(size), asked, signal);
     return usage?.prompt_tokens ?? undefined;
   }
 
   private async blankChat(size: Size): Promise<object> {
-    const blank = sharp({ create: { ...size, channels: 3, background: "white" } });
+    const blank = (await loadSharp())({ create: { ...size, channels: 3, background: "white" } });
     // The text is the same at every size, so that only the image changes the count.
-    return chatOf(fillPrompt(this.settings.prompt, "Click.", { width: 1, height: 1 }), await dataUrlOf(blank));
+    return buildChat(fillPrompt(this.settings.prompt, "Click.", { width: 1, height: 1 }), await toDataUrl(blank));
   }
 
-  private pictureOf(request: BackendRequest): Promise<Picture> {
-    const encode = async (): Promise<Picture> => {
-      const { rgb, decodeMs, resizeMs } = await viewOf(request, this.decoded);
-      const image = sharp(rgb, { raw: { ...request.resized, channels: 3 } });
-      return { url: await dataUrlOf(image), decode: decodeMs, resize: resizeMs };
+  private encodeView(request: BackendRequest): Promise<EncodedView> {
+    const encode = async (): Promise<EncodedView> => {
+      const { rgb, decodeMs, resizeMs } = await renderView(request, this.decoded);
+      const image = (await loadSharp())(rgb, { raw: { ...request.resized, channels: 3 } });
+      return { url: await toDataUrl(image), decode: decodeMs, resize: resizeMs };
     };
-    const key = pictureKey(request);
-    const picture = this.pictures.get(key) ?? encode();
-    this.pictures.set(key, picture);
-    for (const old of [...this.pictures.keys()].slice(0, -KEPT_PICTURES)) this.pictures.delete(old);
-    return picture;
+    const key = viewKey(request);
+    const view = this.views.get(key) ?? encode();
+    this.views.set(key, view);
+    for (const old of [...this.views.keys()].slice(0, -KEPT_VIEWS)) this.views.delete(old);
+    return view;
   }
 }
 
-async function dataUrlOf(image: Sharp): Promise<string> {
+async function toDataUrl(image: Sharp): Promise<string> {
   const png = await image.png({ compressionLevel: 2 }).toBuffer();
   return `data:image/png;base64,${png.toString("base64")}`;
 }
 
-function textOf(messages: Prompt): string {
+function joinText(messages: Prompt): string {
   return messages
-    .flatMap(partsOf)
+    .flatMap(listParts)
     .map((part) => (part.type === "text" ? part.text : ""))
     .join("");
 }
 
-function chatOf(messages: Prompt, url: string): object {
+function buildChat(messages: Prompt, url: string): object {
   return {
     messages: messages.map(({ role, content }) => ({
       role,

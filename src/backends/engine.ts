@@ -1,14 +1,15 @@
-import { type Answer, OP_SETS } from "../engine/addons.js";
-import { storedTypeOf, widenedOf } from "../engine/checkpoint/weights.js";
+import type { EngineAnswer } from "../engine/addons.js";
+import { findStoredType, findWidened } from "../engine/checkpoint/weights.js";
 import { checkDtype } from "../engine/dtype.js";
 import { KernelRecord } from "../engine/kernel-record.js";
-import { chooseLayout, gpuOf, type Layout } from "../engine/layout.js";
+import { chooseLayout, findGpu, type Layout } from "../engine/layout.js";
 import { decodeWeightBytes, type Workload } from "../engine/memory.js";
-import { defaultThreads, workloadOf } from "../engine/placement.js";
+import { buildWorkload, defaultThreads } from "../engine/placement.js";
 import { Pool } from "../engine/pool.js";
-import type { RankReport, Span } from "../engine/replica.js";
+import type { RankReport, TraceSpan } from "../engine/replica.js";
 import { fittedSize, mostPixelsWithin } from "../grounding/image-size.js";
 import type { Response, Responses } from "../grounding/pass.js";
+import { OP_SETS } from "../options/names.js";
 import type { ModelSettings } from "../options/settings.js";
 import { checkpointError, GelatoError } from "../support/errors.js";
 import { counted, sum } from "../support/units.js";
@@ -18,15 +19,14 @@ import type { Checkpoint } from "./checkpoint.js";
 import { type Host, openHost } from "./host.js";
 
 export interface EngineResponse extends Response {
-  /** The step that gave each token after the first. */
+  /** Each token after the first has the time of the step that gave it. */
   furtherTokenMs: number[];
-  /** Of the prompt, besides the image's. */
+  /** This counts the prompt's tokens besides the image's. */
   textTokens: number;
 }
 
-/** What one run asks of the loaded weights. */
-export interface Demand {
-  /** For its prompt. */
+/** One run asks this of the loaded weights. Its checkpoint carries its prompt. */
+export interface RunWorkload {
   checkpoint: Checkpoint;
   settings: ModelSettings;
   inputLimits: InputLimits;
@@ -51,7 +51,7 @@ export function engineFactory(
     family: checkpoint.files.config.family,
     thinking: checkpoint.thinking,
     ownPenalty: checkpoint.files.config.repetitionPenalty,
-    sampledFingerprint: checkpoint.sampledFingerprint,
+    firstReleaseFingerprint: checkpoint.firstReleaseFingerprint,
     resize: (size, name) => fittedSize(size, checkpoint.fit, name),
     mostPixelsWithin: (size) => mostPixelsWithin(size, checkpoint.fit),
     create: async (inputLimits) =>
@@ -59,19 +59,19 @@ export function engineFactory(
   };
 }
 
-function workloadFor(
-  { checkpoint, settings, inputLimits: { pixels, instructionBytes } }: Demand,
+function estimateWorkload(
+  { checkpoint, settings, inputLimits: { pixels, instructionBytes } }: RunWorkload,
   host: Host,
 ): Workload {
   const { config, tensors } = checkpoint.files;
-  // Not empty, or a template that trims would leave out the white space around it.
+  // The instruction is not empty, or a template that trims would leave out the white space around it.
   const { head, tail } = checkpoint.encode("x", { width: pixels, height: pixels });
   const textTokens = head.length + tail.length + instructionBytes; // a token holds a byte or more
-  const model = { config, storedType: storedTypeOf(tensors), widened: widenedOf(tensors), ops: settings.ops };
-  return workloadOf({ ...model, pixels, textTokens }, settings, host.gpus);
+  const model = { config, storedType: findStoredType(tensors), widened: findWidened(tensors), ops: settings.ops };
+  return buildWorkload({ ...model, pixels, textTokens }, settings, host.gpus);
 }
 
-/** A pool of replicas of a checkpoint, which takes instructions and gives text. Nothing runs until `load`. */
+/** This pool of a checkpoint's replicas takes instructions and gives text. Nothing runs until `load`. */
 export class EngineBackend extends Pool implements Backend {
   private workload: Workload;
   private readonly kernels: KernelRecord;
@@ -85,13 +85,13 @@ export class EngineBackend extends Pool implements Backend {
     notify: Notify,
   ) {
     super(checkpoint.files, notify, host.onCrash);
-    this.workload = workloadFor({ checkpoint, settings, inputLimits }, host);
+    this.workload = estimateWorkload({ checkpoint, settings, inputLimits }, host);
     this.kernels = new KernelRecord(notify);
   }
 
-  /** Before `load`: for a further run on the same weights. */
-  makeRoomFor(demand: Demand): void {
-    const needed = workloadFor(demand, this.host);
+  /** Makes room for a further run on the same weights. It comes before `load`. */
+  makeRoomFor(run: RunWorkload): void {
+    const needed = estimateWorkload(run, this.host);
     for (const size of ["imageTokens", "textTokens", "newTokens", "answers"] as const)
       this.workload[size] = Math.max(this.workload[size] ?? 1, needed[size] ?? 1);
   }
@@ -113,14 +113,14 @@ export class EngineBackend extends Pool implements Backend {
     this.workload = { ...this.workload, dtype };
   }
 
-  /** What a rank reads of its weights for each further token. */
+  /** Returns what a rank reads of its weights for each further token. */
   get decodeWeightBytes(): number {
     return decodeWeightBytes(this.workload, this.layout.tensorParallel, this.host.gpus.length > 0);
   }
 
   get placement(): Placement {
     const { host, layout } = this;
-    const devices = layout.replicas.flat().map((device) => gpuOf(host, device)?.name ?? device);
+    const devices = layout.replicas.flat().map((device) => findGpu(host, device)?.name ?? device);
     const { settings, workload, plans } = this;
     const batchTokens = Math.min(workload.batchTokens, ...plans.map((plan) => plan.workload.batchTokens));
     const opSet = OP_SETS.findLast((ops) => plans.some((plan) => plan.ops === ops)) ?? settings.ops;
@@ -136,7 +136,7 @@ export class EngineBackend extends Pool implements Backend {
   }
 
   /** Resolves to a report per rank. */
-  async load(onSpan?: (replica: number, span: Span) => void): Promise<RankReport[]> {
+  async load(onSpan?: (replica: number, span: TraceSpan) => void): Promise<RankReport[]> {
     const { host, settings, workload } = this;
     const { devices, threads, layout } = this.placement;
     const shape =
@@ -168,6 +168,11 @@ export class EngineBackend extends Pool implements Backend {
     );
   }
 
+  override async close(): Promise<void> {
+    await super.close();
+    await this.checkpoint.close?.();
+  }
+
   /** `wording` is the same checkpoint with another prompt, for which room has been made. */
   async answer(request: BackendRequest, wording = this.checkpoint): Promise<Responses<EngineResponse>> {
     const started = performance.now();
@@ -186,7 +191,7 @@ export class EngineBackend extends Pool implements Backend {
       request.signal,
     );
     const total = performance.now() - started;
-    const responseOf = ({ tokens, logprobs, tokenMs: [prefill = 0, ...further] }: Answer): EngineResponse => {
+    const toResponse = ({ tokens, logprobs, tokenMs: [prefill = 0, ...further] }: EngineAnswer): EngineResponse => {
       if (!logprobs.every(Number.isFinite))
         throw checkpointError("The model's logits are not finite. Check the checkpoint for NaN weights.");
       const timing = {
@@ -209,7 +214,7 @@ export class EngineBackend extends Pool implements Backend {
       };
     };
     // Greedy answers are all the same, so the engine has given one.
-    const all = isGreedy ? Array<Answer>(count).fill(answers[0] as Answer) : answers;
-    return all.map(responseOf) as Responses<EngineResponse>;
+    const all = isGreedy ? Array<EngineAnswer>(count).fill(answers[0] as EngineAnswer) : answers;
+    return all.map(toResponse) as Responses<EngineResponse>;
   }
 }

@@ -10,10 +10,9 @@ import { ensureInstallation } from "../engine/setup/installation.js";
 import type { ModelSettings } from "../options/settings.js";
 import type { Watcher } from "../support/watcher.js";
 
-/** This machine, with the engine set up on it. */
 export interface Host extends Machine {
   installation: Installation;
-  /** Where rank processes wait for the next model, if there will be one. */
+  /** Rank processes wait here for the next model, if there will be one. */
   rankCache?: RankCache;
   featureCache?: FeatureCache;
   onCrash?: CrashPolicy;

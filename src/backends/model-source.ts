@@ -1,33 +1,32 @@
-/** What `--model` and `--base-model` come to: the model that has the weights, and perhaps an adapter for it. */
+/** `--model` and `--base-model` name the model that has the weights, and perhaps an adapter for it. */
 import { existsSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { readQuantization } from "../engine/checkpoint/fp8.js";
-import { shardFolderOf } from "../engine/checkpoint/fsdp/shards.js";
+import { findShardFolder } from "../engine/checkpoint/fsdp/shards.js";
 import { type AdapterFiles, findAdapter } from "../engine/checkpoint/lora/files.js";
 import { refuseOtherFormats } from "../engine/checkpoint/other-files.js";
 import { hasSafetensors } from "../engine/checkpoint/safetensors.js";
-import { repositoryOf } from "../hub/cache.js";
+import { parseRepository } from "../hub/cache.js";
 import { fetchModel } from "../hub/models.js";
 import { checkpointError, GelatoError, optionError } from "../support/errors.js";
 import { printable } from "../support/text.js";
 import type { Watcher } from "../support/watcher.js";
 
-type Named = Parameters<typeof fetchModel>[0];
+type ModelName = Parameters<typeof fetchModel>[0];
 
 export interface ModelSource {
-  /** `--model`, and its folder. */
-  named: Named;
+  named: ModelName;
   folder: string;
   adapter?: AdapterFiles;
-  /** `--model` itself, unless that is only an adapter. */
-  base: Named;
+  /** The base is `--model` itself, unless that is only an adapter. */
+  base: ModelName;
   /** It has config.json, though perhaps no weights yet. */
   baseFolder: string;
 }
 
 /** With `part` as "config", no weight is fetched. Otherwise an adapter is, to be checked before its base is. */
 export async function findModel(
-  named: Named & { baseModel?: string },
+  named: ModelName & { baseModel?: string },
   part: "config" | "settings",
   watcher: Watcher,
 ): Promise<ModelSource> {
@@ -46,7 +45,7 @@ export async function findModel(
   }
   if (part === "settings") await fetchModel(named, "all", watcher);
   const hasBase =
-    part === "config" ? existsSync(join(folder, "config.json")) : shardFolderOf(folder) || hasSafetensors(folder);
+    part === "config" ? existsSync(join(folder, "config.json")) : findShardFolder(folder) || hasSafetensors(folder);
   if (hasBase && !named.baseModel) return own;
 
   const base = named.baseModel ? { model: named.baseModel } : adapter.settings.base;
@@ -70,17 +69,17 @@ export async function findModel(
 }
 
 /** QLoRA's adapters name a quantised base. */
-async function fetchBase(base: Named, part: "config" | "settings", watcher: Watcher): Promise<string> {
+async function fetchBase(base: ModelName, part: "config" | "settings", watcher: Watcher): Promise<string> {
   const folder = await fetchModel(base, part, watcher);
   await readQuantization(folder);
   return folder;
 }
 
-export function isOnHub({ model, local }: Named): boolean {
-  return !local && repositoryOf("model", model) !== undefined;
+export function isOnHub({ model, local }: ModelName): boolean {
+  return !local && parseRepository("model", model) !== undefined;
 }
 
-/** Of a snapshot in the Hugging Face cache. */
-export function commitOf(folder: string): string | undefined {
+/** Only a snapshot in the Hugging Face cache has a commit. */
+export function parseCommit(folder: string): string | undefined {
   return /\/snapshots\/([0-9a-f]{40})$/.exec(folder)?.[1];
 }

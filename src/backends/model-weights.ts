@@ -1,38 +1,38 @@
-/** A model's weights with its adapter's: checked against its configuration, and told apart from any others. */
+/** A model's weights and its adapter's are checked against its configuration, and told apart from any others. */
 
 import { join, relative } from "node:path";
 import type { ModelConfig } from "../architectures/registry.js";
-import { sameWeightsCheck, type Weights, type WeightsState, weightsState } from "../engine/checkpoint/fingerprint.js";
-import { shardFolderOf } from "../engine/checkpoint/fsdp/shards.js";
+import { readWeightsState, sameWeightsCheck, type Weights } from "../engine/checkpoint/fingerprint.js";
+import { findShardFolder } from "../engine/checkpoint/fsdp/shards.js";
 import { applyAdapter, doubtfulTie } from "../engine/checkpoint/lora/apply.js";
 import { findAdapter, hasAdapterFile, listAdapter, missingSettings } from "../engine/checkpoint/lora/files.js";
-import { type Changes, matchAdapter } from "../engine/checkpoint/lora/match.js";
+import { type AdapterChanges, matchAdapter } from "../engine/checkpoint/lora/match.js";
 import type { LoraSettings } from "../engine/checkpoint/lora/settings.js";
 import { refuseOtherFormats, rivalWeights, unappliedWeights } from "../engine/checkpoint/other-files.js";
 import { hasSafetensors } from "../engine/checkpoint/safetensors.js";
-import { filesOf, type StoredTensor } from "../engine/checkpoint/stored-tensor.js";
-import { checkedWeights, type Listing, listWeights } from "../engine/checkpoint/weights.js";
+import { listTensorFiles, type StoredTensor } from "../engine/checkpoint/stored-tensor.js";
+import { checkedWeights, listWeights, type WeightListing } from "../engine/checkpoint/weights.js";
 import { fetchModel } from "../hub/models.js";
 import type { StorageFacts } from "../runs/log.js";
 import { isSameFolder } from "../runs/model-name.js";
+import { sha256 } from "../support/disk/files.js";
 import { checkpointError } from "../support/errors.js";
-import { sha256 } from "../support/files.js";
 import { type Finding, finding } from "../support/findings.js";
 import { quoted } from "../support/shell.js";
 import { printable } from "../support/text.js";
 import type { Watcher } from "../support/watcher.js";
-import { commitOf, isOnHub, type ModelSource } from "./model-source.js";
+import { isOnHub, type ModelSource, parseCommit } from "./model-source.js";
 
 export interface MatchedAdapter extends Weights {
   settings: LoraSettings;
-  changes: Changes;
-  /** The trainer's state that it was looked for in, so that this is listed once. */
-  listing?: Listing;
+  changes: AdapterChanges;
+  /** The trainer's state in which it was sought is kept, so that it is listed once. */
+  listing?: WeightListing;
 }
 
 export interface ModelWeights {
   tensors: StoredTensor[];
-  /** All that is stored: the base's, then the adapter's. */
+  /** The base's weights come first, then the adapter's. */
   sets: Weights[];
   facts: StorageFacts;
 }
@@ -41,7 +41,7 @@ export interface ModelWeights {
 export async function openAdapter(source: ModelSource, config: ModelConfig): Promise<MatchedAdapter | undefined> {
   const { adapter, base } = source;
   if (!adapter) return undefined;
-  const mayBeInState = shardFolderOf(source.folder) || (hasSafetensors(source.folder) && !hasAdapterFile(adapter));
+  const mayBeInState = findShardFolder(source.folder) || (hasSafetensors(source.folder) && !hasAdapterFile(adapter));
   const listing = mayBeInState ? await listWeights(source.folder) : undefined;
   const tensors = await listAdapter(adapter, listing?.adapter ?? []);
   const folder = listing?.adapter.length ? (listing.shards ?? listing.folder) : adapter.folder;
@@ -68,7 +68,7 @@ export async function openWeights(
   const scales = base.flatMap(({ name, scale }) => (scale ? { ...scale.values, name: `${name}_scale` } : []));
   const stored = { folder: where, tensors: [...base, ...scales] };
   const sets = [stored, ...(adapter ? [adapter] : [])].map((set) => withPadding(set, config));
-  const loaded = filesOf(sets.flatMap(({ tensors }) => tensors));
+  const loaded = listTensorFiles(sets.flatMap(({ tensors }) => tensors));
   (await unappliedWeights(source.folder, source.adapter, loaded)).forEach(watcher.notify);
   if (!adapter) return { tensors: base, sets, facts: { stored_format: listing.format } };
 
@@ -86,7 +86,7 @@ export async function openWeights(
     stored_format: listing.format,
     adapter_path: isOnHub(named) ? join(named.model, relative(source.folder, adapter.folder)) : adapter.folder,
     base_model: source.base.model,
-    base_model_commit: commitOf(folder) ?? null,
+    base_model_commit: parseCommit(folder) ?? null,
   };
   return { tensors: applyAdapter(base, changes, settings, config.text), sets, facts };
 }
@@ -112,28 +112,25 @@ function withPadding({ folder, tensors }: Weights, { imageToken }: ModelConfig):
   return { folder, tensors: tensors.map((one) => (isVocabulary(one) ? { ...one, paddedFrom: imageToken + 1 } : one)) };
 }
 
-/** A set, with what its files held when they were read. */
-export interface KnownWeights extends Weights {
-  state: WeightsState;
-}
-
 export interface WeightsIdentity {
   digest: string;
-  sets: KnownWeights[];
+  /** Gives the files' present stamp, and throws unless they still hold these weights. */
+  checkWeights(): Promise<string>;
 }
 
 /** Reads every byte, unless it has read these files before. */
 export async function identifyWeights({ tensors, sets }: ModelWeights, watcher: Watcher): Promise<WeightsIdentity> {
-  const known: KnownWeights[] = [];
+  const digests: string[] = [];
+  const checks: WeightsIdentity["checkWeights"][] = [];
   for (const set of sets) {
-    const state = await weightsState(set, watcher);
-    known.push({ folder: set.folder, tensors: set.tensors, state });
+    const state = await readWeightsState(set, watcher);
+    digests.push(state.digest);
+    checks.push(sameWeightsCheck({ folder: set.folder, tensors: set.tensors }, state, { notify: watcher.notify }));
     if (!state.blank) continue;
     const fault = `${state.blank.file} holds only zeros in much of ${printable(state.blank.name)}.`;
     const remedy = "If it is still being written, wait for that. Otherwise copy or save it again.";
     watcher.notify(finding("zero-weights", fault, remedy));
   }
-  const digests = known.map(({ state }) => state.digest);
   // The same bytes give other weights with another alpha, block size or tying.
   const arithmetic = tensors
     .toSorted((a, b) => (a.name < b.name ? -1 : 1))
@@ -141,12 +138,6 @@ export async function identifyWeights({ tensors, sets }: ModelWeights, watcher: 
   const isPlain = sets.length === 1 && !tensors.some(({ scale }) => scale);
   return {
     digest: isPlain ? digests.join() : sha256(JSON.stringify([digests, arithmetic])),
-    sets: known,
+    checkWeights: async () => (await Promise.all(checks.map((check) => check()))).join(),
   };
-}
-
-/** See `sameWeightsCheck`. */
-export function checkOfAll(sets: readonly KnownWeights[], { notify }: Watcher): () => Promise<string> {
-  const checks = sets.map((set) => sameWeightsCheck(set, set.state, { notify }));
-  return async () => (await Promise.all(checks.map((check) => check()))).join();
 }

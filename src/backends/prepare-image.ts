@@ -1,6 +1,6 @@
 import { type ImageAddon, loadAddon } from "../engine/addons.js";
 import { type DecodedImages, decodeOnce, type FittedImage, fitImage } from "../engine/fit-image.js";
-import type { Picture } from "../engine/job.js";
+import type { ScreenshotView } from "../engine/job.js";
 import { ensureBuilt, imageBuild } from "../engine/setup/build.js";
 import type { Size } from "../geometry/shapes.js";
 import { type Fit, fittedSize, leastPixels } from "../grounding/image-size.js";
@@ -9,7 +9,7 @@ import { GelatoError } from "../support/errors.js";
 import { UNWATCHED, type Watcher } from "../support/watcher.js";
 
 export interface PreparedImage extends Size {
-  /** Three bytes a pixel, row by row. */
+  /** It has three bytes a pixel, row by row. */
   rgb: Buffer;
 }
 
@@ -20,11 +20,11 @@ export async function imageAddon(watcher: Watcher = UNWATCHED): Promise<ImageAdd
   return addon;
 }
 
-export async function viewOf(picture: Picture, held?: DecodedImages): Promise<FittedImage> {
-  return fitImage(await imageAddon(), await decodeOnce(picture, held), picture);
+export async function renderView(view: ScreenshotView, held?: DecodedImages): Promise<FittedImage> {
+  return fitImage(await imageAddon(), await decodeOnce(view, held), view);
 }
 
-/** A screenshot exactly as the model sees it. Needs no libtorch. */
+/** Returns a screenshot exactly as the model sees it. It needs no libtorch. */
 export async function prepareImage(image: ImageSource, fit: Fit): Promise<PreparedImage> {
   if (!Number.isInteger(fit?.factor) || fit.factor < 1 || !(fit.maxPixels >= leastPixels(fit.factor))) {
     throw new GelatoError(
@@ -33,5 +33,5 @@ export async function prepareImage(image: ImageSource, fit: Fit): Promise<Prepar
     );
   }
   const resized = fittedSize(await measureImage(image), fit, typeof image === "string" ? image : undefined);
-  return { ...resized, rgb: (await viewOf({ image, imageKey: "", resized })).rgb };
+  return { ...resized, rgb: (await renderView({ image, imageKey: "", resized })).rgb };
 }

@@ -1,6 +1,7 @@
 /**
- * Whether a server resizes our images again. vLLM, SGLang and llama.cpp count one prompt token for each cell of a
- * Qwen-VL's image, so under one text the count exceeds the cells by the same overhead at every size that they keep.
+ * This finds out whether a server resizes our images again. vLLM, SGLang and llama.cpp count one prompt token for each
+ * cell of a Qwen-VL's image, so under one text the count exceeds the cells by the same overhead at every size that they
+ * keep.
  */
 import { extent, greatest, least } from "d3-array";
 import pLimit from "p-limit";
@@ -9,11 +10,11 @@ import { roundHalfToEven } from "../geometry/rounding.js";
 import type { Size } from "../geometry/shapes.js";
 import { GelatoError } from "../support/errors.js";
 import { type Finding, finding, type Notify } from "../support/findings.js";
-import type { Extremes } from "./sent-sizes.js";
+import type { SizeRange } from "./sent-sizes.js";
 
 /**
- * Columns and rows of cells. Three of them lie between the limits of any usual server, and none is a round number of
- * another model's tiles.
+ * Each probe has these columns and rows of cells. Three of them lie between the limits of any usual server, and none is
+ * a round number of another model's tiles.
  */
 const REFERENCES = [
   [17, 15],
@@ -25,27 +26,27 @@ const REFERENCES = [
   [59, 41],
   [71, 45],
   [79, 49],
-  // For a server whose limit is below all of those.
+  // The rest are for a server whose limit is below all of those.
   [4, 2],
   [7, 3],
   [8, 5],
 ] as const;
 /** Fewer probes, or closer sizes, may have the same overhead by chance. */
 const AGREEING = { probes: 3, cellsApart: 32 };
-/** The cells of images that a server's own limits leave alone, even once it has scaled them. */
+/** A server's own limits leave images of so many cells alone, even once it has scaled them. */
 const MIDDLING = { fewest: 255, most: 1419 };
 /** Below so many tokens a cell, a count that follows the area is no matter of rounding. */
 const SHRUNK_SHARE = 0.95;
 
 export interface ServedModel {
   factor: number;
-  /** False if its family is a guess, so that its tokens may follow another rule. */
+  /** This is false if its family is a guess, so that its tokens may follow another rule. */
   isKnown: boolean;
-  /** Those of the image that it sees. */
+  /** It answers in pixels of the image that it sees. */
   answersInPixels: boolean;
 }
 
-/** The prompt tokens of a blank image under a fixed text, if the server tells. */
+/** Counts the prompt tokens of a blank image under a fixed text, if the server tells. */
 type Count = (size: Size, signal: AbortSignal) => Promise<number | undefined>;
 
 interface Probe {
@@ -69,8 +70,8 @@ export class ResizeCheck {
     private readonly notify: Notify,
   ) {}
 
-  /** Before the run. A server that keeps what it is sent costs three or four requests. */
-  async start({ smallest, largest }: Extremes, signal: AbortSignal): Promise<void> {
+  /** Probes the server before the run. A server that keeps what it is sent costs three or four requests. */
+  async start({ smallest, largest }: SizeRange, signal: AbortSignal): Promise<void> {
     const { factor } = this.model;
     if ((await this.probe(smallest, signal)) || this.failure) await this.probe(largest, signal);
     if (this.probes.length === 0) return this.giveUp(largest);
@@ -81,7 +82,7 @@ export class ResizeCheck {
     }
     if (this.overhead === undefined) return this.explain(largest);
     for (const size of [largest, smallest]) {
-      const probe = this.probeOf(size);
+      const probe = this.findProbe(size);
       if (probe) this.judge(probe);
       else this.giveUp(size);
     }
@@ -89,7 +90,7 @@ export class ResizeCheck {
 
   /** Probes a size that planning has not seen, such as a later row's, if it is beyond those that the server has kept. */
   async cover(size: Size, signal: AbortSignal): Promise<void> {
-    const cells = cellsOf(size, this.model.factor);
+    const cells = countCells(size, this.model.factor);
     const isOpen = (): boolean => {
       const kept = this.probes.filter((probe) => probe.tokens - probe.cells === this.overhead);
       const [fewest = 0, most = Infinity] = extent(kept, (probe) => probe.cells);
@@ -108,20 +109,20 @@ export class ResizeCheck {
         if (signal.aborted || !(error instanceof GelatoError) || error.code !== "REQUEST_FAILED") throw error;
         this.failure ??= error.message;
       });
-      if (tokens) this.probes.push({ size, cells: cellsOf(size, this.model.factor), tokens });
+      if (tokens) this.probes.push({ size, cells: countCells(size, this.model.factor), tokens });
     }
-    return this.probeOf(size);
+    return this.findProbe(size);
   }
 
-  private probeOf(size: Size): Probe | undefined {
+  private findProbe(size: Size): Probe | undefined {
     return this.probes.find((probe) => sizeText(probe.size) === sizeText(size));
   }
 
-  /** The one on which enough probes agree, if the server's cells have this side. */
+  /** Returns the one on which enough probes agree, if the server's cells have this side. */
   private overheadUnder(factor: number): number | undefined {
-    const overheadOf = ({ size, tokens }: Probe): number => tokens - cellsOf(size, factor);
-    return this.probes.map(overheadOf).find((overhead) => {
-      const alike = this.probes.filter((probe) => overheadOf(probe) === overhead);
+    const measureOverhead = ({ size, tokens }: Probe): number => tokens - countCells(size, factor);
+    return this.probes.map(measureOverhead).find((overhead) => {
+      const alike = this.probes.filter((probe) => measureOverhead(probe) === overhead);
       const [fewest = 0, most = 0] = extent(alike, ({ cells }) => cells);
       return overhead >= 0 && alike.length >= AGREEING.probes && most - fewest >= AGREEING.cellsApart;
     });
@@ -134,7 +135,7 @@ export class ResizeCheck {
     this.resized(size, seen, ` Or keep within its limit, with ${flag}.`);
   }
 
-  /** For a server that has kept too few sizes. */
+  /** Finds out why a server has kept too few sizes. */
   private explain(largest: Size): void {
     const { factor, isKnown, answersInPixels } = this.model;
     // The counts cannot tell such a server from another kind of model, so there must be another reason to doubt it.
@@ -143,19 +144,19 @@ export class ResizeCheck {
     const share = this.tokensPerCell();
     if (other) this.misjudged(other, largest, isAtStake);
     else if (isAtStake && share > 0 && share < SHRUNK_SHARE)
-      this.resized(largest, Math.floor(share * cellsOf(largest, factor)));
+      this.resized(largest, Math.floor(share * countCells(largest, factor)));
     else if (this.failure) this.giveUp(largest);
     else this.notify(unprobed("its token counts do not follow Qwen-VL's rule"));
   }
 
-  /** NaN unless the count follows the area, which that of a model with tiles does not. */
+  /** Returns NaN unless the count follows the area, which that of a model with tiles does not. */
   private tokensPerCell(): number {
     const middling = this.probes.filter(({ cells }) => cells >= MIDDLING.fewest && cells <= MIDDLING.most);
     const [small, large] = [least(middling, ({ cells }) => cells), greatest(middling, ({ cells }) => cells)];
     if (!small || !large || middling.length < AGREEING.probes) return Number.NaN;
     const share = (large.tokens - small.tokens) / (large.cells - small.cells);
     const isInLine = ({ size, cells, tokens }: Probe): boolean =>
-      Math.abs(tokens - small.tokens - share * (cells - small.cells)) <= share * roundingOf(size, this.model.factor);
+      Math.abs(tokens - small.tokens - share * (cells - small.cells)) <= share * boundRounding(size, this.model.factor);
     return middling.every(isInLine) ? share : Number.NaN;
   }
 
@@ -167,15 +168,15 @@ export class ResizeCheck {
   private misjudged(theirs: number, largest: Size, isAtStake: boolean): void {
     const fault = `model has cells of ${theirs} pixels, not ${this.model.factor}`;
     const remedy = `Give --model-type ${FAMILIES.filter((one) => usualImageFactor(one) === theirs).join(" or ")}.`;
-    const seen = (this.probeOf(largest)?.tokens ?? Infinity) - (this.overheadUnder(theirs) ?? 0);
-    if (cellsOf(largest, theirs) - seen > roundingOf(largest, theirs))
+    const seen = (this.findProbe(largest)?.tokens ?? Infinity) - (this.overheadUnder(theirs) ?? 0);
+    if (countCells(largest, theirs) - seen > boundRounding(largest, theirs))
       this.resized(largest, seen, ` Its ${fault}. ${remedy}`, theirs);
     else if (isAtStake) this.found(`The server's ${fault}, so it resizes images again.`, remedy);
     else this.notify(finding("server-unprobed", `The server's ${fault}, so it may resize images slightly.`, remedy));
   }
 
   private resized(size: Size, seen: number, otherRemedy = "", factor = this.model.factor): void {
-    const cells = cellsOf(size, factor);
+    const cells = countCells(size, factor);
     const [verb, limit] = seen < cells ? ["shrinks", "max"] : ["enlarges", "min"];
     const fault =
       `The server ${verb} images, so the model does not see what was sent: ` +
@@ -199,12 +200,12 @@ export function unprobed(why: string, cause?: string): Finding {
   return finding("server-unprobed", cause ? `${fault} ${cause}` : fault, remedy);
 }
 
-function cellsOf({ width, height }: Size, factor: number): number {
+function countCells({ width, height }: Size, factor: number): number {
   return roundHalfToEven(width / factor) * roundHalfToEven(height / factor);
 }
 
-/** By how many cells another rounding of the sides may change an image. */
-function roundingOf({ width, height }: Size, factor: number): number {
+/** Another rounding of the sides may change an image by this many cells. */
+function boundRounding({ width, height }: Size, factor: number): number {
   return (width + height) / factor;
 }
 

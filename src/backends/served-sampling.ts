@@ -1,11 +1,10 @@
-/** Sampling on a server: which fields it takes, and whether one request can give several answers. */
 import type { Question } from "../grounding/pass.js";
 import { finding, type Notify } from "../support/findings.js";
 import type { Completion } from "./completion.js";
 
-/** Near a field's name, since a server that echoes the request names every field in every refusal. */
+/** These count only near a field's name, since a server that echoes the request names every field. */
 const UNKNOWN = "(?:unrecognized|unknown|unsupported|unexpected|not (?:supported|permitted|allowed)|extra.forbidden)";
-/** llama.cpp's words, which some of its versions send with a status of 500. */
+/** Some versions of llama.cpp send these words with a status of 500. */
 const REFUSES_SEVERAL = /only one completion choice|n_cmpl/i;
 /** After so many replies of copies, and none of another kind, `n` is only a waste. */
 const MOST_COPIED_REPLIES = 32;
@@ -17,7 +16,7 @@ const LLAMA_CPP_FIELDS = ["repeat_penalty", "repeat_last_n"] as const;
 type Field = (typeof FIELDS)[number];
 type Fields = Partial<Record<Field | (typeof LLAMA_CPP_FIELDS)[number] | "n", number>>;
 
-export type Drawing = Pick<Question, "sampling" | "repetitionPenalty">;
+export type SamplingRequest = Pick<Question, "sampling" | "repetitionPenalty">;
 
 export function refusesField(refusal: string, field: string): boolean {
   return new RegExp(`${UNKNOWN}.{0,50}${field}|${field}[^{]{0,50}${UNKNOWN}`, "is").test(refusal);
@@ -35,16 +34,16 @@ export class ServedSampling {
 
   constructor(private readonly notify: Notify) {}
 
-  fieldsOf(drawing: Drawing, several: boolean): Fields {
-    const fields = allFieldsOf(drawing);
-    for (const field of this.refused) Reflect.deleteProperty(fields, field);
+  buildFields(drawing: SamplingRequest, several: boolean): Fields {
+    const fields = buildAllFields(drawing);
+    for (const field of this.refused) delete fields[field];
     const n = drawing.sampling?.seeds.length ?? 1;
     return { ...fields, ...(several && this.takesSeveral && n > 1 && { n }) };
   }
 
   /** Leaves out from now on what the server refuses and the user has not asked for. */
-  learnFrom(refusal: string, drawing: Drawing): void {
-    const sent = allFieldsOf(drawing);
+  learnFrom(refusal: string, drawing: SamplingRequest): void {
+    const sent = buildAllFields(drawing);
     const isRefused = (field: keyof Fields): boolean => field in sent && refusesField(refusal, field);
     for (const field of LLAMA_CPP_FIELDS.filter(isRefused)) this.refused.add(field);
     for (const field of FIELDS.filter((one) => isRefused(one) && !isAskedFor(one, drawing))) {
@@ -58,14 +57,14 @@ export class ServedSampling {
     }
   }
 
-  /** For a refusal of what the user has asked for. */
-  remedyFor(refusal: string, drawing: Drawing): string | undefined {
+  /** Finds the remedy where the server refuses what the user has asked for. */
+  remedyFor(refusal: string, drawing: SamplingRequest): string | undefined {
     const field = FIELDS.find((one) => isAskedFor(one, drawing) && refusesField(refusal, one));
     if (field === "temperature") return "It does not take that temperature. Try --temperature 1.";
     return field && `It does not take ${field}. Leave out --${field.replace("_", "-")}.`;
   }
 
-  /** Whether a request may have been refused for its `n`. */
+  /** Tells whether a request may have been refused for its `n`. */
   get isUnproven(): boolean {
     return !this.hasVaried;
   }
@@ -77,8 +76,8 @@ export class ServedSampling {
   }
 
   /**
-   * The choices that are draws of their own, for the first seeds. SGLang's deterministic mode gives every choice the
-   * request's seed, so equal choices count as one until the server has been seen to vary them.
+   * Returns the choices that are draws of their own, for the first seeds. SGLang's deterministic mode gives every
+   * choice the request's seed, so equal choices count as one until the server has been seen to vary them.
    */
   drawsIn({ choices }: Completion, asked: number): Completion["choices"] {
     const [first, ...others] = choices
@@ -94,7 +93,7 @@ export class ServedSampling {
 }
 
 /** Filters that are off are sent too, or the server would take its own from the model's generation_config. */
-function allFieldsOf({ sampling, repetitionPenalty: penalty }: Drawing): Fields {
+function buildAllFields({ sampling, repetitionPenalty: penalty }: SamplingRequest): Fields {
   const penalties = penalty !== undefined && {
     repetition_penalty: penalty,
     repeat_penalty: penalty,
@@ -106,7 +105,7 @@ function allFieldsOf({ sampling, repetitionPenalty: penalty }: Drawing): Fields 
   return { temperature, top_p: topP, top_k: topK, min_p: 0, ...penalties, seed: seeds[0] };
 }
 
-function isAskedFor(field: Field, { sampling, repetitionPenalty = 1 }: Drawing): boolean {
+function isAskedFor(field: Field, { sampling, repetitionPenalty = 1 }: SamplingRequest): boolean {
   const { temperature = 1, topP = 1, topK } = sampling ?? {};
   const asked = {
     temperature: temperature !== 1,

@@ -1,9 +1,9 @@
-/** `--thinking` for a server, whose chat template we cannot see. vLLM, SGLang and llama.cpp pass the switch on to it. */
+/** We cannot see a server's chat template. vLLM, SGLang and llama.cpp pass the switch of `--thinking` on to it. */
 import type { Response } from "../grounding/pass.js";
 import { endsThought } from "../grounding/thoughts.js";
 import { finding, type Notify } from "../support/findings.js";
 
-type Answer = Pick<Response, "text" | "reasoning" | "finishReason">;
+type ServedAnswer = Pick<Response, "text" | "reasoning" | "finishReason">;
 
 export const SWITCH_FIELD = "chat_template_kwargs";
 /** Fewer may be the model's whim. */
@@ -13,7 +13,7 @@ const LEAST_CONTRARY_REPLIES = 8;
  * Without a reasoning parser, a server sends a thought that the prompt opened as plain text. One that was cut off then
  * has no tag at all, so it gets the opening one, as it does from the engine.
  */
-export function withOpenedThought<T extends Answer>(answer: T): T {
+export function withOpenedThought<T extends ServedAnswer>(answer: T): T {
   const { text, reasoning, finishReason } = answer;
   const isUnfinished = finishReason === "length" && !reasoning && !endsThought(text);
   return isUnfinished && !text.trimStart().startsWith("<think>") ? { ...answer, text: `<think>\n${text}` } : answer;
@@ -30,7 +30,7 @@ export class ThinkingCheck {
   ) {}
 
   /** `hiddenTokens` are those of a thought that the server counts but does not send. */
-  observe({ text, reasoning = "", finishReason }: Answer, prompt: string, hiddenTokens: number): void {
+  observe({ text, reasoning = "", finishReason }: ServedAnswer, prompt: string, hiddenTokens: number): void {
     const { thinking } = this;
     // An answer that is cut off may not have come to its tag, and a prompt may ask for a thought itself.
     if (thinking ? finishReason === "length" : prompt.includes("<think>")) return;

@@ -1,17 +1,17 @@
 import { closedError, type GelatoError } from "../support/errors.js";
 import type { Notify } from "../support/watcher.js";
 import type { Backend, BackendRequest, Placement } from "./backend.js";
-import { type Demand, EngineBackend } from "./engine.js";
+import { EngineBackend, type RunWorkload } from "./engine.js";
 import type { Host } from "./host.js";
 
-/** One load of a checkpoint for runs that come one after another, with room for the largest of them. */
+/** Runs that come one after another share one load of a checkpoint, with room for the largest of them. */
 export class SharedEngine {
   private engine: EngineBackend;
   private loading: Promise<unknown> | undefined;
 
   /** `storedDtype` is as for `adoptDtype`. Nothing is loaded until a run asks for that. */
   constructor(
-    private readonly demands: readonly [Demand, ...Demand[]],
+    private readonly runs: readonly [RunWorkload, ...RunWorkload[]],
     private readonly storedDtype: string | undefined,
     private readonly host: Host,
     private readonly notify: Notify,
@@ -23,8 +23,8 @@ export class SharedEngine {
     return this.engine.dtype;
   }
 
-  /** The backend of one of the runs. Closing it leaves the weights loaded. */
-  async lend(demand: Demand): Promise<Backend> {
+  /** Returns the backend of one of the runs. Closing it leaves the weights loaded. */
+  async lend(run: RunWorkload): Promise<Backend> {
     // The run that made every replica give up should not take the others with it.
     if (this.engine.ending && this.engine.ending.code !== "ABORTED") {
       const spent = this.engine;
@@ -36,7 +36,7 @@ export class SharedEngine {
       this.loading ??= engine.load();
       return this.loading;
     };
-    return new Loan(engine, demand, load);
+    return new EngineLease(engine, run, load);
   }
 
   close(): Promise<void> {
@@ -44,7 +44,7 @@ export class SharedEngine {
   }
 
   private create(): EngineBackend {
-    const [{ checkpoint, settings, inputLimits }, ...others] = this.demands;
+    const [{ checkpoint, settings, inputLimits }, ...others] = this.runs;
     const engine = new EngineBackend(checkpoint, settings, this.host, inputLimits, this.notify);
     for (const other of others) engine.makeRoomFor(other);
     engine.adoptDtype(this.storedDtype);
@@ -52,13 +52,13 @@ export class SharedEngine {
   }
 }
 
-class Loan implements Backend {
+class EngineLease implements Backend {
   private closure: GelatoError | undefined;
   private readonly stop = new AbortController();
 
   constructor(
     private readonly engine: EngineBackend,
-    private readonly demand: Demand,
+    private readonly run: RunWorkload,
     readonly load: Backend["load"],
   ) {}
 
@@ -83,7 +83,7 @@ class Loan implements Backend {
   }
 
   answer(request: BackendRequest): ReturnType<Backend["answer"]> {
-    const { checkpoint, settings } = this.demand;
+    const { checkpoint, settings } = this.run;
     const maxNewTokens = Math.min(request.maxNewTokens ?? Number.POSITIVE_INFINITY, settings.maxNewTokens);
     return this.engine.answer({ ...request, maxNewTokens, signal: this.stop.signal }, checkpoint);
   }

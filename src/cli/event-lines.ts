@@ -1,21 +1,22 @@
 /** The lines of `--events`. Programs read them, so a field may be added but never changed. */
+
+import { pickFigures, stepOfLog } from "../analysis/figures.js";
 import type { RunEvent } from "../eval/events.js";
-import { figuresOf, stepOfLog } from "../runs/figures.js";
 import { GelatoError } from "../support/errors.js";
 
 export type EventLine = { type: string } & Record<string, unknown>;
 
 export type Ending = { outcome: "done" | "stopped" } | { outcome: "failed"; code: string; message: string };
 
-/** For a command that ended, but could not run some samples or checkpoints. */
+/** The command ended, but could not run some samples or checkpoints. */
 export const incomplete = (message: string): Ending => ({ outcome: "failed", code: "INCOMPLETE", message });
 
-export function failedWith(error: unknown): Ending {
+export function toFailure(error: unknown): Ending {
   const message = error instanceof Error ? error.message : String(error);
   return { outcome: "failed", code: error instanceof GelatoError ? error.code : "INTERNAL", message };
 }
 
-export function lineOf(event: RunEvent): EventLine | undefined {
+export function toEventLine(event: RunEvent): EventLine | undefined {
   const { type } = event;
   switch (type) {
     case "notice":
@@ -34,10 +35,10 @@ export function lineOf(event: RunEvent): EventLine | undefined {
       return { type, benchmark, id, is_correct, predicted_click };
     }
     case "log":
-      return { type, model: event.log.metadata.model_path, step: stepOfLog(event), ...figuresOf(event) };
+      return { type, model: event.log.metadata.model_path, step: stepOfLog(event), ...pickFigures(event) };
     case "checkpoint": {
       const { model, logs } = event;
-      const benchmarks = logs.map((stored) => ({ ...figuresOf(stored), varied: stored.varied }));
+      const benchmarks = logs.map((stored) => ({ ...pickFigures(stored), varied: stored.varied }));
       const [first] = logs;
       return {
         type,

@@ -1,82 +1,55 @@
-import yargs, { type Argv } from "yargs";
 import { GelatoError } from "../support/errors.js";
 import { VERSION } from "../support/package.js";
-import { audit } from "./audit.js";
-import { bench } from "./bench.js";
-import { check } from "./check.js";
-import { compare } from "./compare.js";
-import { completionOf } from "./completion.js";
-import { forgetConfig, readConfig, withConfigOrigins, withConfigPlaces } from "./config.js";
-import { curate } from "./curate.js";
-import { demo } from "./demo.js";
-import { doctor } from "./doctor.js";
-import { withExamples } from "./flags.js";
-import { plan } from "./plan.js";
-import { repeatNotices, withLastConfig } from "./repeats.js";
-import { report } from "./report.js";
-import { run } from "./run.js";
-import { score } from "./score.js";
-import { setup } from "./setup.js";
-import { sweep } from "./sweep.js";
-import { refuseUnclearSwitches } from "./switches.js";
-import { table } from "./table.js";
+import { suggestName } from "../support/spelling.js";
+import { COMMAND_NAMES } from "./catalog.js";
+import { CommandLine } from "./command-line.js";
+import { helpText } from "./help.js";
 import { errorText, withGuardedConsole } from "./terminal.js";
 
-/** yargs has this, but its published types do not. */
-type Parser = Argv & { usageConfiguration(configuration: { "hide-types": boolean }): Argv };
+const FIRST_STEPS = `gelato-eval evaluates a GUI-grounding model on a benchmark.
+
+  gelato-eval demo                        Try it on the built-in toy model
+  gelato-eval -m MODEL -j ANNOTATIONS     Evaluate your own
+  gelato-eval --help                      See the commands and the common flags`;
 
 /** Runs the command line `words`, and resolves to its exit status. */
 export function main(words: string[]): Promise<number> {
-  return withGuardedConsole(words, () => runCommand(words));
+  return withGuardedConsole(words, () =>
+    runCommand(words).catch((error) => {
+      if (!(error instanceof GelatoError)) throw error;
+      console.error(`gelato-eval: ${errorText(error)}`);
+      return error.code === "INVALID_OPTION" ? 2 : 1;
+    }),
+  );
 }
 
-async function runCommand(typed: string[]): Promise<number> {
-  forgetConfig();
-  const { words, notices } = withLastConfig(typed);
-  let status = 0;
-  const parser = (yargs(words) as Parser)
-    .usageConfiguration({ "hide-types": true }) // to yargs most are text; flags.ts gives the real ones
-    .scriptName("gelato-eval")
-    .locale("en")
-    // Without groups, -bs is one flag rather than -b -s.
-    .parserConfiguration({ "short-option-groups": false, "camel-case-expansion": false, "dot-notation": false })
-    .exitProcess(false)
-    .strict()
-    .config("config", "A JSON file of flags. Those on the command line win", readConfig)
-    .epilogue("Short flags take one dash: -bs, -mpx, -dm, -ng.")
-    .version(VERSION)
-    .alias("help", "h")
-    .wrap(Math.min(process.stdout.columns || 120, 120))
-    .fail((message, error) => {
-      throw message && !(error instanceof GelatoError)
-        ? new GelatoError("INVALID_OPTION", `${withConfigOrigins(message)}. See: gelato-eval --help`)
-        : error;
-    });
-
-  const commands = [run, demo, check, sweep, table, score, compare, audit, curate, report, bench, plan, setup, doctor];
-  for (const command of [...commands, completionOf(commands)]) {
-    parser.command(
-      command.usage,
-      command.summary,
-      (yargs) => withExamples(command.define?.(yargs) ?? yargs, command),
-      async (argv) => {
-        refuseUnclearSwitches(words, argv);
-        for (const notice of [...notices, ...repeatNotices(command, words, argv)]) console.error(notice);
-        try {
-          status = await command.run(argv);
-        } catch (error) {
-          throw withConfigPlaces(error, argv, parser.parsed ? parser.parsed.aliases : {});
-        }
-      },
-    );
+async function runCommand(words: string[]): Promise<number> {
+  if (words.length === 0) {
+    console.error(FIRST_STEPS);
+    return 2;
   }
-
+  const typed = words[0] === "help" ? [...words.slice(1), "--help"] : words;
+  const [first = "", ...rest] = typed[0]?.startsWith("-") ? ["run", ...typed] : typed;
+  const name = COMMAND_NAMES.find((known) => known === first);
+  if (!name) {
+    const remedy = suggestName(first, COMMAND_NAMES) || " See: gelato-eval --help";
+    throw new GelatoError("INVALID_OPTION", `There is no command "${first}".${remedy}`);
+  }
+  const question = rest.find((word) => ["--", "-h", "--help", "--help-all", "--version"].includes(word));
+  if (question && question !== "--") {
+    console.log(question === "--version" ? VERSION : helpText(name, question !== "--help-all"));
+    return 0;
+  }
+  const line = new CommandLine(name);
   try {
-    await parser.parseAsync();
-    return status;
+    const call = await line.parse(rest);
+    // V8 lets garbage grow to three times the live heap, which would double the memory that large logs take.
+    // It also takes parsed samples for long-lived once a few are kept, and then frees them late.
+    if (["score", "table", "compare", "audit", "report"].includes(name))
+      (await import("node:v8")).setFlagsFromString("--heap-growing-percent=30 --no-allocation-site-pretenuring");
+    const { run } = await import(`./commands/${name}.js`);
+    return await run(call);
   } catch (error) {
-    if (!(error instanceof GelatoError)) throw error;
-    console.error(`gelato-eval: ${errorText(error)}`);
-    return error.code === "INVALID_OPTION" ? 2 : 1;
+    throw error instanceof GelatoError ? line.locateError(error) : error;
   }
 }

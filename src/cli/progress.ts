@@ -1,7 +1,6 @@
 import { SingleBar } from "cli-progress";
-import { type RunEvent, type RunWatcher, watcherOf } from "../eval/events.js";
-import { answerCountOf } from "../runs/logged-answers.js";
-import { responsesOf } from "../runs/logged-passes.js";
+import { makeWatcher, type RunEvent, type RunWatcher } from "../eval/events.js";
+import { countAnswers, joinResponses } from "../runs/logged-answers.js";
 import { printable } from "../support/text.js";
 import { formatBytes, percent } from "../support/units.js";
 import { printableMessage } from "./terminal.js";
@@ -96,8 +95,8 @@ export class Progress {
     this.done += 1;
     if ("result" in event) {
       const { id, is_correct, instruction, hits } = event.result;
-      const tally = this.verbose && hits !== undefined ? `  (${hits} of ${answerCountOf(event.result)} hit)` : "";
-      const response = responsesOf(event.result) + tally;
+      const tally = this.verbose && hits !== undefined ? `  (${hits} of ${countAnswers(event.result)} hit)` : "";
+      const response = joinResponses(event.result) + tally;
       this.answered += 1;
       this.correct += Number(is_correct);
       if (this.verbose) this.print(printable(`${is_correct ? "hit " : "miss"}  ${id}  ${instruction} -> ${response}`));
@@ -121,9 +120,9 @@ export class Progress {
   }
 }
 
-/** For a command that shows only notices and downloads. */
+/** Shows the notices and downloads of a command that runs no samples. */
 export function terminalWatcher(): RunWatcher {
   const progress = new Progress(false);
   process.on("beforeExit", () => progress.stop());
-  return watcherOf({ onEvent: (event) => progress.show(event) });
+  return makeWatcher({ onEvent: (event) => progress.show(event) });
 }

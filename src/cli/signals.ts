@@ -1,6 +1,6 @@
 import { constants } from "node:os";
 
-/** Long enough to end the ranks, and short enough for a scheduler's grace period. */
+/** This is long enough to end the ranks, and short enough for a scheduler's grace period. */
 const GRACE_MS = 3000;
 
 /**

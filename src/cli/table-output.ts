@@ -1,59 +1,48 @@
-import type { Argv } from "yargs";
-import { pngOf, requireFont } from "../report/charts/png.js";
+/** Prints a table, and writes the files of `--table` and `--plot`. */
+import { extname, resolve } from "node:path";
+import { buildSubmission } from "../analysis/leaderboard.js";
+import type { Table } from "../analysis/table.js";
+import { readResults } from "../commands/read-results.js";
 import { CHARACTER_MACRO } from "../report/latex.js";
-import { tablePlot } from "../report/plots.js";
 import { hasCodePoints, tableLatex } from "../report/table-latex.js";
 import { csvNotes, tableCsv, tableMarkdown } from "../report/table-text.js";
-import { submissionOf } from "../runs/leaderboard.js";
 import type { StoredRun } from "../runs/stored-run.js";
-import type { Table } from "../runs/table.js";
-import { checkOutput, replaceOutput } from "../support/output.js";
+import { writeOutput } from "../support/disk/output.js";
+import { optionError } from "../support/errors.js";
 import { printable } from "../support/text.js";
-import { lastOf, withJson } from "./flags.js";
+import type { Call } from "./catalog.js";
+import { checkOwnFile, type Inputs } from "./own-files.js";
 
-const FORMATS = ["markdown", "csv", "json", "latex", "leaderboard"] as const;
-export type Format = (typeof FORMATS)[number];
+type TableFlags = Call<"table">["own"] & { table?: string };
+type Format = TableFlags["format"];
 
-const isPng = (path: string): boolean => /\.png$/i.test(path);
+const FORMATS_BY_EXTENSION: Record<string, Format> = {
+  ".md": "markdown",
+  ".csv": "csv",
+  ".json": "json",
+  ".tex": "latex",
+};
 
-export function withTableFlags(parser: Argv): Argv {
-  return withJson(parser)
-    .option("format", {
-      choices: FORMATS,
-      describe: `How to print the table. One of: ${FORMATS.join(", ")}. Default: markdown`,
-    })
-    .option("plot", {
-      type: "string",
-      requiresArg: true,
-      describe: "Plot accuracy by step, or else by model, into this .svg or .png file",
-    })
-    .check(
-      ({ plot }) => /\.(svg|png)$/i.test(lastOf(plot) ?? ".svg") || "The name of a --plot must end in .svg or .png",
-    );
+/** A submission to the leaderboard is JSON already. */
+const asJson = (format: Format): Format => (format === "leaderboard" ? format : "json");
+const chooseFormat = ({ json, format }: TableFlags): Format => (json ? asJson(format) : format);
+
+export async function checkTableFiles(given: TableFlags & Inputs): Promise<void> {
+  const { plot, table } = given;
+  if (plot && table && resolve(plot) === resolve(table))
+    throw optionError("--plot and --table name one file. Choose another path.", "plot", "table");
+  if (plot) await checkOwnFile("plot", plot, given);
+  if (table) await checkOwnFile("table", table, given);
 }
 
-export function formatOf(argv: Record<string, unknown>): Format {
-  const format = (lastOf(argv.format) ?? "markdown") as Format;
-  // A submission is JSON already.
-  return argv.json && format !== "leaderboard" ? "json" : format;
-}
-
-export async function checkPlotPath(argv: Record<string, unknown>): Promise<void> {
-  const plot = lastOf(argv.plot);
-  if (plot) await checkOutput(plot, [argv.logs ?? []].flat().map(String));
-  if (plot && isPng(plot)) await requireFont();
-}
-
-/** The runs of a table, which itself has no figures by application. */
+/** Gives the runs of a table, which itself has no figures by application. */
 type Runs = () => Promise<StoredRun[]> | StoredRun[];
 
-/** The text for stdout, and the notes that it has no place for. */
-async function printed(
-  format: Exclude<Format, "json">,
-  made: Table,
-  runs: Runs,
-): Promise<[text: string, ...notes: string[]]> {
+/** Gives the table's text, and the notes that its format has no place for. */
+async function render(format: Format, made: Table, runs: Runs): Promise<[text: string, ...notes: string[]]> {
   switch (format) {
+    case "json":
+      return [JSON.stringify(made, null, 2)];
     case "markdown":
       return [tableMarkdown(made)];
     case "csv":
@@ -67,35 +56,38 @@ async function printed(
     }
     case "leaderboard": {
       const reminder = "Before you submit this, check each entry's name, and fill in its link and description.";
-      return [JSON.stringify(submissionOf(await runs()), null, 4), ...(made.notes ?? []), reminder];
+      return [JSON.stringify(buildSubmission(await runs()), null, 4), ...(made.notes ?? []), reminder];
     }
   }
 }
 
-/** The table as it is printed, without the notes that go to stderr. */
-export async function tableText(format: Format, made: Table, runs: Runs): Promise<string> {
-  return format === "json" ? JSON.stringify(made, null, 2) : (await printed(format, made, runs))[0];
+export async function writePlot(path: string | undefined, made: Table): Promise<void> {
+  if (!path) return;
+  const { tablePlot } = await import("../report/plots.js");
+  const svg = await tablePlot(made);
+  if (!/\.png$/i.test(path)) return writeOutput(path, svg);
+  const { renderPng } = await import("../report/charts/png.js");
+  await writeOutput(path, await renderPng(svg));
 }
 
-/** A viewer that has the file open never sees half of it. */
-export async function writePlot(path: string, made: Table): Promise<void> {
-  const svg = await tablePlot(made);
-  await replaceOutput(path, isPng(path) ? await pngOf(svg) : svg);
+/** A table without rows is not written, since it would only wipe out that of an earlier sweep. */
+export async function writeTable(flags: TableFlags, made: Table): Promise<void> {
+  if (flags.table === undefined || made.rows.length === 0) return;
+  const named = FORMATS_BY_EXTENSION[extname(flags.table).toLowerCase()];
+  const format = named === "json" ? asJson(flags.format) : (named ?? chooseFormat(flags));
+  const logs = made.rows.flatMap(({ cells }) => cells.flatMap((cell) => cell?.log ?? []));
+  const [text] = await render(format, made, () => readResults(logs));
+  await writeOutput(flags.table, `${text}\n`);
 }
 
 /** As JSON, it prints `whole`. */
-export async function showTable(
-  argv: Record<string, unknown>,
-  made: Table,
-  runs: Runs,
-  whole: object = made,
-): Promise<void> {
-  const [format, plot] = [formatOf(argv), lastOf(argv.plot)];
+export async function showTable(flags: TableFlags, made: Table, runs: Runs, whole: object = made): Promise<void> {
+  const format = chooseFormat(flags);
   if (format === "json") console.log(JSON.stringify(whole, null, 2));
   else if (made.rows.length > 0) {
-    const [text, ...notes] = await printed(format, made, runs);
+    const [text, ...notes] = await render(format, made, runs);
     console.log(text);
     for (const note of notes) console.error(printable(note));
   }
-  if (plot) await writePlot(plot, made);
+  await writePlot(flags.plot, made);
 }

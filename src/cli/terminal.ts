@@ -2,13 +2,12 @@
 import { pipeline } from "node:stream/promises";
 import { format } from "node:util";
 import { GelatoError, systemCode, writeError } from "../support/errors.js";
-import { jsonChunks } from "../support/json-stream.js";
 import { printable } from "../support/text.js";
 
-/** Words of the command line that hold a line break, which a message's own could not be told from. */
+/** These words of the command line hold a line break, which would pass for a message's own. */
 let brokenWords: readonly string[] = [];
 
-/** `printable`, but for the line breaks. JSON stays valid, and keeps its values. */
+/** Escapes as `printable` does, but keeps the line breaks. JSON stays valid, and keeps its values. */
 function printableLines(text: string): string {
   return text.replace(/[^\n -~]+/g, printable);
 }
@@ -17,10 +16,15 @@ export function printableMessage(text: string): string {
   return printableLines(brokenWords.reduce((rest, word) => rest.replaceAll(word, () => printable(word)), text));
 }
 
-/** In pieces, since a log may be longer than a string can be. */
-export async function printJson(value: object): Promise<void> {
-  function* pieces(): Generator<string> {
-    for (const chunk of jsonChunks(value)) yield printableLines(chunk);
+/** Prints a command's result, as JSON if that was asked for. */
+export function show<T>({ json }: { json?: boolean }, result: T, asText: (result: T) => string): void {
+  console.log(json ? JSON.stringify(result, null, 2) : asText(result));
+}
+
+/** Prints a text that may be longer than a string can be. */
+export async function printChunks(chunks: Iterable<string> | AsyncIterable<string>): Promise<void> {
+  async function* pieces(): AsyncGenerator<string> {
+    for await (const chunk of chunks) yield printableLines(chunk);
   }
   await pipeline(pieces(), process.stdout, { end: false }).catch((error) => {
     if (systemCode(error) !== "EPIPE") throw writeError("the output", error, "Send it elsewhere");
@@ -53,7 +57,7 @@ export class AdvisedError extends GelatoError {
 }
 
 export function errorText(error: GelatoError): string {
-  // Others quote a compiler's or a rank's lines. In these, a line break is part of a name.
+  // An error about input has a line break only inside a name. The others quote a compiler's or a rank's lines.
   const isAboutInput = error.code.startsWith("INVALID_");
   const { message } = isAboutInput ? new GelatoError(error.code, error.problems.map(printable)) : error;
   return error instanceof AdvisedError ? `${message}\n${error.advice}` : message;

@@ -1,18 +1,21 @@
 import { join } from "node:path";
 import type { z } from "zod";
+import { type CheckedWindow, checkImages } from "../datasets/images/screenshots.js";
+import { openSelections } from "../datasets/open.js";
+import { describeBadRows } from "../datasets/sample.js";
+import type { Selection } from "../datasets/select.js";
+import { fitScreenshots } from "../eval/screenshots.js";
 import { isInverted, type Size } from "../geometry/shapes.js";
 import { fittedSize } from "../grounding/image-size.js";
 import type { Prompt } from "../grounding/prompts.js";
 import { drawTarget } from "../images/draw.js";
-import { laterWindows, screensOf } from "../inputs/later-rows.js";
-import { requireInputs } from "../inputs/preflight.js";
-import { fitScreens, type MeasuredScreen, type OnFault } from "../inputs/screens.js";
-import type { Selection } from "../inputs/selection.js";
+import { parseOptions } from "../options/parse.js";
 import { checkOptions } from "../options/schemas.js";
-import { parseOptions } from "../options/settings.js";
-import { GelatoError } from "../support/errors.js";
-import { type Finding, Findings, findingText, invalidates, type Notify } from "../support/findings.js";
-import { writeOutput } from "../support/output.js";
+import { checkOutputFolder } from "../runs/log-file.js";
+import { writeOutput } from "../support/disk/output.js";
+import { Problems } from "../support/errors.js";
+import { type Finding, Findings, findingText, invalidates } from "../support/findings.js";
+import { IdMap } from "../support/id-map.js";
 import { fileNamePart } from "../support/text.js";
 import { sum } from "../support/units.js";
 import type { Watcher } from "../support/watcher.js";
@@ -48,22 +51,31 @@ export async function check(
   const findings = new Findings(watcher.notify, settings.accept);
   findings.startAnswering(); // nothing is refused here, so every finding is told as it comes
   const { notify } = findings;
-  const inputs = await requireInputs({ ...settings, includeRefusal: true, stream: "auto" }, { ...watcher, notify });
-  const { selections, screens } = inputs;
-  fitScreens(screens, ANY_MODEL);
+  const problems = new Problems();
+  await problems.attempt(() => checkOutputFolder(settings.outputDir));
+  const checked: { selection: Selection<CheckedWindow>; census: Census }[] = [];
+  for (const opened of await openSelections({ ...settings, includeRefusal: true }, problems, { ...watcher, notify }))
+    await problems.attempt(async () => {
+      const selection = await checkImages(opened, problems);
+      const census = new Census(settings.groupBy);
+      checked.push({ selection, census });
+      if (!selection.first.isLast)
+        notify(`${selection.benchmark.path} is large. Its first rows have been checked, and the rest follow.`);
+      for await (const window of selection.windows()) {
+        watcher.signal?.throwIfAborted();
+        census.add(window);
+        if (window !== selection.first) problems.add("INVALID_INPUT", describeBadRows(window.badRows));
+        problems.add("INVALID_IMAGE", describeBadRows(fitScreenshots(window.screenshots, ANY_MODEL).badRows));
+        if (window.isLast) window.findings.forEach(notify);
+      }
+    });
+  problems.throwIfAny();
   const benchmarks: CheckedBenchmark[] = [];
-  for (const [index, selection] of selections.entries()) {
+  for (const [index, { selection, census }] of checked.entries()) {
     const { benchmark } = selection;
-    const own = screens.filter(({ tasks }) => tasks.some((task) => task.selection === index));
-    const census = new Census(settings.groupBy);
-    census.add(selection, own);
-    if (selection.rest) {
-      watcher.notify(`${benchmark.path} is large. Its first rows have been checked, and the rest follow.`);
-      await checkRest(selection, census, notify);
-    }
     const prefix = join(
       settings.outputDir,
-      `${selections.length > 1 ? `${index + 1}-` : ""}${fileNamePart(benchmark.name, NAME_BYTES)}`,
+      `${checked.length > 1 ? `${index + 1}-` : ""}${fileNamePart(benchmark.name, NAME_BYTES)}`,
     );
     const invalid = new Set(findings.about(benchmark.name).flatMap((one) => (invalidates(one) ? one.code : [])));
     benchmarks.push({
@@ -73,29 +85,16 @@ export async function check(
       prompt_column: benchmark.promptColumn ?? null,
       ...census.figures,
       ...(invalid.size > 0 && { why_not_official: `invalid: ${[...invalid].join(", ")}` }),
-      drawings: await drawSome(selection, own, settings.draw, prefix),
+      drawings: await drawSome(selection.first, settings.draw, prefix),
     });
   }
   return { benchmarks, findings: findings.all, warnings: findings.all.map((one) => findingText(one)) };
 }
 
-/** Throws with the bad rows. */
-async function checkRest(selection: Selection, census: Census, notify: Notify): Promise<void> {
-  const problems: string[] = [];
-  const onFault: OnFault = ({ tasks }, { message }) => problems.push(`${tasks[0]?.sample.place}: ${message}`);
-  const screening = { factory: ANY_MODEL, settings: {}, onFault, plausibility: selection.plausibility };
-  for await (const batch of laterWindows([selection], notify)) {
-    problems.push(...batch.faults.map(({ place, message }) => `${place}: ${message}`));
-    const tasks = batch.samples.map((sample) => ({ selection: 0, sample }));
-    census.add(batch, (await screensOf(tasks, screening)).screens);
-  }
-  if (problems.length > 0) throw new GelatoError("INVALID_INPUT", problems);
-}
-
-/** Counts a benchmark's samples, a batch at a time. */
+/** Counts a benchmark's samples, a window at a time. */
 class Census {
   private readonly groups: [column: string, counts: Map<string, number>][];
-  private readonly images = new Set<string>();
+  private readonly images = new IdMap();
   private readonly targets = { box: 0, polygon: 0, refusal: 0 };
   private whyNot: string | null = null;
 
@@ -103,9 +102,9 @@ class Census {
     this.groups = columns.map((column) => [column, new Map()]);
   }
 
-  add({ samples, coverage }: Pick<Selection, "samples" | "coverage">, screens: readonly MeasuredScreen[]): void {
+  add({ samples, coverage, screenshots }: CheckedWindow): void {
     this.whyNot = "whyNot" in coverage ? coverage.whyNot : null;
-    for (const { imageKey } of screens) this.images.add(imageKey);
+    for (const { imageKey } of screenshots) this.images.set(imageKey, 1);
     for (const { target, groups } of samples) {
       this.targets[target.kind] += 1;
       for (const [column, counts] of this.groups) {
@@ -126,14 +125,13 @@ class Census {
   }
 }
 
-/** Spread over the file, since its first rows tend to share one screenshot. */
+/** The drawings are spread over the window, since its first rows tend to share one screenshot. */
 async function drawSome(
-  { samples }: Selection,
-  screens: readonly MeasuredScreen[],
+  { samples, screenshots }: CheckedWindow,
   draw: number,
   prefix: string,
 ): Promise<CheckedBenchmark["drawings"]> {
-  // Drawn, an inverted box would look like one that can be hit.
+  // An inverted box would be drawn like one that can be hit.
   const visible = samples.filter(({ target }) =>
     target.kind === "box" ? !isInverted(target.box) : target.kind !== "refusal",
   );
@@ -141,10 +139,10 @@ async function drawSome(
   const drawings: CheckedBenchmark["drawings"] = [];
   for (let index = 0; index < count; index += 1) {
     const sample = visible[Math.floor((index * visible.length) / count)];
-    const screen = screens.find(({ tasks }) => tasks.some((task) => task.sample === sample));
-    if (!sample || !screen) continue;
+    const screenshot = screenshots.find((one) => sample && one.samples.includes(sample));
+    if (!sample || !screenshot) continue;
     const path = `${prefix}-${index + 1}.png`;
-    await writeOutput(path, await drawTarget(screen.image, screen.size, sample.target));
+    await writeOutput(path, await drawTarget(screenshot.image, screenshot.size, sample.target));
     const { id, instruction, prompt } = sample;
     drawings.push({ id, instruction, ...(prompt && { prompt }), path });
   }

@@ -1,42 +1,26 @@
-/** `compare`, `table` and `report`, for whatever `readResults` reads. */
-import { watcherOf } from "../eval/events.js";
-import { resultsOptions } from "../options/results.js";
-import { writeReport } from "../report/page/report.js";
-import { type Comparison, comparisonOf } from "../runs/compare.js";
+/** `compare`, `table` and `audit`, for whatever `readResults` reads. */
+import { type Audit, auditRuns } from "../analysis/audit/audit.js";
+import { type Comparison, compareRuns } from "../analysis/compare.js";
+import { buildTable, type Table } from "../analysis/table.js";
+import { expandOneLog } from "../runs/log-paths.js";
 import type { LogSource } from "../runs/read-run.js";
-import { Spill } from "../runs/spill.js";
 import type { StoredRun } from "../runs/stored-run.js";
-import { type Table, tableOf } from "../runs/table.js";
-import { checkOptionsObject } from "../support/arguments.js";
 import { type ResultsOptions, readResults } from "./read-results.js";
 
-export interface ReportOptions extends ResultsOptions {
-  /** By default report.html. */
-  output?: string;
-  /** Where the screenshots are. By default where each log says. The page links to them, and does not hold them. */
-  imagesDir?: string | string[];
-}
+export type { Audit };
 
-/** Pairs two runs of one benchmark, sample by sample. */
+/** Pairs two runs of one benchmark, sample by sample. A folder stands for the one log in it. */
 export async function compare(first: LogSource, second: LogSource, options: ResultsOptions = {}): Promise<Comparison> {
-  const [a, b] = (await readResults([first, second], options)) as [StoredRun, StoredRun];
-  return comparisonOf(a, b);
+  const [a, b] = (await readResults([first, second].map(expandOneLog), options)) as [StoredRun, StoredRun];
+  return compareRuns(a, b);
 }
 
-/** A row per checkpoint or model, and a column per benchmark. */
+/** Makes a row per checkpoint or model, and a column per benchmark. */
 export async function table(logs: readonly LogSource[], options: ResultsOptions = {}): Promise<Table> {
-  return tableOf(await readResults(logs, options));
+  return buildTable(await readResults(logs, options));
 }
 
-/** Writes one page that works offline. */
-export async function report(
-  logs: readonly LogSource[],
-  options: ReportOptions = {},
-): Promise<{ path: string; logs: number; samples: number }> {
-  checkOptionsObject(options, ["output", ...Object.keys(resultsOptions.shape), "parseAnswer", "signal", "onEvent"]);
-  const { output = "report.html", ...reading } = options;
-  const spill = new Spill();
-  const runs = await readResults(logs, reading, (sample) => spill.keep(sample), ["imagesDir"]);
-  await writeReport(runs, output, [options.imagesDir ?? []].flat(), watcherOf(options).notify);
-  return { path: output, logs: runs.length, samples: runs.reduce((total, { samples }) => total + samples.length, 0) };
+/** Finds the samples that every model misses, likely label errors first, and sorts each model's misses. */
+export async function audit(logs: readonly LogSource[], options: ResultsOptions = {}): Promise<Audit> {
+  return auditRuns(await readResults(logs, options));
 }

@@ -3,9 +3,9 @@ import { existsSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { z } from "zod";
 import { chooseSplit } from "../hub/splits.js";
-import { inside } from "../support/files.js";
+import { inside } from "../support/disk/files.js";
 import { readJson } from "../support/json.js";
-import { printable, someOf } from "../support/text.js";
+import { listSome, printable } from "../support/text.js";
 
 const datasetDict = z.object({ splits: z.array(z.string()).min(1) });
 const datasetState = z.object({
@@ -13,7 +13,7 @@ const datasetState = z.object({
   _split: z.string().nullish(),
 });
 
-/** The Arrow files of a `Dataset`, or of one split of a `DatasetDict`, in order. Undefined for any other folder. */
+/** Lists the Arrow files of a `Dataset`, or of one split of a `DatasetDict`. Any other folder gives undefined. */
 export async function savedShards(folder: string, wanted: string | undefined): Promise<string[] | undefined> {
   const has = (name: string): boolean => existsSync(join(folder, name));
   if (has("dataset_dict.json")) {
@@ -33,7 +33,7 @@ async function shardsIn(folder: string, wanted?: string): Promise<string[]> {
   const missing = names.filter((name) => !existsSync(inside(folder, name)));
   if (missing.length > 0) {
     const held = `it holds ${names.length - missing.length} of ${names.length} shards`;
-    throw new Error(`${held}, and lacks ${someOf(missing, 3)}. Download or save it again`);
+    throw new Error(`${held}, and lacks ${listSome(missing, 3)}. Download or save it again`);
   }
   return names.map((name) => join(folder, name));
 }

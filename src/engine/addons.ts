@@ -1,9 +1,10 @@
-/** The two native addons, as native/binding defines them. */
+/** native/binding defines the two addons that these types describe. */
 import { createRequire } from "node:module";
 import type { ModelConfig } from "../architectures/registry.js";
 import type { Size } from "../geometry/shapes.js";
 import type { Sampling } from "../grounding/sampling.js";
 import type { PixelMode } from "../images/decode.js";
+import type { OpSet } from "../options/names.js";
 import type { StoredTensor } from "./checkpoint/stored-tensor.js";
 
 export interface ImageAddon {
@@ -25,23 +26,17 @@ export interface Gpu {
   hasBfloat16: boolean;
   totalBytes: number;
   freeBytes: number;
-  /** Why CUDA could not open the card, which then has no free bytes. */
+  /** CUDA could not open the card for this reason. It then has no free bytes. */
   fault?: string;
 }
 
-/** See native/ops/selection.h. */
-export const OP_SETS = ["fast", "eager", "plain", "rehearsal"] as const;
-export type OpSet = (typeof OP_SETS)[number];
-
-/** What the self-check made of an op. */
 export interface OpChoice {
   op: string;
-  /** "plain" if no fast version passed. */
+  /** This is "plain" if no fast version passed. */
   chosen: string;
   rejected: string[];
 }
 
-/** A kernel that has run, or has been given up. */
 export interface KernelEntry {
   op: string;
   kernel: string;
@@ -63,7 +58,7 @@ export interface WorkTime {
 }
 
 export interface Measurements {
-  /** Operations a second. */
+  /** The rates are per second: operations here, and bytes read below. */
   matmulRate: number;
   /** Bytes read a second. */
   memoryRate: number;
@@ -71,14 +66,14 @@ export interface Measurements {
 }
 
 export interface RankOptions {
-  /** "cpu" or "cuda:N". */
+  /** It is "cpu" or "cuda:N". */
   device: string;
   dtype: Dtype;
   threads: number;
   ops: OpSet;
   rank: number;
   ranks: number;
-  /** A new path, the same for all the ranks of a replica. */
+  /** All the ranks of a replica meet at this new path. */
   meetingFile: string;
 }
 
@@ -101,9 +96,9 @@ export interface LoadReport {
 
 export interface SchedulerOptions {
   cacheTokens: number;
-  /** For recurrent states; 0 for a model that has none. */
+  /** A model without recurrent states has none. */
   stateSlots: number;
-  /** The most prefixes that stay in the cache with no question. */
+  /** At most this many prefixes stay in the cache with no question. */
   keptPrefixes: number;
   batchTokens: number;
   imageToken: number;
@@ -112,9 +107,9 @@ export interface SchedulerOptions {
 
 export interface EngineQuestion {
   id: number;
-  /** All that follows the image. */
+  /** These follow the image. */
   tokens: number[];
-  /** The most in one answer. */
+  /** One answer has at most this many tokens. */
   newTokens: number;
   repetitionPenalty: number;
   /** Without it, there is one greedy answer. */
@@ -130,55 +125,53 @@ export interface EnginePrefix {
 
 export interface EngineRequest {
   id: number;
-  /** Of image tokens. */
+  /** The image's tokens form this grid. */
   rows: number;
   columns: number;
   /** Each has tokens before the image, and questions with those after it. All read one encoding of the image. */
   prefixes: EnginePrefix[];
   /** Earlier requests brought the prefixes of these keys, so nothing is encoded. */
   cached?: boolean;
-  /** The rank that encodes it, which alone is given the rest. */
+  /** This rank encodes it, and alone is given the fields below. */
   owner: number;
   rgb?: Uint8Array;
-  /** In place of `rgb`: what the same tower has made of it before. */
+  /** What the same tower has made of the image before takes the place of `rgb`. */
   features?: Uint8Array;
   /** It is filled with the features. */
   featuresCopy?: Uint8Array;
 }
 
-export interface Answer {
-  /** Of its question. */
+export interface EngineAnswer {
   id: number;
   tokens: number[];
   logprobs: number[];
-  /** For each token. The first is all the steps that worked on the prompt. */
+  /** Each token has a time. The first is all the steps that worked on the prompt. */
   tokenMs: number[];
 }
 
 export interface StepInput {
-  /** Questions to forget. One that has been answered is passed over. */
+  /** The rank forgets these questions. One that has been answered is passed over. */
   aborted?: number[];
   screenshots: EngineRequest[];
   upcoming?: { id: number; rgb: Uint8Array }[];
 }
 
 export interface StepResult {
-  /** The questions that got their first token. */
+  /** These questions got their first token. */
   begun: number[];
   /** All of a question's come at once, in the order of its seeds. */
-  answers: Answer[];
-  /** The questions that were dropped, because their cached prefix had been evicted. */
+  answers: EngineAnswer[];
+  /** These questions were dropped, because their cached prefix had been evicted. */
   missed: number[];
-  /** Of the prefixes that are in the cache, or on their way there. */
+  /** These prefixes are in the cache, or on their way there. */
   prefixKeys: number[];
-  /** For each screenshot given; zero unless this rank encoded it. */
+  /** Each screenshot that was given has a time, which is zero unless this rank encoded it. */
   visionMs: number[];
   decoderMs: number;
-  /** How many it ran. */
   tokens: number;
-  /** Prompt tokens that have not run yet. */
+  /** So many prompt tokens have not run yet. */
   backlog: number;
-  /** Those that no earlier step has reported. */
+  /** No earlier step has reported these kernels. */
   kernels: KernelEntry[];
 }
 
@@ -192,12 +185,12 @@ export interface EngineAddon {
   step(input: StepInput): Promise<StepResult>;
   measure(): Promise<Measurements>;
 
-  /** Every candidate of every GPU op; see native/ops/op_benchmark.h. */
+  /** Lists every candidate of every GPU op; see native/ops/selection/op_benchmark.h. */
   candidates(): Promise<CandidateName[]>;
   /** Rejects if the candidate disagrees with its reference op. `config` is an MoE model's. */
   examine(input: CandidateName & { config: ModelConfig; imageTokens: number }): Promise<WorkTime[]>;
 
-  /** c10d's key/value store; see native/parallel/shared_store.h. */
+  /** Connects to c10d's key/value store; see native/parallel/shared_store.h. */
   openStore(address: StoreAddress): Promise<void>;
   set(entry: { key: string; value: string }): Promise<void>;
   get(entry: { key: string }): Promise<string | undefined>;

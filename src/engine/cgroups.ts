@@ -1,6 +1,6 @@
 /**
- * The limits of this process's control groups, v1 and v2. Slurm sets them on the job, several levels above the task,
- * and Node looks only at the innermost. `root` is where the file system begins.
+ * This reads the limits of the process's control groups, v1 and v2. Slurm sets them on the job, several levels above
+ * the task, and Node looks only at the innermost. `root` is where the file system begins.
  */
 import { readFileSync } from "node:fs";
 import { join, relative } from "node:path";
@@ -12,9 +12,9 @@ interface Cgroup {
 
 const UNLIMITED = Number.POSITIVE_INFINITY;
 
-/** In processors. Infinite without a quota. */
+/** The quota is in processors, and infinite where none is set. */
 export function cgroupCpuQuota(root = "/"): number {
-  const quotas = cgroupsOf("cpu", root).map(({ version, folder }) => {
+  const quotas = listCgroups("cpu", root).map(({ version, folder }) => {
     const [quota, period] =
       version === 2
         ? read(folder, "cpu.max").split(" ")
@@ -24,9 +24,9 @@ export function cgroupCpuQuota(root = "/"): number {
   return Math.min(...quotas);
 }
 
-/** What is left under the tightest limit. The page cache counts as free, since the kernel drops it first. */
+/** Returns what is left under the tightest limit. The page cache counts as free, since the kernel drops it first. */
 export function cgroupFreeBytes(root = "/"): number {
-  const free = cgroupsOf("memory", root).map(({ version, folder }) => {
+  const free = listCgroups("memory", root).map(({ version, folder }) => {
     const stat = read(folder, "memory.stat");
     const counter = (name: string): string => new RegExp(`^${name} (\\d+)$`, "m").exec(stat)?.[1] ?? "";
     // Above memory.high a process is throttled to a crawl. v1's counter covers parents that a container cannot see.
@@ -39,15 +39,15 @@ export function cgroupFreeBytes(root = "/"): number {
             "total_",
           ];
     const limit = Math.min(...limits.map((text) => (/^\d+$/.test(text) ? Number(text) : UNLIMITED)));
-    // Not `file` or `cache`, which include shared memory and tmpfs.
+    // `file` and `cache` would include shared memory and tmpfs.
     const reclaimable = Number(counter(`${prefix}active_file`)) + Number(counter(`${prefix}inactive_file`));
     return Math.max(0, limit - Math.max(0, Number(read(folder, usage)) - reclaimable));
   });
   return Math.min(...free);
 }
 
-/** Our cgroup and each of its parents that is mounted, in the hierarchies that may hold `controller`. */
-function cgroupsOf(controller: string, root: string): Cgroup[] {
+/** Returns our cgroup and each of its parents that is mounted, in the hierarchies that may hold `controller`. */
+function listCgroups(controller: string, root: string): Cgroup[] {
   const memberships = [...read(root, "proc/self/cgroup").matchAll(/^\d+:([^:\n]*):(.+)$/gm)];
   const mounts = read(root, "proc/self/mountinfo").matchAll(/^(?:\S+ ){3}(\S+) (\S+) .* - cgroup(2?) \S+ (\S+)$/gm);
   const lists = (names: string): boolean => names.split(",").includes(controller);
@@ -68,7 +68,7 @@ function unescaped(path: string): string {
   return path.replace(/\\([0-7]{3})/g, (_, code) => String.fromCharCode(Number.parseInt(code, 8)));
 }
 
-/** Empty where the file is absent, as it is for a controller that is off. */
+/** The text is empty where the file is absent, as it is for a controller that is off. */
 function read(folder: string, name: string): string {
   try {
     return readFileSync(join(folder, name), "utf8").trim();

@@ -1,4 +1,3 @@
-/** The type that a model computes in. */
 import { readFileSync } from "node:fs";
 import type { ModelConfig } from "../architectures/registry.js";
 import { elementCount, tensorShapes } from "../architectures/shapes.js";

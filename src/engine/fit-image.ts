@@ -1,27 +1,27 @@
 import type { View } from "../grounding/pass.js";
-import { cropOf, type Decoded, decodeImage, type ImageSource } from "../images/decode.js";
+import { cropImage, type DecodedImage, decodeImage, type ImageSource } from "../images/decode.js";
 import type { ImageAddon } from "./addons.js";
 
-export interface Preparation {
+export interface ImageTiming {
   decodeMs: number;
   resizeMs: number;
 }
 
-export interface FittedImage extends Preparation {
+export interface FittedImage extends ImageTiming {
   rgb: Buffer;
 }
 
-/** Where the passes on one screenshot find its pixels, by its key. */
+/** The passes on one screenshot find its pixels here, by its key. */
 export interface DecodedImages {
-  get(imageKey: string): Promise<Decoded> | undefined;
-  set(imageKey: string, decoded: Promise<Decoded>): void;
+  get(imageKey: string): Promise<DecodedImage> | undefined;
+  set(imageKey: string, decoded: Promise<DecodedImage>): void;
 }
 
 /** Only the call that does the work has a `decodeMs`. */
 export async function decodeOnce(
   { image, imageKey }: { image: ImageSource; imageKey: string },
   held?: DecodedImages,
-): Promise<Decoded & Pick<Preparation, "decodeMs">> {
+): Promise<DecodedImage & Pick<ImageTiming, "decodeMs">> {
   const known = held?.get(imageKey);
   if (known) return { ...(await known), decodeMs: 0 };
   const started = performance.now();
@@ -30,13 +30,12 @@ export async function decodeOnce(
   return { ...(await decoding), decodeMs: performance.now() - started };
 }
 
-/** The RGB bytes that the model sees. */
 export async function fitImage(
   addon: ImageAddon,
   { decodeMs, ...whole }: Awaited<ReturnType<typeof decodeOnce>>,
   { crop, enlarged, resized: to }: View,
 ): Promise<FittedImage> {
-  const { pixels, mode, size: from } = crop ? cropOf(whole, crop) : whole;
+  const { pixels, mode, size: from } = crop ? cropImage(whole, crop) : whole;
   const rgb = Buffer.allocUnsafeSlow(to.width * to.height * 3); // never a slice of the shared pool
   return { rgb, decodeMs, resizeMs: await addon.fit({ pixels, mode, from, enlarged: enlarged ?? from, to, rgb }) };
 }

@@ -3,60 +3,60 @@ import type { View } from "../grounding/pass.js";
 import type { ImageSource } from "../images/decode.js";
 import type { GelatoError } from "../support/errors.js";
 import { sum } from "../support/units.js";
-import type { Answer, EnginePrefix, EngineQuestion } from "./addons.js";
-import type { Preparation } from "./fit-image.js";
+import type { EngineAnswer, EnginePrefix, EngineQuestion } from "./addons.js";
+import type { ImageTiming } from "./fit-image.js";
 
-/** What questions can share: a view of a screenshot, which the vision tower encodes once. */
-export interface Picture extends View {
-  /** Equal only for the same file. */
+/** Questions can share a view of a screenshot, which the vision tower encodes once. */
+export interface ScreenshotView extends View {
+  /** Two keys are equal only for the same file. */
   imageKey: string;
   image: ImageSource;
-  /** Then the key holds even if a file is rewritten, and so a prefix may outlast its questions. */
+  /** Such a key holds even if a file is rewritten, so a prefix may outlast its questions. */
   keyedByContent?: boolean;
 }
 
-/** Equal for the same pixels. */
-export function pictureKey({ imageKey, crop, enlarged, resized }: Picture): string {
+/** Views with the same pixels have the same key. */
+export function viewKey({ imageKey, crop, enlarged, resized }: ScreenshotView): string {
   const sizes = [crop, enlarged, resized].map((size) => [size?.width, size?.height]);
   return [crop?.left, crop?.top, ...sizes, imageKey].join();
 }
 
-export interface Completion extends Preparation {
-  /** One for each seed, or else the greedy one. */
-  answers: Answer[];
+export interface QuestionResult extends ImageTiming {
+  /** Each seed has an answer. Without seeds there is the greedy one. */
+  answers: EngineAnswer[];
   visionMs: number;
-  /** By `performance.now()`. */
+  /** The clock is `performance.now()`. */
   firstTokenAt: number;
 }
 
-export interface Asked extends Omit<EngineQuestion, "id"> {
+export interface TokenizedQuestion extends Omit<EngineQuestion, "id"> {
   /** The tokens before the image. Questions with the same share a prefix. */
   head: number[];
 }
 
-export interface Question extends Asked {
+export interface PendingQuestion extends TokenizedQuestion {
   headKey: string;
-  /** With nothing if it must be asked again, since the prefix that it was sent to has been evicted. */
-  resolve(completion: Completion | undefined): void;
+  /** It gets nothing if the question must be asked again, since its prefix has been evicted. */
+  resolve(completion: QuestionResult | undefined): void;
   reject(error: GelatoError): void;
 }
 
-/** The unit of work: a picture with all its unanswered questions. */
+/** A job is a view with all its unanswered questions. */
 export interface Job {
   id: number;
-  picture: Picture;
+  view: ScreenshotView;
   imageTokens: number;
-  questions: Map<number, Question>;
-  /** Whether an engine has it, after which no question may join. */
+  questions: Map<number, PendingQuestion>;
+  /** A replica has begun it, so no question may join. */
   begun: boolean;
-  /** Whether it was given to its replica for the prefixes there, with no picture. */
+  /** Its replica already has its prefixes, and is sent no image. */
   cached?: boolean;
-  /** How often a replica has failed while running it. */
+  /** A replica has failed this often while running it. */
   strikes: number;
 }
 
 /** There are several where a prompt has its instruction before the image. */
-export function prefixesOf({ questions }: Job): EnginePrefix[] {
+export function groupByPrefix({ questions }: Job): EnginePrefix[] {
   return groups(questions, ([, { headKey }]) => headKey).map(([, members]) => ({
     head: members[0]?.[1].head ?? [],
     questions: members.map(([id, { tokens, newTokens, repetitionPenalty, sampling }]) => ({
@@ -69,14 +69,14 @@ export function prefixesOf({ questions }: Job): EnginePrefix[] {
   }));
 }
 
-/** That must run before the job's questions. */
+/** Counts the tokens that must run before the job's questions. */
 export function prefixTokens({ cached, imageTokens }: Job, head: readonly number[] = []): number {
   return cached ? 0 : head.length + imageTokens;
 }
 
 export function promptTokens(job: Job): number {
   return sum(
-    prefixesOf(job).map(
+    groupByPrefix(job).map(
       ({ head, questions }) => prefixTokens(job, head) + sum(questions.map(({ tokens }) => tokens.length)),
     ),
   );

@@ -3,16 +3,16 @@ import type { Notify } from "../support/watcher.js";
 import type { KernelEntry, OpChoice } from "./addons.js";
 
 interface OpRecord {
-  /** By the first self-check. */
+  /** The first self-check chose this kernel. */
   chosen: string;
   ran: Set<string>;
   failures: Set<string>;
 }
 
-/** Which kernels have run each op, over all the ranks of a model and their restarts. Each failure is one finding. */
+/** This records which kernels have run each op, over all ranks and restarts. Each failure is one finding. */
 export class KernelRecord {
   private readonly ops = new Map<string, OpRecord>();
-  /** The ops that had a self-check, and so have a reference op. */
+  /** These ops had a self-check, and so have a reference op. */
   private readonly checked = new Set<string>();
 
   constructor(private readonly notify: Notify) {}
@@ -21,7 +21,7 @@ export class KernelRecord {
   opened(choices: readonly OpChoice[]): void {
     for (const { op, chosen, rejected } of choices) {
       this.checked.add(op);
-      const record = this.recordOf(op, chosen);
+      const record = this.ensureRecord(op, chosen);
       const instead = chosen === "plain" ? "its slower reference op" : chosen;
       for (const reason of rejected) {
         this.fail(record, `rejected ${reason}`, `The fast ${op} failed its self-check, so ${instead} runs. ${reason}`);
@@ -33,16 +33,17 @@ export class KernelRecord {
   stepped(choices: readonly OpChoice[], entries: readonly KernelEntry[]): void {
     // Reference ops log nothing, and a replica that restarts with --ops plain has no choices at all.
     for (const op of this.checked) {
-      if (!choices.some((choice) => choice.op === op && choice.chosen !== "plain")) this.recordOf(op).ran.add("plain");
+      if (!choices.some((choice) => choice.op === op && choice.chosen !== "plain"))
+        this.ensureRecord(op).ran.add("plain");
     }
     for (const { op, kernel, failure } of entries) {
-      const record = this.recordOf(op);
+      const record = this.ensureRecord(op);
       if (failure === undefined) record.ran.add(kernel);
       else this.fail(record, `${kernel} failed ${failure}`, `A slower kernel runs ${op}: ${kernel} failed ${failure}`);
     }
   }
 
-  /** For the log. An op that has logged no kernel has the name that the self-check chose. */
+  /** The log stores this. An op that has logged no kernel has the name that the self-check chose. */
   get summary(): Record<string, string> {
     return Object.fromEntries(
       [...this.ops].map(([op, { chosen, ran, failures }]) => [
@@ -52,7 +53,7 @@ export class KernelRecord {
     );
   }
 
-  private recordOf(op: string, chosen = "plain"): OpRecord {
+  private ensureRecord(op: string, chosen = "plain"): OpRecord {
     const record = this.ops.get(op) ?? { chosen, ran: new Set(), failures: new Set() };
     this.ops.set(op, record);
     return record;

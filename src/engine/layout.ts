@@ -19,13 +19,12 @@ export interface Machine {
 
 export interface Layout {
   tensorParallel: number;
-  /** For each replica, the device of each rank. */
+  /** Each replica has a device for each rank. */
   replicas: string[][];
-  /** Of one rank. */
   memory: RankMemory;
 }
 
-/** The numbers of ranks that the decoder can be split among. */
+/** Returns the numbers of ranks that the decoder can be split among. */
 export function splittableSizes(text: TextConfig): number[] {
   const hasDenseLayers = text.expertLayers.length < text.layers;
   return Array.from({ length: text.heads }, (_, index) => index + 1).filter(
@@ -39,7 +38,7 @@ export function splittableSizes(text: TextConfig): number[] {
   );
 }
 
-/** The faults of a request that show without knowing the machine. */
+/** Throws for the faults of a request that show without knowing the machine. */
 export function checkLayoutRequest(text: TextConfig, request: LayoutRequest): void {
   const { distributedMode, tensorParallel = 1, dataParallel = 1, numGpus } = request;
   const sizes = splittableSizes(text);
@@ -65,7 +64,7 @@ export function totalBytes({ weights, cache, working }: RankMemory): number {
   return weights + cache + working;
 }
 
-/** The smallest tensor-parallel size that fits, then as many replicas as possible, within what was asked for. */
+/** Chooses the smallest tensor-parallel size that fits, then as many replicas as the request allows. */
 export function chooseLayout(workload: Workload, machine: Machine, request: LayoutRequest): Layout {
   checkLayoutRequest(workload.config.text, request);
   return machine.gpus.length > 0 ? onGpus(workload, machine.gpus, request) : onCpu(workload, machine, request);
@@ -139,7 +138,6 @@ function itemised(memory: RankMemory): string {
   return `${formatBytes(totalBytes(memory))} (weights ${weights}, cache ${cache}, working memory ${working})`;
 }
 
-/** Undefined for "cpu". */
-export function gpuOf({ gpus }: Machine, device: string): Gpu | undefined {
+export function findGpu({ gpus }: Machine, device: string): Gpu | undefined {
   return gpus.find((_, index) => device === `cuda:${index}`);
 }

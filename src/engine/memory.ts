@@ -1,43 +1,41 @@
-/** How much memory a rank needs, from the configuration alone. Working memory is an estimate. */
+/** A rank's memory follows from the configuration alone. Working memory is an estimate. */
 
 import { deltaChannels, TAPS } from "../architectures/qwen35.js";
 import type { ModelConfig } from "../architectures/registry.js";
 import { elementsPerRank, modelTensors } from "../architectures/shapes.js";
+import type { OpSet } from "../options/names.js";
 import { GIB, sum } from "../support/units.js";
-import type { Dtype, OpSet, SchedulerOptions } from "./addons.js";
+import type { Dtype, SchedulerOptions } from "./addons.js";
 import { BYTES_PER_VALUE, type StoredType } from "./checkpoint/stored-tensor.js";
 
 export interface Workload {
   config: ModelConfig;
   dtype: Dtype;
-  /** The checkpoint's. */
   storedType: StoredType;
-  /** The tensors that are held in `dtype` even if the others stay bfloat16. */
+  /** These tensors are held in `dtype` even if the others stay bfloat16. */
   widened?: ReadonlySet<string>;
   ops: OpSet;
-  /** The tokens of the largest screenshot. */
   imageTokens: number;
-  /** The most tokens of text in one prompt. */
   textTokens: number;
   batchTokens: number;
   newTokens: number;
-  /** For each question, where that is known. More are never refused: they take turns. */
+  /** Each question has so many, where that is known. More are never refused: they take turns. */
   answers?: number;
-  /** The most prefixes that stay in the cache for later questions. */
+  /** At most this many prefixes stay in the cache for later questions. */
   keptPrefixes?: number;
 }
 
 export interface RankMemory {
   weights: number;
-  /** The least that runs the largest screenshot. */
+  /** The largest screenshot needs at least this much. */
   cache: number;
   /** Activations, and on a GPU the libraries' own memory. */
   working: number;
 }
 
-// As in native/scheduler/scheduler.h.
+// native/scheduler/scheduler.h has the same limit.
 export const MOST_SEQUENCES = 256;
-// Slots for recurrent states, as in native/scheduler/step_plan.h. A prefix, a question and an answer add one each.
+// native/scheduler/step_plan.h reserves these slots too. A prefix, a question and an answer add one each.
 const RESERVED_STATES = 2;
 const LEAST_STATES = 3;
 /** Where the instructions are not known beforehand, `textTokens` is their limit, which is far more. */
@@ -50,7 +48,7 @@ function packsWeights({ ops }: Workload, onGpu: boolean): boolean {
   return !onGpu && (ops === "fast" || ops === "eager");
 }
 
-/** Of each tensor that a rank holds, by name. */
+/** Returns the name and the bytes of each tensor that a rank holds. */
 function tensorBytes(workload: Workload, ranks: number, onGpu: boolean): [string, number][] {
   const { config, dtype, storedType, widened } = workload;
   const packs = packsWeights(workload, onGpu);
@@ -63,13 +61,13 @@ function tensorBytes(workload: Workload, ranks: number, onGpu: boolean): [string
   ]);
 }
 
-/** The bytes of weights that a rank reads for one further token of one answer. */
+/** Counts the bytes of weights that a rank reads for one further token of one answer. */
 export function decodeWeightBytes(workload: Workload, ranks: number, onGpu: boolean): number {
   const { experts, expertsPerToken } = workload.config.text;
   const tensors = new Map(tensorBytes(workload, ranks, onGpu));
   if (tensors.has("lm_head.weight")) tensors.delete("text.embed_tokens.weight");
-  const shareOf = (name: string): number => (name.includes(".experts.") ? expertsPerToken / experts : 1);
-  return sum([...tensors].map(([name, bytes]) => (name.startsWith("visual.") ? 0 : bytes * shareOf(name))));
+  const weighUse = (name: string): number => (name.includes(".experts.") ? expertsPerToken / experts : 1);
+  return sum([...tensors].map(([name, bytes]) => (name.startsWith("visual.") ? 0 : bytes * weighUse(name))));
 }
 
 function cacheBytesPerToken({ config: { text }, dtype }: Workload, ranks: number): number {
@@ -77,7 +75,7 @@ function cacheBytesPerToken({ config: { text }, dtype }: Workload, ranks: number
   return 2 * layers * Math.max(1, text.keyValueHeads / ranks) * text.headSize * BYTES_PER_VALUE[dtype];
 }
 
-/** Of one sequence's recurrent state, which is float32, and its convolution's latest inputs. */
+/** One sequence has a recurrent state, which is float32, and its convolution's latest inputs. */
 function stateBytes({ config, dtype }: Workload, ranks: number): number {
   const { deltaNet } = config.text;
   if (!deltaNet) return 0;
@@ -115,7 +113,7 @@ export function rankMemory(workload: Workload, ranks: number, onGpu: boolean): R
   };
 }
 
-/** The size of the cache, given the bytes that are free once the weights are loaded. */
+/** Returns the size of the cache, given the bytes that are free once the weights are loaded. */
 export function cacheSize(
   workload: Workload,
   ranks: number,

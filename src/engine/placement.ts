@@ -11,7 +11,7 @@ import { hasNvidiaDriver } from "./setup/driver.js";
 
 export type DeviceChoice = "auto" | "cpu" | "cuda";
 
-/** The GPUs in CUDA's order, of which at least one can be opened. None means the CPU. */
+/** Returns the GPUs in CUDA's order, of which at least one can be opened. None means the CPU. */
 export async function findGpus(installation: Installation, device: DeviceChoice, notify: Notify): Promise<Gpu[]> {
   if (device === "cpu") return [];
   const { hasCuda, root } = installation.libtorch;
@@ -38,14 +38,14 @@ export async function findGpus(installation: Installation, device: DeviceChoice,
   return [];
 }
 
-/** For each rank. Beside a GPU they only load weights, and the cores are wanted for decoding images. */
+/** Beside a GPU, a rank's threads only load weights, and the cores are wanted for decoding images. */
 export function defaultThreads(ranks: number, onGpu: boolean): number {
   const share = Math.max(1, Math.floor(usableCores() / ranks));
   return onGpu ? Math.min(share, 8) : share;
 }
 
-/** What a model must have room for, given the largest prompt and the user's settings. */
-export function workloadOf(
+/** Returns what a model must have room for, given the largest prompt and the user's settings. */
+export function buildWorkload(
   { pixels, ...given }: Pick<Workload, "config" | "storedType" | "widened" | "ops" | "textTokens"> & { pixels: number },
   settings: {
     dtype: Dtype | "auto";

@@ -1,34 +1,35 @@
 import { imageFactor } from "../architectures/registry.js";
 import { closedError, GelatoError } from "../support/errors.js";
-import { Holds } from "../support/holds.js";
+import { RefCountedMap } from "../support/holds.js";
 import { orAborted, untilAborted } from "../support/stopping.js";
 import type { Notify } from "../support/watcher.js";
 import type { ModelFiles } from "./addons.js";
-import { type Asked, type Completion, failJob, type Job, type Picture, pictureKey } from "./job.js";
+import { failJob, type Job, type QuestionResult, type ScreenshotView, type TokenizedQuestion, viewKey } from "./job.js";
 import type { RankReport, RankUsage, Replica, ReplicaPlan } from "./replica.js";
 import { Supervisor } from "./supervisor.js";
 
 /** A screenshot that is running at this many failures is taken for their cause. */
 const MOST_STRIKES = 3;
 
-/** What becomes of the questions that a crashed replica held. It restarts either way. */
+/** This decides the fate of the questions that a crashed replica held. It restarts either way. */
 export type CrashPolicy = "retry" | "reject";
 
-/** A rank of a replica. */
-interface Place {
+interface ReplicaRank {
   replica: Replica;
   rank: number;
 }
 
-/** One queue of screenshots, and the replicas that pull from it. Every question is settled exactly once. */
+/** Replicas pull from one queue of screenshots. Every question is settled exactly once. */
 export class Pool {
   private supervisors: Supervisor[] = [];
   private closure: GelatoError | undefined;
   private readonly queue: Job[] = [];
-  /** The jobs that a new question may still join, by picture. */
+  /** A new question may still join these jobs, which are keyed by view. */
   private readonly joinable = new Map<string, Job>();
-  /** Where each held screenshot is decoded. All its views go there. */
-  private readonly homes = new Holds<Place>((imageKey, { replica, rank }) => replica.release(imageKey, rank));
+  /** Each held screenshot is decoded on one rank. All its views go there. */
+  private readonly homes = new RefCountedMap<ReplicaRank>((imageKey, { replica, rank }) =>
+    replica.release(imageKey, rank),
+  );
   private readonly waitingForRoom: (() => void)[] = [];
   private nextId = 0;
   private dispatchDue = false;
@@ -56,11 +57,11 @@ export class Pool {
     return this.homes.hold(imageKey);
   }
 
-  /** Questions on one picture that are asked together share its work. */
-  protected ask(picture: Picture, asked: Asked, signal?: AbortSignal): Promise<Completion> {
+  /** Questions on one view that are asked together share its work. */
+  protected ask(view: ScreenshotView, asked: TokenizedQuestion, signal?: AbortSignal): Promise<QuestionResult> {
     return orAborted(signal, async () => {
       for (;;) {
-        const completion = await this.askOnce(picture, asked, signal);
+        const completion = await this.askOnce(view, asked, signal);
         if (completion) return completion;
       }
     });
@@ -74,17 +75,17 @@ export class Pool {
     });
   }
 
-  /** Why nothing more can run, once that is so. */
+  /** Returns why nothing more can run, once that is so. */
   get ending(): GelatoError | undefined {
     return this.closure ?? (this.supervisors.every(({ ending }) => ending) ? this.supervisors[0]?.ending : undefined);
   }
 
-  /** What each replica runs with now, after any fallback. */
+  /** Returns what each replica runs with now, after any fallback. */
   protected get plans(): ReplicaPlan[] {
     return this.supervisors.map(({ plan }) => plan);
   }
 
-  /** For each rank. The replicas must be idle. */
+  /** Measures each rank. The replicas must be idle. */
   async measure(): Promise<RankUsage[]> {
     return (await Promise.all(this.replicas().map((replica) => replica.measure()))).flat();
   }
@@ -103,10 +104,14 @@ export class Pool {
     return this.supervisors.flatMap(({ active }) => active ?? []);
   }
 
-  private async askOnce(picture: Picture, asked: Asked, signal?: AbortSignal): Promise<Completion | undefined> {
-    const job = this.jobFor(picture);
+  private async askOnce(
+    view: ScreenshotView,
+    asked: TokenizedQuestion,
+    signal?: AbortSignal,
+  ): Promise<QuestionResult | undefined> {
+    const job = this.jobFor(view);
     const id = this.nextId++;
-    const answered = new Promise<Completion | undefined>((resolve, reject) => {
+    const answered = new Promise<QuestionResult | undefined>((resolve, reject) => {
       job.questions.set(id, { ...asked, headKey: asked.head.join(), resolve, reject });
     });
     this.dispatchSoon();
@@ -117,16 +122,16 @@ export class Pool {
     }
   }
 
-  private jobFor(picture: Picture): Job {
-    const { width, height } = picture.resized;
-    const key = pictureKey(picture);
+  private jobFor(view: ScreenshotView): Job {
+    const { width, height } = view.resized;
+    const key = viewKey(view);
     const open = this.joinable.get(key);
     if (open && !open.begun) return open;
     const imageTokens = (width * height) / imageFactor(this.model.config) ** 2;
-    const job: Job = { id: this.nextId++, picture, imageTokens, questions: new Map(), begun: false, strikes: 0 };
+    const job: Job = { id: this.nextId++, view, imageTokens, questions: new Map(), begun: false, strikes: 0 };
     this.joinable.set(key, job);
     // A further pass goes before new screenshots, or all of those would come to be held at once.
-    const firstNew = this.homeOf(job) ? this.queue.findIndex((other) => !this.homeOf(other)) : -1;
+    const firstNew = this.findHome(job) ? this.queue.findIndex((other) => !this.findHome(other)) : -1;
     this.queue.splice(firstNew < 0 ? this.queue.length : firstNew, 0, job);
     return job;
   }
@@ -180,7 +185,7 @@ export class Pool {
       }
       const withPrefix = this.placeWithPrefix(job);
       job.cached = withPrefix !== undefined;
-      const home = withPrefix ?? this.homeOf(job);
+      const home = withPrefix ?? this.findHome(job);
       const place = home ? (isWilling(home.replica, home.rank) ? home : undefined) : this.placeFor(job.strikes > 0);
       if (place) this.give(...(this.queue.splice(passedOver, 1) as [Job]), place);
       else if (home) passedOver += 1;
@@ -192,26 +197,26 @@ export class Pool {
     }
   }
 
-  private give(job: Job, place: Place): void {
-    const { imageKey } = job.picture;
+  private give(job: Job, place: ReplicaRank): void {
+    const { imageKey } = job.view;
     const holds = job.strikes === 0 && !job.cached && this.homes.isHeld(imageKey);
     if (holds) this.homes.set(imageKey, place);
     place.replica.take(job, place.rank, holds);
   }
 
   /** A job that was running at a failure has none, since it goes wherever it can be alone. */
-  private homeOf({ picture, strikes }: Job): Place | undefined {
-    const home = this.homes.get(picture.imageKey);
+  private findHome({ view, strikes }: Job): ReplicaRank | undefined {
+    const home = this.homes.get(view.imageKey);
     return strikes === 0 && home && this.replicas().includes(home.replica) ? home : undefined;
   }
 
-  private placeWithPrefix(job: Job): Place | undefined {
+  private placeWithPrefix(job: Job): ReplicaRank | undefined {
     const replica = job.strikes === 0 ? this.replicas().find(({ prefixes }) => prefixes.covers(job)) : undefined;
     return replica && { replica, rank: replica.idlestRank() };
   }
 
-  /** The least busy. A screenshot that was running at a failure runs alone, so that it cannot harm others again. */
-  private placeFor(suspect: boolean): Place | undefined {
+  /** Chooses the least busy replica. A screenshot that was running at a failure runs alone, to harm no others. */
+  private placeFor(suspect: boolean): ReplicaRank | undefined {
     const [replica] = this.replicas()
       .filter((one) => (suspect ? one.held.length === 0 : isWilling(one)))
       .sort((a, b) => a.waitingTokens - b.waitingTokens);

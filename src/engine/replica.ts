@@ -2,19 +2,20 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { group, least } from "d3-array";
 import pLimit from "p-limit";
 import { imageFactor } from "../architectures/registry.js";
+import type { OpSet } from "../options/names.js";
 import { GelatoError } from "../support/errors.js";
 import { sum } from "../support/units.js";
-import type { LoadReport, Measurements, ModelFiles, OpChoice, OpSet, StepResult } from "./addons.js";
+import type { LoadReport, Measurements, ModelFiles, OpChoice, StepResult } from "./addons.js";
 import type { FeatureCache } from "./features/cache.js";
 import { TowerFeatures } from "./features/tower-features.js";
-import { failJob, type Job, prefixesOf, prefixTokens, promptTokens } from "./job.js";
+import { failJob, groupByPrefix, type Job, prefixTokens, promptTokens } from "./job.js";
 import type { KernelRecord } from "./kernel-record.js";
 import { cacheSize, MOST_SEQUENCES, type Workload } from "./memory.js";
 import { PrefixIndex } from "./prefix-index.js";
 import type { RankCache } from "./ranks/cache.js";
 import type { RankGroup } from "./ranks/group.js";
 import type { RankProcess } from "./ranks/process.js";
-import type { Prepared, RankRequest } from "./ranks/protocol.js";
+import type { PreparedView, RankRequest } from "./ranks/protocol.js";
 import { freeHostBytes } from "./resources.js";
 import type { Installation } from "./setup/build.js";
 
@@ -22,10 +23,10 @@ export interface ReplicaPlan {
   installation: Installation;
   rankCache?: RankCache;
   featureCache?: FeatureCache;
-  /** One per rank. */
+  /** Each rank has one. */
   devices: string[];
   threads: number;
-  /** The rank processes that share this machine's memory. */
+  /** So many rank processes share this machine's memory. */
   localRanks: number;
   workload: Workload;
   stepTimeout: number;
@@ -33,16 +34,16 @@ export interface ReplicaPlan {
   kernels: KernelRecord;
   /** Throws if the files hold other weights than the run's. What it gives changes whenever they are written. */
   checkWeights?(): Promise<string>;
-  onSpan?: (span: Span) => void;
+  onSpan?: (span: TraceSpan) => void;
 }
 
 /** A stretch of a rank's work. Its length is the rank's own measure; its start is by the coordinator's clock. */
-export interface Span {
+export interface TraceSpan {
   name: "decode" | "resize" | "vision" | "decoder";
   rank: number;
   startMs: number;
   ms: number;
-  /** How many a step of the decoder ran. */
+  /** A step of the decoder ran this many. */
   tokens?: number;
 }
 
@@ -62,7 +63,7 @@ const oneATurn = pLimit(1);
 /** A batch that is fuller than this runs as it is, rather than cut the next prefix. */
 const LEAST_FILL = 1 / 8;
 
-interface Held extends Prepared {
+interface PreparedJob extends PreparedView {
   job: Job;
   owner: number;
   visionMs: number;
@@ -73,13 +74,13 @@ export class Replica {
   readonly prefixes = new PrefixIndex();
   private readonly ranks: RankProcess[];
   private features: TowerFeatures | undefined;
-  /** Each with the rank that prepares and encodes its picture. */
+  /** Each job has the rank that prepares and encodes its view. */
   private readonly jobs = new Map<Job, number>();
-  private readonly ready: Held[] = [];
-  /** By question. */
-  private readonly running = new Map<number, Held>();
+  private readonly ready: PreparedJob[] = [];
+  /** The key is a question's id. */
+  private readonly running = new Map<number, PreparedJob>();
   private readonly firstTokenAt = new Map<number, number>();
-  /** The questions that the ranks have, and must forget in the next step. */
+  /** The ranks have these questions, and must forget them in the next step. */
   private readonly aborted: number[] = [];
   private choices: OpChoice[][] = [];
   private backlog = 0;
@@ -108,7 +109,7 @@ export class Replica {
       await oneATurn(() => nextTurn());
       return { ops: this.choices[index] ?? [], ...(await rank.call("load", model, LOAD_SECONDS)) };
     });
-    // Between the two checks, so that the tower that is named is the one that is loaded.
+    // This comes between the two checks, so that the tower that is named is the one that is loaded.
     const [reports] = await Promise.all([Promise.all(loads), this.openFeatures(model, stamp)]);
     if (stamp !== (await this.plan.checkWeights?.()))
       throw new GelatoError("ENGINE_CRASHED", "The weights were written while they were being loaded");
@@ -130,17 +131,17 @@ export class Replica {
     return [...this.jobs.keys()];
   }
 
-  /** Prompt tokens that it has been given and has not run. */
+  /** Returns prompt tokens that it has been given and has not run. */
   get waitingTokens(): number {
     return this.backlog + sum(this.held.filter((job) => !job.begun).map(promptTokens));
   }
 
-  /** Until it has the next step's screenshots in hand, besides this step's: for `rank`, or else for each. */
+  /** It wants work until `rank`, or else each rank, has the next step's screenshots besides this step's. */
   isHungry(rank = this.idlestRank()): boolean {
     return this.waitingFor(rank) < 2 || this.waitingTokens < 2 * this.plan.workload.batchTokens;
   }
 
-  /** The rank with the fewest pictures to encode. Among equals, they take turns. */
+  /** Returns the rank with the fewest views to encode. Among equals, they take turns. */
   idlestRank(): number {
     const inTurn = this.ranks.map((_, index) => (this.nextOwner + index) % this.ranks.length);
     return least(inTurn, (rank: number) => this.waitingFor(rank)) as number;
@@ -156,7 +157,7 @@ export class Replica {
     }
     const [keepBytes, lookup] = [this.plan.rankCache?.imageBytes ?? 0, this.features?.lookupFor(job)];
     this.ranks[owner]
-      ?.call("prepare", { id: job.id, picture: job.picture, hold, keepBytes, lookup }, this.plan.stepTimeout)
+      ?.call("prepare", { id: job.id, view: job.view, hold, keepBytes, lookup }, this.plan.stepTimeout)
       .then(
         (preparation) => {
           const { decodeMs, resizeMs } = preparation;
@@ -222,11 +223,11 @@ export class Replica {
     const { featureCache, installation, devices, ops, workload, stepTimeout } = this.plan;
     if (!featureCache || stamp === undefined) return;
     const arithmetic = [installation.engineAddon, devices[0] === "cpu" ? "cpu" : "cuda", ops, workload.dtype];
-    const tower = await featureCache.towerOf(model, stamp, arithmetic);
+    const tower = await featureCache.identifyTower(model, stamp, arithmetic);
     this.features = new TowerFeatures(featureCache, tower, workload, stepTimeout);
   }
 
-  private enqueue(held: Held): void {
+  private enqueue(held: PreparedJob): void {
     this.ready.push(held);
     this.keepStepping().catch((error) => this.fail(error));
   }
@@ -256,7 +257,7 @@ export class Replica {
     while (!this.over && (this.running.size > 0 || this.ready.length > 0 || this.aborted.length > 0)) {
       const aborted = this.aborted.splice(0);
       const admitted = this.admit();
-      const screenshots = admitted.map((held) => this.requestOf(held));
+      const screenshots = admitted.map((held) => this.buildRequest(held));
       const startMs = performance.now();
       const step = Promise.all(
         this.ranks.map((rank) => rank.call("step", { aborted, screenshots }, this.plan.stepTimeout)),
@@ -277,9 +278,9 @@ export class Replica {
     this.stepping = false;
   }
 
-  /** Enough to fill the batch, and then on to a screenshot for every rank, since they encode side by side. */
-  private admit(): Held[] {
-    const admitted: Held[] = [];
+  /** Fills the batch, and then goes on to a screenshot for every rank, since they encode side by side. */
+  private admit(): PreparedJob[] {
+    const admitted: PreparedJob[] = [];
     const countFor = (rank: number): number => admitted.filter(({ owner }) => owner === rank).length;
     for (;;) {
       const most = Math.max(...this.ranks.map((_, rank) => countFor(rank)));
@@ -296,7 +297,7 @@ export class Replica {
   }
 
   /** On a GPU, only a prefix that starts and ends in one step runs wholly in cuDNN's attention. */
-  private hasRoomFor(next: Held | undefined): boolean {
+  private hasRoomFor(next: PreparedJob | undefined): boolean {
     const { devices, ops, workload } = this.plan;
     const keepsWhole = devices[0] === "cpu" ? ops === "rehearsal" : ops !== "plain";
     if (!next || !keepsWhole || this.backlog < LEAST_FILL * workload.batchTokens) {
@@ -304,25 +305,25 @@ export class Replica {
     }
     const answersTo = (id: number): number => this.running.get(id)?.job.questions.get(id)?.sampling?.seeds.length ?? 1;
     const answering = Math.min(MOST_SEQUENCES, sum([...this.firstTokenAt.keys()].map(answersTo)));
-    return this.backlog + answering + prefixTokens(next.job, prefixesOf(next.job)[0]?.head) <= workload.batchTokens;
+    return this.backlog + answering + prefixTokens(next.job, groupByPrefix(next.job)[0]?.head) <= workload.batchTokens;
   }
 
-  private requestOf(held: Held): RankRequest {
+  private buildRequest(held: PreparedJob): RankRequest {
     const { job, owner } = held;
-    const { width, height } = job.picture.resized;
+    const { width, height } = job.view.resized;
     const factor = imageFactor(this.plan.workload.config);
     return {
       id: job.id,
       rows: height / factor,
       columns: width / factor,
-      prefixes: prefixesOf(job).map((prefix) => ({ ...prefix, key: this.prefixes.keyOf(job, prefix.head) })),
+      prefixes: groupByPrefix(job).map((prefix) => ({ ...prefix, key: this.prefixes.assignKey(job, prefix.head) })),
       cached: job.cached,
       owner,
       keptBytes: this.features?.bytesToKeep(job, held),
     };
   }
 
-  private collect(admitted: Held[], results: StepResult[]): void {
+  private collect(admitted: PreparedJob[], results: StepResult[]): void {
     admitted.forEach((held, index) => {
       held.visionMs = results[held.owner]?.visionMs[index] ?? 0;
     });
@@ -347,7 +348,7 @@ export class Replica {
     this.listener.advanced(answers.length);
   }
 
-  private trace(rank: number, from: number, stretches: Omit<Span, "rank" | "startMs">[]): void {
+  private trace(rank: number, from: number, stretches: Omit<TraceSpan, "rank" | "startMs">[]): void {
     let startMs = from;
     for (const stretch of stretches) {
       if (stretch.ms > 0) this.plan.onSpan?.({ ...stretch, rank, startMs });

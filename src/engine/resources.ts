@@ -1,4 +1,4 @@
-/** The processors and memory that this process may use, within the limits of a container or a Slurm job. */
+/** A container or a Slurm job may limit the processors and memory that this process can use. */
 import { availableParallelism, freemem } from "node:os";
 import { cgroupCpuQuota, cgroupFreeBytes } from "./cgroups.js";
 

@@ -1,7 +1,8 @@
+import type { OpSet } from "../options/names.js";
 import { closedError, GelatoError } from "../support/errors.js";
 import { finding } from "../support/findings.js";
 import type { Notify } from "../support/watcher.js";
-import type { ModelFiles, OpSet } from "./addons.js";
+import type { ModelFiles } from "./addons.js";
 import type { Job } from "./job.js";
 import { RankGroup } from "./ranks/group.js";
 import { type RankReport, Replica, type ReplicaPlan } from "./replica.js";
@@ -20,15 +21,15 @@ export interface SupervisorListener {
 
 /** Keeps a replica running on its devices, restarting it a bounded number of times. */
 export class Supervisor {
-  /** Set while it can take work. */
+  /** This is set while it can take work. */
   active: Replica | undefined;
-  /** Set once it has given up or been closed. */
+  /** This is set once it has given up or been closed. */
   ending: GelatoError | undefined;
   private latest: Replica | undefined;
   private failures = 0;
 
   constructor(
-    /** As it is now, after any fallback. */
+    /** A fallback changes it. */
     public plan: ReplicaPlan,
     private readonly model: ModelFiles,
     private readonly listener: SupervisorListener,

@@ -1,52 +1,52 @@
 import type { Backend } from "../backends/backend.js";
-import type { Sample } from "../datasets/sample.js";
 import type { AnswerRules } from "../grounding/answers.js";
 import type { SamplingSettings } from "../grounding/sampling.js";
-import type { Screen, Task } from "../inputs/screens.js";
 import { type Answerer, askPasses } from "../methods/passes.js";
+import { failSample, judgeSample, type Outcome } from "../runs/judging/results.js";
 import { type ErrorCode, GelatoError } from "../support/errors.js";
-import { failureOf, type Outcome, resultOf } from "./results.js";
+import type { QueuedScreenshot, Task } from "./screenshots.js";
 
-/** The next screen to work on, or undefined when there are no more. */
-export type ScreenSource = () => Promise<Screen | undefined> | Screen | undefined;
+/** Gives the next screenshot to work on, or undefined when there are no more. */
+export type ScreenshotSource = () => Promise<QueuedScreenshot | undefined> | QueuedScreenshot | undefined;
 export type Recorder = (benchmark: number, outcome: Outcome) => void;
 
-/** No fault of the sample that meets them. */
+/** These errors are no fault of the sample that meets them. */
 const STOPS_RUN: readonly ErrorCode[] = ["ABORTED", "ENDPOINT_UNUSABLE"];
 
-/** Of one screenshot's samples, so that thousands of them do not wait in memory at once. */
+/** A screenshot's samples are asked so many at a time, so that thousands do not wait in memory. */
 const MOST_TOGETHER = 256;
 
-export function inOrder(screens: readonly Screen[]): ScreenSource {
+export function inOrder(screenshots: readonly QueuedScreenshot[]): ScreenshotSource {
   let next = 0;
-  return () => screens[next++];
+  return () => screenshots[next++];
 }
 
 /**
- * Takes a screen whenever the model has room, and records each of its samples as it ends. It stops taking screens if
+ * Takes a screenshot whenever the model has room, and records each of its samples as it ends. It stops taking screenshots if
  * the model has given up. If the source or the recorder throws, or the model is closed, it rejects.
  */
-export async function answerScreens(
+export async function answerScreenshots(
   backend: Backend,
-  source: ScreenSource,
+  source: ScreenshotSource,
   rules: AnswerRules & SamplingSettings,
   record: Recorder,
-  /** What stands in for `backend` on a sample. */
-  answererOf: (sample: Sample) => Answerer = () => backend,
+  /** Its result stands in for `backend` on that sample. */
+  answererFor: (task: Task) => Answerer = () => backend,
 ): Promise<void> {
-  const outcomeOf = async (screen: Screen, { sample }: Task): Promise<Outcome> => {
+  const ask = async (screenshot: QueuedScreenshot, task: Task): Promise<Outcome> => {
+    const { sample } = task;
     try {
-      screen.checkImage?.();
+      screenshot.checkImage?.();
       const { instruction, prompt } = sample;
-      const passes = await askPasses(answererOf(sample), screen, { instruction, prompt }, rules, {
+      const passes = await askPasses(answererFor(task), screenshot, { instruction, prompt }, rules, {
         settings: rules,
         id: sample.id,
       });
-      screen.checkImage?.();
-      return { result: resultOf(sample, passes, rules) };
+      screenshot.checkImage?.();
+      return { result: judgeSample(sample, passes, rules) };
     } catch (error) {
       if (!(error instanceof GelatoError) || STOPS_RUN.includes(error.code)) throw error;
-      return { failure: failureOf(sample, error.message) };
+      return { failure: failSample(sample, error.message) };
     }
   };
   const underWay = new Set<Promise<void>>();
@@ -57,12 +57,12 @@ export async function answerScreens(
   };
   try {
     for (await backend.room(); !backend.ending; await backend.room()) {
-      const screen = await source();
-      if (!screen) break;
-      for (const [index, task] of screen.tasks.entries()) {
+      const screenshot = await source();
+      if (!screenshot) break;
+      for (const [index, task] of screenshot.tasks.entries()) {
         if (index > 0 && index % MOST_TOGETHER === 0) await backend.room();
-        const work: Promise<void> = outcomeOf(screen, task)
-          .then((outcome) => void (errors.length === 0 && record(task.selection, outcome)))
+        const work: Promise<void> = ask(screenshot, task)
+          .then((outcome) => void (errors.length === 0 && record(task.benchmark, outcome)))
           .catch(stop)
           .finally(() => underWay.delete(work));
         underWay.add(work);

@@ -1,10 +1,10 @@
+import type { Table } from "../analysis/table.js";
+import type { Outcome } from "../runs/judging/results.js";
 import type { StoredLog } from "../runs/log-file.js";
-import type { Table } from "../runs/table.js";
 import { checkOptionsObject } from "../support/arguments.js";
 import { type Finding, findingText } from "../support/findings.js";
 import { orAborted } from "../support/stopping.js";
 import type { DownloadProgress, Watcher } from "../support/watcher.js";
-import type { Outcome } from "./results.js";
 
 export type SampleEvent = { type: "sample"; benchmark: string } & Outcome;
 
@@ -24,24 +24,24 @@ export type RunEvent =
   | { type: "table"; table: Table };
 
 export interface Hooks {
-  /** Told of progress. Without it, nothing is reported anywhere. */
+  /** It is told of progress. Without it, nothing is reported anywhere. */
   onEvent?: (event: RunEvent) => void;
-  /** Stops the work, which then rejects with the code ABORTED. */
+  /** It stops the work, which then rejects with the code ABORTED. */
   signal?: AbortSignal;
 }
 
 export type RunWatcher = Watcher & Required<Pick<Hooks, "onEvent">>;
 
-function noticeOf(notice: string | Finding): RunEvent {
+function toNoticeEvent(notice: string | Finding): RunEvent {
   if (typeof notice === "string") return { type: "notice", message: notice };
   return { type: "notice", message: findingText(notice), finding: notice };
 }
 
-export function watcherOf({ onEvent = () => {}, signal }: Hooks): RunWatcher {
+export function makeWatcher({ onEvent = () => {}, signal }: Hooks): RunWatcher {
   return {
     onEvent,
     signal,
-    notify: (notice) => onEvent(noticeOf(notice)),
+    notify: (notice) => onEvent(toNoticeEvent(notice)),
     onDownload: (progress) => onEvent({ type: "download", ...progress }),
   };
 }
@@ -53,5 +53,5 @@ export async function withHooks<Options extends Hooks, Result>(
 ): Promise<Result> {
   checkOptionsObject(options);
   const { onEvent, signal, ...given } = options;
-  return orAborted(signal, () => work(given, watcherOf({ onEvent, signal })));
+  return orAborted(signal, () => work(given, makeWatcher({ onEvent, signal })));
 }

@@ -1,90 +1,94 @@
 import { groups } from "d3-array";
-import type { Checksums } from "../inputs/checksums.js";
-import { screensOf, type Window } from "../inputs/later-rows.js";
-import type { OnFault, Screen, Task } from "../inputs/screens.js";
-import type { SampleResult } from "../runs/log.js";
-import type { Tally } from "../scoring/breakdowns.js";
-import { idOf, Ledger } from "./ledger.js";
-import { failureOf, type Outcome } from "./results.js";
-import type { Resumed } from "./resume.js";
+import { pinWindow } from "../datasets/images/checksums.js";
+import type { CheckedWindow } from "../datasets/images/screenshots.js";
+import type { BadRow, Sample } from "../datasets/sample.js";
+import type { Outcome } from "../runs/judging/results.js";
+import type { FailedSample, SampleResult } from "../runs/log.js";
+import type { ResultStore } from "../runs/result-store.js";
+import { type Asked, describeAsked, type Resumption } from "./resume.js";
 import type { Run } from "./run-parts.js";
+import { fitScreenshots, ImagesFingerprint, largestFirst, type QueuedScreenshot, type Task } from "./screenshots.js";
 
-interface Waiting {
-  screen: Screen;
-  task: Task;
-  checksum: string | undefined;
+/** A sample that has been read and has no result. It is waiting for its turn, unless it has a `failure`. */
+type Unfinished =
+  | { failure: FailedSample; asked?: Asked }
+  | { failure?: undefined; asked: Asked; task: Task; screenshot: Omit<QueuedScreenshot, "tasks"> };
+
+/** A benchmark's log needs these, besides its results. */
+export interface BenchmarkProgress {
+  /** The latest window has the coverage, the hash and the findings of all rows so far. */
+  window: Pick<CheckedWindow, "coverage" | "sha256" | "findings" | "isLast">;
+  images: ImagesFingerprint;
+  tagged: Pick<Sample, "id" | "tags">[];
+  unfinished: Map<string, Unfinished>;
 }
 
-/** Keeps a run's outcomes as they come, in its ledgers and its journal, and knows which samples are still to run. */
+/** Puts a run's results in its store as they come, and knows which samples are still to run. */
 export class OutcomeTracker {
-  readonly ledgers: Ledger[];
-  /** Of the results so far, with all that a resumed journal holds. */
-  readonly tally: Tally;
-  /** For each benchmark, by id: the samples that have been read and have not ended. */
-  private readonly waiting: Map<string, Waiting>[];
-  /** The messages of the findings that it has written. */
+  readonly benchmarks: BenchmarkProgress[];
+  /** The journal has the findings with these messages. */
   private readonly journaled = new Set<string>();
   private isClosed = false;
 
   constructor(
     private readonly run: Run,
-    private readonly resumed?: Resumed,
+    private readonly store: ResultStore,
+    private readonly resumption?: Resumption,
   ) {
-    const { selections, screens, checksums } = run.plan;
-    this.ledgers = selections.map((one) => new Ledger(one, run.leavesOnDisk?.(one) ? resumed?.journal : undefined));
-    this.tally = { correct: 0, total: 0, ...resumed?.kept };
-    this.waiting = selections.map(() => new Map());
-    for (const { benchmark, result } of resumed?.earlier ?? []) this.ledgers[benchmark]?.set({ result });
-    this.expect(screens, checksums);
+    this.benchmarks = run.plan.inputs.map(({ first }) => ({
+      window: first,
+      images: new ImagesFingerprint(),
+      tagged: [],
+      unfinished: new Map(),
+    }));
   }
 
+  /** A result is final, while a failure gives way to a result from another try. */
   readonly record = (benchmark: number, outcome: Outcome): void => {
-    if (this.isClosed || !this.ledgers[benchmark]?.wants(outcome)) return;
-    const [id, waiting] = [idOf(outcome), this.waiting[benchmark]];
-    const start = "result" in outcome ? this.append(benchmark, outcome.result, waiting?.get(id)?.checksum) : undefined;
-    this.keep(benchmark, outcome, start);
-    waiting?.delete(id);
-    if ("result" in outcome) {
-      this.tally.total += 1;
-      this.tally.correct += Number(outcome.result.is_correct);
-    }
-    this.run.onEvent({
-      type: "sample",
-      benchmark: this.run.plan.selections[benchmark]?.benchmark.name ?? "",
-      ...outcome,
-    });
+    const { unfinished } = this.benchmarks[benchmark] as BenchmarkProgress;
+    const { id } = "result" in outcome ? outcome.result : outcome.failure;
+    const before = unfinished.get(id);
+    if (this.isClosed || !before || (before.failure && "failure" in outcome)) return;
+    if ("failure" in outcome) this.fail(benchmark, outcome.failure, before.asked);
+    else this.finish(benchmark, outcome.result, before.asked);
   };
 
-  /** Takes in the next rows of a streamed benchmark, and gives the screens of those that are to run. */
-  async open(window: Window): Promise<Screen[]> {
-    const { selection, samples, faults } = window;
-    this.ledgers[selection]?.extend(window);
-    for (const { id, place, message } of faults)
-      this.record(selection, { failure: { id, img_filename: "", instruction: "", cause: `${place}: ${message}` } });
-    const onFault: OnFault = ({ tasks }, { message }) => {
-      for (const { sample } of tasks)
-        this.record(selection, { failure: failureOf(sample, `${sample.place}: ${message}`) });
-    };
-    const { screens, checksums } = await screensOf(
-      samples.map((sample) => ({ selection, sample })),
-      {
-        factory: this.run.plan.factory,
-        settings: this.run.settings,
-        onFault,
-        plausibility: this.run.plan.selections[selection]?.plausibility,
-        isOpen: (...row) => !this.restore(...row),
-      },
-    );
-    this.expect(screens, checksums);
-    return screens;
+  /** Takes in a round's windows, and gives the screenshots of those samples that are to run. */
+  async open(round: readonly { benchmark: number; window: CheckedWindow }[]): Promise<QueuedScreenshot[]> {
+    const { plan, settings, findings, signal } = this.run;
+    const opened: Unfinished[] = [];
+    for (const { benchmark, window: checked } of round) {
+      const window = await pinWindow(checked, signal);
+      if (this.isClosed) return [];
+      const progress = this.benchmarks[benchmark] as BenchmarkProgress;
+      const { fitted, badRows } = fitScreenshots(window.screenshots, plan.factory, settings);
+      const screenshots = new Map(fitted.flatMap((one) => one.samples.map((sample) => [sample, one])));
+      for (const row of [...window.badRows, ...badRows].sort(byRow)) this.fail(benchmark, describeBadRow(row));
+      for (const sample of window.samples) {
+        const screenshot = screenshots.get(sample);
+        if (!screenshot) continue;
+        const waiting = { task: { benchmark, sample }, asked: describeAsked(sample, screenshot.checksum), screenshot };
+        this.store.enlist(sample.id, benchmark);
+        if (this.resumption?.restore(waiting.task, waiting.asked)) continue;
+        progress.unfinished.set(sample.id, waiting);
+        opened.push(waiting);
+      }
+      progress.window = window;
+      progress.images.add(window);
+      for (const { id, tags } of [...window.samples, ...window.skipped])
+        if (tags.length > 0) progress.tagged.push({ id, tags });
+      if (window.isLast) window.findings.forEach(findings.notify);
+    }
+    return queue(opened);
   }
 
-  /** The screens that have been read, with only those of their tasks that have not ended. */
-  remaining(): Screen[] {
-    const waiting = this.waiting.flatMap((byId) => [...byId.values()]);
-    return groups(waiting, ({ screen }) => screen)
-      .map(([screen, some]) => ({ ...screen, tasks: some.map(({ task }) => task) }))
-      .sort((a, b) => b.resized.width * b.resized.height - a.resized.width * a.resized.height);
+  /** Gives the screenshots that have been read, with those of their samples that have not ended. */
+  remaining(): QueuedScreenshot[] {
+    return queue(this.benchmarks.flatMap(({ unfinished }) => [...unfinished.values()]));
+  }
+
+  get hasUnreadRows(): boolean {
+    return this.benchmarks.some(({ window }) => !window.isLast);
   }
 
   /** Other nodes may report after this one has stopped, and rows may still be on their way. */
@@ -92,35 +96,39 @@ export class OutcomeTracker {
     this.isClosed = true;
   }
 
-  private expect(screens: readonly Screen[], checksums: Checksums): void {
-    for (const screen of screens) {
-      for (const task of screen.tasks) {
-        const { selection, sample } = task;
-        if (this.ledgers[selection]?.hasEnded(sample.id)) continue;
-        this.waiting[selection]?.set(sample.id, { screen, task, checksum: checksums.get(sample) });
-      }
-    }
+  private finish(benchmark: number, result: SampleResult, asked?: Asked): void {
+    const findings = this.run.findings.all.filter(({ message }) => !this.journaled.has(message));
+    for (const { message } of findings) this.journaled.add(message);
+    const kept = this.store.append({ benchmark, result, ...asked, ...(findings.length > 0 && { findings }) });
+    this.benchmarks[benchmark]?.unfinished.delete(result.id);
+    this.tell(benchmark, { result: kept });
   }
 
-  /** Whether the journal has a result for this later row. */
-  private restore(task: Task, checksum: string): boolean {
-    const stored = this.isClosed ? undefined : this.resumed?.later(task, checksum);
-    if (!stored) return false;
-    const { result, start = this.append(task.selection, result, checksum) } = stored;
-    this.keep(task.selection, { result }, start);
-    return true;
+  private fail(benchmark: number, failure: FailedSample, asked?: Asked): void {
+    this.benchmarks[benchmark]?.unfinished.set(failure.id, { failure, asked });
+    this.tell(benchmark, { failure });
   }
 
-  private append(benchmark: number, result: SampleResult, image_checksum: string | undefined): number | undefined {
-    const fresh = this.run.findings.all.filter(({ message }) => !this.journaled.has(message));
-    for (const { message } of fresh) this.journaled.add(message);
-    const findings = fresh.length > 0 ? fresh : undefined;
-    return this.resumed?.journal.append({ benchmark, result, image_checksum, findings });
+  private tell(benchmark: number, outcome: Outcome): void {
+    this.run.onEvent({ type: "sample", benchmark: this.run.plan.inputs[benchmark]?.benchmark.name ?? "", ...outcome });
   }
+}
 
-  private keep(benchmark: number, outcome: Outcome, start: number | undefined): void {
-    const ledger = this.ledgers[benchmark];
-    if ("result" in outcome && !ledger?.isOnDisk) this.run.history?.spill.keep(outcome.result);
-    ledger?.set(outcome, start);
-  }
+function byRow(a: BadRow, b: BadRow): number {
+  return (a.row?.number ?? 0) - (b.row?.number ?? 0);
+}
+
+function describeBadRow({ id, place, message, question }: BadRow): FailedSample {
+  const { imagePath = "", instruction = "" } = question ?? {};
+  return { id, img_filename: imagePath, instruction, cause: `${place}: ${message}` };
+}
+
+/** Benchmarks that ask about one screenshot share its place in the queue. */
+function queue(samples: readonly Unfinished[]): QueuedScreenshot[] {
+  const waiting = samples.filter((sample) => !sample.failure);
+  const screenshots = groups(waiting, ({ screenshot }) => screenshot.imageKey).map(([, some]) => ({
+    ...(some[0] as (typeof waiting)[number]).screenshot,
+    tasks: some.map(({ task }) => task),
+  }));
+  return largestFirst(screenshots);
 }

@@ -9,35 +9,34 @@ export interface Region extends Size {
   top: number;
 }
 
-/** Along one axis. */
 export type Span = [start: number, length: number];
 
-export function regionOf([left, width]: Span, [top, height]: Span): Region {
+export function joinSpans([left, width]: Span, [top, height]: Span): Region {
   return { left, top, width, height };
 }
 
 export type Point = [x: number, y: number];
 export type Box = [left: number, top: number, right: number, bottom: number];
 
-/** What an instruction refers to, in the screenshot's own pixels. A refusal target is absent from the screen. */
+/** A target is in the screenshot's own pixels. That of a refusal is absent from the screenshot. */
 export type Target = { kind: "box"; box: Box } | { kind: "polygon"; corners: Point[] } | { kind: "refusal" };
 
-/** What a response says, in the screenshot's own pixels. */
+/** A prediction is in the screenshot's own pixels. */
 export type Prediction = { kind: "click"; point: Point } | { kind: "refusal" } | { kind: "unreadable" };
 
-/** From x, y, x, y. */
-export function cornersOf(flat: readonly number[]): Point[] {
+/** Makes points of x, y, x, y. */
+export function pairUp(flat: readonly number[]): Point[] {
   return flat.flatMap((x, index): Point[] => (index % 2 ? [] : [[x, flat[index + 1] as number]]));
 }
 
-/** The corners of a box or polygon, in turn. None where the target is absent. */
-export function outlineOf(target: Target): Point[] {
+/** Returns the corners of a box or polygon, in turn. None where the target is absent. */
+export function listCorners(target: Target): Point[] {
   if (target.kind !== "box") return target.kind === "polygon" ? target.corners : [];
   const [left, top, right, bottom] = target.box;
-  return cornersOf([left, top, right, top, right, bottom, left, bottom]);
+  return pairUp([left, top, right, top, right, bottom, left, bottom]);
 }
 
-export function boundsOf(corners: readonly Point[]): Box {
+export function findBounds(corners: readonly Point[]): Box {
   const [xs, ys] = [corners.map(([x]) => x), corners.map(([, y]) => y)];
   return [Math.min(...xs), Math.min(...ys), Math.max(...xs), Math.max(...ys)];
 }
@@ -54,7 +53,7 @@ export function contains(target: Target, [x, y]: Point): boolean {
   return left <= x && x <= right && top <= y && y <= bottom;
 }
 
-/** Even-odd ray casting, towards the right. */
+/** Casts a ray towards the right, by the even-odd rule. */
 function crossesOddly(corners: readonly Point[], x: number, y: number): boolean {
   const crossed = corners.filter(([fromX, fromY], index) => {
     const [toX, toY] = corners.at(index - 1) as Point;
@@ -63,7 +62,7 @@ function crossesOddly(corners: readonly Point[], x: number, y: number): boolean 
   return crossed.length % 2 === 1;
 }
 
-export function sizeOf([width, height]: readonly [number, number]): Size {
+export function toSize([width, height]: readonly [number, number]): Size {
   return { width, height };
 }
 

@@ -1,7 +1,7 @@
 import type { Point, Prediction, Size } from "../geometry/shapes.js";
-import { type AnswerFormat, type Reading, readResponse } from "./answer-formats.js";
+import { type AnswerFormat, type ParsedAnswer, readResponse } from "./answer-formats.js";
 import { type Axes, inOrder } from "./axes.js";
-import { type CoordinateOptions, coordinatesOf, toPixels } from "./coordinates.js";
+import { type CoordinateOptions, resolveCoordinates, toPixels } from "./coordinates.js";
 import type { FinishReason } from "./pass.js";
 import { outsideTags } from "./thoughts.js";
 
@@ -18,15 +18,16 @@ export interface AnswerRules extends CoordinateOptions {
   includeRefusal: boolean;
   /** Only what follows the thought is read, whatever the format. */
   thinking?: boolean;
-  /** To whole pixels, halves to even. */
+  /** Clicks are rounded to whole pixels, halves to even. */
   roundClicks?: boolean;
 }
 
-function ownAnswer(response: string, parseAnswer: AnswerParser): Reading["answer"] {
+function ownAnswer(response: string, parseAnswer: AnswerParser): ParsedAnswer["answer"] {
   try {
     const parsed = parseAnswer(response);
     if (parsed === "refusal") return parsed;
-    const values = Array.isArray(parsed) ? parsed : [Object(parsed).x, Object(parsed).y];
+    const { x, y } = (parsed ?? {}) as { x?: unknown; y?: unknown };
+    const values = Array.isArray(parsed) ? parsed : [x, y];
     // A regular expression's matches are text.
     const numbers = values.map((value) => (typeof value === "string" && value.trim() ? Number(value) : value));
     return numbers.length === 2 ? (numbers as Point) : undefined;
@@ -35,7 +36,7 @@ function ownAnswer(response: string, parseAnswer: AnswerParser): Reading["answer
   }
 }
 
-export function readingOf(text: string, rules: AnswerRules, ending?: FinishReason): Reading {
+export function parseResponse(text: string, rules: AnswerRules, ending?: FinishReason): ParsedAnswer {
   const { parseAnswer, includeRefusal, answerFormat, thinking } = rules;
   const response = thinking ? outsideTags(text, ending === "length").trimStart() : text;
   if (thinking && response === "") return { candidates: 0 };
@@ -46,17 +47,17 @@ export function readingOf(text: string, rules: AnswerRules, ending?: FinishReaso
   return inOrder({ answer, candidates: answer ? 1 : 0 }, rules.axes);
 }
 
-export function predictionOf(
-  { answer, unit }: Reading,
+export function toPrediction(
+  { answer, unit }: ParsedAnswer,
   options: CoordinateOptions,
   original: Size,
   resized: Size,
 ): Prediction {
   if (answer === "refusal") return { kind: "refusal" };
   if (!answer?.every(Number.isFinite)) return { kind: "unreadable" };
-  // As UI-Venus refuses, and OSWorld-G's own scorer accepts.
+  // UI-Venus refuses this way, and OSWorld-G's own scorer accepts it.
   if (answer.every((value) => value < 0)) return { kind: "refusal" };
-  return { kind: "click", point: toPixels(answer, unit ?? coordinatesOf(options), original, resized) };
+  return { kind: "click", point: toPixels(answer, unit ?? resolveCoordinates(options), original, resized) };
 }
 
 export function readAnswer(
@@ -66,5 +67,5 @@ export function readAnswer(
   resized: Size,
   ending?: FinishReason,
 ): Prediction {
-  return predictionOf(readingOf(response, rules, ending), rules, original, resized);
+  return toPrediction(parseResponse(response, rules, ending), rules, original, resized);
 }

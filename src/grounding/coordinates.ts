@@ -19,22 +19,22 @@ export interface CoordinateOptions {
   pixelSpaceOutput?: boolean;
 }
 
-export function coordinatesOf({ coordinates, pixelSpaceOutput }: CoordinateOptions): Coordinates {
+export function resolveCoordinates({ coordinates, pixelSpaceOutput }: CoordinateOptions): Coordinates {
   return coordinates ?? (pixelSpaceOutput ? "resized" : "thousandths");
 }
 
 export function checkCoordinates(options: CoordinateOptions): void {
-  if (!options.pixelSpaceOutput || coordinatesOf(options) === "resized") return;
+  if (!options.pixelSpaceOutput || resolveCoordinates(options) === "resized") return;
   const fault = `--pixel-space-output means --coordinates resized, which contradicts --coordinates ${options.coordinates}`;
   throw optionError(`${fault}. Give one of them.`, "pixel-space-output", "coordinates");
 }
 
-/** As a log's metadata has them. */
+/** A log's metadata has them in this form. */
 export function recordedCoordinates(options: CoordinateOptions): {
   coordinates: Coordinates;
   pixel_space_output: boolean;
 } {
-  const coordinates = coordinatesOf(options);
+  const coordinates = resolveCoordinates(options);
   return { coordinates, pixel_space_output: coordinates === "resized" };
 }
 

@@ -6,7 +6,7 @@ export interface Fit {
   /** Both sides become multiples of this: 32 for Qwen3-VL, 28 for Qwen2.5-VL. */
   factor: number;
   maxPixels: number;
-  /** By default 4 × factor². */
+  /** The default is 4 × factor². */
   minPixels?: number;
 }
 
@@ -42,7 +42,6 @@ export function isTooElongated({ width, height }: Size): boolean {
   return Math.max(width, height) / Math.min(width, height) > MOST_ELONGATED;
 }
 
-/** The size at which the model sees the screenshot called `name`. */
 export function fittedSize({ width, height }: Size, fit: Fit, name = "The image"): Size {
   const { factor, maxPixels, minPixels = leastPixels(factor) } = fit;
   const refusal = (fault: string): GelatoError =>

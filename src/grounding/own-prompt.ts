@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { causeOf, GelatoError } from "../support/errors.js";
-import { readBounded } from "../support/files.js";
+import { readBounded } from "../support/disk/files.js";
+import { describeError, GelatoError } from "../support/errors.js";
 import { conform, parseJson } from "../support/json.js";
 import { LIMITS } from "../support/limits.js";
 import { decodeText } from "../support/text.js";
-import { type Message, type Part, type Prompt, partsOf } from "./prompts.js";
+import { listParts, type Message, type Part, type Prompt } from "./prompts.js";
 
 const IMAGE_MARK = /(\{image\}|<image>)/;
 
@@ -27,27 +27,27 @@ export async function readPromptFile(path: string): Promise<Prompt> {
     const isJson = /\.json$/i.test(path) || /^\s*\[\s*\{\s*["']role/.test(text);
     content = isJson ? parseJson(text) : text.replace(/\r\n?/g, "\n").replace(/\n$/, "");
   } catch (error) {
-    throw new GelatoError("INVALID_OPTION", `Cannot read the prompt ${path}: ${causeOf(error)}.`);
+    throw new GelatoError("INVALID_OPTION", `Cannot read the prompt ${path}: ${describeError(error)}.`);
   }
   return ownPrompt(content, path);
 }
 
-/** From chat messages, or from the text of the user's. The image goes at `{image}`, or else before that text. */
+/** Takes chat messages, or the text of the user's. The image goes at `{image}`, or else before that text. */
 export function ownPrompt(content: unknown, source: string): Prompt {
   const given =
     typeof content === "string" ? [{ role: "user", content }] : conform(content, messages, source, "INVALID_OPTION");
   const prompt = given.map(withImageParts);
-  const countOf = (matches: (part: Part) => boolean): number => prompt.flatMap(partsOf).filter(matches).length;
+  const countParts = (matches: (part: Part) => boolean): number => prompt.flatMap(listParts).filter(matches).length;
   const user = prompt.findLast(({ role }) => role === "user");
   const isImage = ({ type }: Part): boolean => type === "image";
-  if (user && countOf(isImage) === 0) user.content = [{ type: "image" }, ...partsOf(user)];
+  if (user && countParts(isImage) === 0) user.content = [{ type: "image" }, ...listParts(user)];
 
   const faults = [
     !user && "has no user message",
-    countOf((one) => one.type === "text" && /\{\{(instruction|width|height|")/.test(one.text)) > 0 &&
+    countParts((one) => one.type === "text" && /\{\{(instruction|width|height|")/.test(one.text)) > 0 &&
       "has doubled braces, which would be sent as they are. Write single ones",
-    countOf(isImage) > 1 && "has more than one image",
-    countOf((one) => one.type === "text" && one.text.includes("{instruction}")) === 0 &&
+    countParts(isImage) > 1 && "has more than one image",
+    countParts((one) => one.type === "text" && one.text.includes("{instruction}")) === 0 &&
       "has no {instruction}. Put that where each sample's instruction goes",
   ].flatMap((fault) => (fault ? `${source} ${fault}.` : []));
   if (faults.length > 0) throw new GelatoError("INVALID_OPTION", faults);

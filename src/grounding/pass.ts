@@ -1,23 +1,23 @@
-/** One question to a model and its answer, as a backend gives it and as a log keeps it. */
+/** A pass is one question to a model and its answer, as a backend gives it and as a log keeps it. */
 import { z } from "zod";
 import type { Point, Region, Size } from "../geometry/shapes.js";
 import type { Prompt } from "./prompts.js";
 import type { Sampling } from "./sampling.js";
 
-/** The part of a screenshot that a model is shown. It then counts as a screenshot of its own. */
+/** A model is shown this part of a screenshot. It then counts as a screenshot of its own. */
 export interface Framing {
   crop?: Region;
-  /** The size to which the crop is stretched. */
+  /** The crop is stretched to this size. */
   enlarged?: Size;
 }
 
-/** With the size at which the model sees it. */
+/** A view is a part of a screenshot, at the size at which the model sees it. */
 export interface View extends Framing {
   resized: Size;
 }
 
-export function shownSize({ crop, enlarged }: Framing, screen: Size): Size {
-  return enlarged ?? crop ?? screen;
+export function shownSize({ crop, enlarged }: Framing, whole: Size): Size {
+  return enlarged ?? crop ?? whole;
 }
 
 export const finishReason = z.enum(["stop", "length"]).describe('"length" if it was cut off at the token limit');
@@ -25,30 +25,29 @@ export type FinishReason = z.infer<typeof finishReason>;
 
 export interface Response {
   text: string;
-  /** What a server sent apart from the answer. */
+  /** A server sent this apart from the answer. */
   reasoning?: string;
-  /** Unset where the backend does not say. */
+  /** Some backends do not say. */
   finishReason?: FinishReason;
   tokens: number[];
   logprobs: number[];
   timing: Timing;
 }
 
-/** One for each of a request's seeds, in their order, or else the one greedy answer. */
+/** Each of a request's seeds has a response, in their order. Without seeds there is the greedy one. */
 export type Responses<One = Response> = [One, ...One[]];
 
-/** What is asked about an image. */
 export interface Question {
   instruction: string;
-  /** A row's own, which takes the place of the run's. Nothing is filled into it. */
+  /** A row's own prompt takes the place of the run's. Nothing is filled into it. */
   prompt?: Prompt;
   /** Without it, there is one greedy answer. */
   sampling?: Sampling;
-  /** In place of the model's own. */
+  /** This takes the place of the model's own. */
   repetitionPenalty?: number;
-  /** Which of its sample's answers the first seed is for. By default, the first. */
+  /** The first seed is for this one of its sample's answers. The default is the first. */
   firstAnswer?: number;
-  /** In place of the model's own, and no more than that. */
+  /** This takes the place of the model's own limit, and cannot raise it. */
   maxNewTokens?: number;
   /** Gives the question up, which then rejects with ABORTED. */
   signal?: AbortSignal;
@@ -56,7 +55,7 @@ export interface Question {
 
 export interface Pass extends View {
   response: Response;
-  /** The click that another tool recorded, in the file's pixels. It counts in place of the response's. */
+  /** Another tool recorded this click, in the file's pixels. It counts in place of the response's. */
   stated?: Point | "refusal" | null;
 }
 

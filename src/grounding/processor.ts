@@ -4,14 +4,14 @@ import { join } from "node:path";
 import { Template } from "@huggingface/jinja";
 import { z } from "zod";
 import type { Size } from "../geometry/shapes.js";
-import { causeOf, checkAll, checkpointError } from "../support/errors.js";
-import { sha256 } from "../support/files.js";
+import { sha256 } from "../support/disk/files.js";
+import { checkAll, checkpointError, describeError } from "../support/errors.js";
 import { readCheckpointJson } from "../support/json.js";
 import { fillPrompt, mapTexts, type Prompt, splitPrefill } from "./prompts.js";
 import { readSpecialTokens, type SpecialTokens } from "./special-tokens.js";
 import type { TemplateThinking } from "./thinking.js";
 import { openedThought } from "./thoughts.js";
-import { type PackedTokenizer, TextTokenizer, tokenizerFile } from "./tokenizer.js";
+import { TextTokenizer, tokenizerFile } from "./tokenizer.js";
 
 const REMEDY = "Pass --processor with the folder of the base model, which has it.";
 // Stands in for a user's text while the template is rendered and split at its special tokens.
@@ -42,7 +42,7 @@ type Preprocessor = z.infer<typeof preprocessorFile>;
 export interface EncodedPrompt {
   head: number[];
   tail: number[];
-  /** The start of the answer, which `tail` ends with. */
+  /** The answer starts with this, and `tail` ends with it. */
   prefill: string;
 }
 
@@ -59,21 +59,12 @@ interface ChatTemplate {
   source: string;
 }
 
-/** A processor as it passes between threads. */
-export interface PackedProcessor {
-  folder: string;
-  tokenizer: PackedTokenizer;
-  source: string;
-  settings: Preprocessor;
-  specialTokens: SpecialTokens;
-}
-
 /** A checkpoint's tokenizer, chat template and pixel settings. */
 export class Processor {
   readonly factor: number;
   /** A channel's input is (byte - mean) / deviation. */
   readonly pixelScale: { mean: number[]; deviation: number[] };
-  /** Of the tokenizer and the template, which shape the answers as the weights do. */
+  /** The tokenizer and the template shape the answers as the weights do, so both are hashed. */
   readonly digest: string;
   private readonly frames = new Map<string, Frame>();
   private readonly recentTokens = new Map<string, number[]>();
@@ -82,7 +73,7 @@ export class Processor {
     readonly folder: string,
     readonly tokenizer: TextTokenizer,
     private readonly chat: ChatTemplate,
-    private readonly settings: Preprocessor,
+    settings: Preprocessor,
     private readonly specialTokens: SpecialTokens,
   ) {
     const words = new Set(chat.source.match(/\w+/g));
@@ -116,28 +107,13 @@ export class Processor {
     return new Processor(own, ...parts, { ...inherited, ...(await readSpecialTokens(own)) });
   }
 
-  static async unpack({ folder, tokenizer, source, settings, specialTokens }: PackedProcessor): Promise<Processor> {
-    return new Processor(
-      folder,
-      await TextTokenizer.unpack(tokenizer),
-      { template: new Template(source), source },
-      settings,
-      specialTokens,
-    );
-  }
-
-  pack(): PackedProcessor {
-    const { folder, tokenizer, chat, settings, specialTokens } = this;
-    return { folder, tokenizer: tokenizer.pack(), source: chat.source, settings, specialTokens };
-  }
-
   /** `thinking` sets the template's switch, which is otherwise left as the template has it. */
   encode(prompt: Prompt, instruction: string, resized: Size, imageToken: number, thinking?: boolean): EncodedPrompt {
     const texts: Spaced[] = [];
     return this.complete(fillPrompt(prompt, markFor(instruction, texts), resized), texts, imageToken, thinking);
   }
 
-  /** Of a row's own prompt, all of which is the user's text. Prompts of one shape share a frame. */
+  /** Encodes a row's own prompt, all of which is the user's text. Prompts of one shape share a frame. */
   encodeWhole(prompt: Prompt, imageToken: number, thinking?: boolean): EncodedPrompt {
     const texts: Spaced[] = [];
     const marked = mapTexts(prompt, (text) => markFor(text, texts));
@@ -145,13 +121,13 @@ export class Processor {
   }
 
   private complete(marked: Prompt, texts: Spaced[], imageToken: number, thinking?: boolean): EncodedPrompt {
-    const { pieces, prefill } = this.frameOf(marked, thinking);
+    const { pieces, prefill } = this.renderFrame(marked, thinking);
     const complete = (piece: string): string =>
       piece.replace(MARK_AS_RENDERED, (_, left, index, right) => {
         const [before, words, after] = texts[index] ?? ["", "", ""];
         return (left && before) + words + (right && after);
       });
-    const tokens = pieces.flatMap((piece) => (typeof piece === "string" ? this.tokensOf(complete(piece)) : piece));
+    const tokens = pieces.flatMap((piece) => (typeof piece === "string" ? this.tokenize(complete(piece)) : piece));
     const image = tokens.indexOf(imageToken);
     if (image < 0 || tokens.lastIndexOf(imageToken) !== image || image === tokens.length - 1) {
       throw checkpointError(
@@ -162,22 +138,22 @@ export class Processor {
     return { head: tokens.slice(0, image), tail: tokens.slice(image + 1), prefill: complete(prefill) };
   }
 
-  /** Found by rendering, since a template may mention the switch and not heed it. */
-  thinkingOf(prompt: Prompt): TemplateThinking {
+  /** It renders the template, since a template may mention the switch and not heed it. */
+  probeThinking(prompt: Prompt): TemplateThinking {
     const { messages } = splitPrefill(prompt);
     const [unset = "", on, off] = [undefined, true, false].map((thinking) => this.render(messages, thinking));
     return { hasSwitch: on !== off, byDefault: on === off ? openedThought(unset) !== "" : unset !== off };
   }
 
   /**
-   * The token that the template writes after an answer, or else the tokenizer's `eos_token`. The model was trained to
-   * end with it, though its settings may name only the end of a document.
+   * Returns the token that the template writes after an answer, or else the tokenizer's `eos_token`. The model was
+   * trained to end with it, though its settings may name only the end of a document.
    */
   endOfTurn(): number | undefined {
-    const afterAnswer = (contentOf: (text: string) => unknown): string => {
+    const afterAnswer = (wrapText: (text: string) => unknown): string => {
       const messages = [
-        { role: "user", content: contentOf("Click.") },
-        { role: "assistant", content: contentOf(TEXT_MARK) },
+        { role: "user", content: wrapText("Click.") },
+        { role: "assistant", content: wrapText(TEXT_MARK) },
       ];
       try {
         const rendered = this.chat.template.render({ ...this.specialTokens, messages, add_generation_prompt: false });
@@ -193,8 +169,8 @@ export class Processor {
     return written ?? (named.length === 1 ? Number(named[0]) : undefined);
   }
 
-  /** Kept, because a burst of calls would otherwise hold the event loop to render the same text again and again. */
-  private frameOf(filled: Prompt, thinking: boolean | undefined): Frame {
+  /** Frames are cached, or a burst of calls would hold the event loop to render the same text again and again. */
+  private renderFrame(filled: Prompt, thinking: boolean | undefined): Frame {
     const { messages, prefill } = splitPrefill(filled);
     const key = JSON.stringify([messages, prefill, thinking]);
     const known = this.frames.get(key);
@@ -208,8 +184,8 @@ export class Processor {
     return frame;
   }
 
-  /** Kept, because most rows of a training file have the same long text before their image. */
-  private tokensOf(text: string): number[] {
+  /** Tokens are cached, because most rows of a training file have the same long text before their image. */
+  private tokenize(text: string): number[] {
     const tokens = this.recentTokens.get(text) ?? this.tokenizer.encodeText(text);
     if (this.recentTokens.size >= MOST_TEXTS) this.recentTokens.clear();
     this.recentTokens.set(text, tokens);
@@ -243,7 +219,7 @@ function orInvalid<T>(what: string, make: () => T): T {
   try {
     return make();
   } catch (error) {
-    throw checkpointError(`${what}: ${causeOf(error)}`);
+    throw checkpointError(`${what}: ${describeError(error)}`);
   }
 }
 

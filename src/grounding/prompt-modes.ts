@@ -1,7 +1,7 @@
 import type { Part, Prompt } from "./prompts.js";
 import { REWORDED, type RewordedMode } from "./reworded-prompts.js";
 
-// The formats that the Gelato (mlfoundations) and GTA1 (Salesforce) checkpoints were trained on, byte for byte.
+// The Gelato (mlfoundations) and GTA1 (Salesforce) checkpoints were trained on these formats, byte for byte.
 const TASK =
   "You are an expert UI element locator. Given a GUI image and a user's element description, " +
   "provide the coordinates of the specified element as a single (x,y) point. ";
@@ -34,8 +34,8 @@ export const PROMPTS: Record<PromptMode, Prompt> = {
   ...VERBATIM,
   ...Object.fromEntries(reworded),
 };
-/** The Python script's, which ask for the one format that it reads. */
+/** The Python script has these modes, which ask for the one format that it reads. */
 export const SCRIPT_MODES: readonly string[] = Object.keys(VERBATIM);
-/** A log's `prompt_mode`, where each row's own prompt was asked. */
+/** A log has this `prompt_mode` where each row's own prompt was asked. */
 export const ROWS_MODE = "rows";
 export const PROMPT_MODES = Object.keys(PROMPTS) as PromptMode[];

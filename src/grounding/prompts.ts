@@ -13,7 +13,7 @@ export interface Message {
  */
 export type Prompt = readonly Message[];
 
-export function partsOf({ content }: Message): Part[] {
+export function listParts({ content }: Message): Part[] {
   return typeof content === "string" ? [{ type: "text", text: content }] : content;
 }
 
@@ -22,13 +22,13 @@ export function splitPrefill(prompt: Prompt): { messages: Prompt; prefill: strin
   if (last?.role !== "assistant") return { messages: prompt, prefill: "" };
   return {
     messages: prompt.slice(0, -1),
-    prefill: partsOf(last)
+    prefill: listParts(last)
       .map((part) => (part.type === "text" ? part.text : ""))
       .join(""),
   };
 }
 
-/** In one pass, so that a placeholder inside the instruction stays text. */
+/** It fills all in one pass, so that a placeholder inside the instruction stays text. */
 export function fillPrompt(prompt: Prompt, instruction: string, resized: Size): Message[] {
   const values = { instruction, ...resized };
   return mapTexts(prompt, (text) =>
@@ -46,18 +46,17 @@ export function mapTexts(prompt: Prompt, change: (text: string) => string): Mess
   }));
 }
 
-/** What counts against the limit of an instruction: all of a row's own prompt, with room for its template's tokens. */
+/** All of a row's own prompt counts against the limit of an instruction, with room for its template's tokens. */
 export function askedText({ instruction, prompt }: { instruction: string; prompt?: Prompt }): string {
   if (!prompt) return instruction;
   let all = "";
   for (const message of prompt) {
     all += `<${message.role}>\n</>\n`;
-    for (const part of partsOf(message)) if (part.type === "text") all += part.text;
+    for (const part of listParts(message)) if (part.type === "text") all += part.text;
   }
   return all;
 }
 
-/** The instruction as the prompt gets it. */
-export function wordingOf(instruction: string, { dropFullStop }: { dropFullStop?: boolean }): string {
+export function wordInstruction(instruction: string, { dropFullStop }: { dropFullStop?: boolean }): string {
   return dropFullStop ? instruction.replace(/\.$/, "") : instruction;
 }

@@ -1,16 +1,15 @@
-/** Prompts that keep their authors' structure and answer syntax, but not their sentences. */
+/** These prompts keep their authors' structure and answer syntax, but not their sentences. */
 import { type Finding, finding } from "../support/findings.js";
 import type { Message, Prompt } from "./prompts.js";
 
 interface Reworded {
   prompt: Prompt;
-  /** Where the authors' own text is. */
+  /** The authors' own text is in this file. */
   original: string;
 }
 
 const afterImage = (text: string): Message => ({ role: "user", content: [{ type: "image" }, { type: "text", text }] });
 
-/** Qwen's function calling. */
 function toolCall(resolution: string, duty = ""): Prompt {
   const tool =
     '{"type": "function", "function": {"name": "computer_use", "description": "Operate a desktop GUI with the mouse. ' +
@@ -104,7 +103,7 @@ export const REWORDED = {
 
 export type RewordedMode = keyof typeof REWORDED;
 
-/** Unset for a prompt that is its authors' or the user's. */
+/** A prompt that is its authors' or the user's has no finding. */
 export function rewordingFinding(mode: string): Finding | undefined {
   if (!Object.hasOwn(REWORDED, mode)) return undefined;
   const remedy = `For their exact text, give --prompt-file that of ${REWORDED[mode as RewordedMode].original}.`;

@@ -1,12 +1,12 @@
 import { hash } from "node:crypto";
 
-/** How a request's answers are drawn. As in transformers, the temperature applies first, then top-k, then top-p. */
+/** As in transformers, the temperature applies first, then top-k, then top-p. */
 export interface Sampling {
   /** At 0 the likeliest token is taken. */
   temperature: number;
   topP: number;
   topK?: number;
-  /** One for each answer, below 2 ** 31. An answer follows from its prompt and its seed alone. */
+  /** Each answer has a seed below 2 ** 31. An answer follows from its prompt and its seed alone. */
   seeds: readonly number[];
 }
 
@@ -20,28 +20,26 @@ export interface SamplingSettings extends Omit<Sampling, "seeds"> {
   repetitionPenalty?: number;
 }
 
-/** How one sample's answers are drawn. */
+/** A sample's seeds follow from the run's settings and the sample's `id`. */
 export interface Draw {
   settings: SamplingSettings;
-  /** The sample's. */
   id: string;
 }
 
-/** Whether a run's samples list their answers. */
 export function isSampled({ temperature = 0, answers = 1 }: Partial<SamplingSettings>): boolean {
   return temperature > 0 || answers > 1;
 }
 
-/** Unset where the model keeps its own. Trainers sample without one, whatever the checkpoint says. */
-export function penaltyOf({ repetitionPenalty, temperature }: Partial<SamplingSettings>): number | undefined {
+/** Returns nothing where the model keeps its own penalty. Trainers sample without one, whatever the checkpoint says. */
+export function choosePenalty({ repetitionPenalty, temperature }: Partial<SamplingSettings>): number | undefined {
   return repetitionPenalty ?? (temperature ? 1 : undefined);
 }
 
 /**
- * For `count` of a sample's answers, from the one at `first`, in one pass. The seeds are consecutive, as are those that
- * vLLM gives to the answers of one request. Stored journals rely on this rule.
+ * Seeds `count` of a sample's answers in one pass, from the one at `first`. The seeds are consecutive, as are those
+ * that vLLM gives to the answers of one request. Stored journals rely on this rule.
  */
-export function samplingOf({ settings, id }: Draw, pass: number, first = 0, count = settings.answers): Sampling {
+export function seedSampling({ settings, id }: Draw, pass: number, first = 0, count = settings.answers): Sampling {
   const { temperature, topP, topK, seed } = settings;
   const start = Number.parseInt(hash("sha256", `${seed} ${pass} ${id}`).slice(0, 12), 16) % (2 ** 31 - MOST_ANSWERS);
   const seeds: number[] = [];

@@ -1,4 +1,4 @@
-/** The tokens that a chat template may write by name, such as `eos_token`: transformers' `special_tokens_map`. */
+/** A chat template may write tokens by name, such as `eos_token`. transformers calls them `special_tokens_map`. */
 import { join } from "node:path";
 import { z } from "zod";
 import { readCheckpointJson } from "../support/json.js";

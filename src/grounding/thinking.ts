@@ -1,10 +1,8 @@
-/** Whether a model thinks before it answers, as far as its chat template lets that be chosen. */
 import { optionError } from "../support/errors.js";
 import type { Notify } from "../support/watcher.js";
 
-/** The default of `--max-new-tokens` with `--thinking`. */
 export const THINKING_TOKENS = 4096;
-/** Room for a click, and for no thought. */
+/** This is room for a click, and for no thought. */
 const CLICK_TOKENS = 32;
 
 export interface TemplateThinking {
@@ -15,9 +13,9 @@ export interface TemplateThinking {
 }
 
 export interface Thinking {
-  /** Null where there is nothing to choose. */
+  /** This is null where there is nothing to choose. */
   chosen: boolean | null;
-  /** What a run had that was stored before the option existed. */
+  /** A run that was stored before the option existed had this. */
   unrecorded?: boolean | null;
 }
 

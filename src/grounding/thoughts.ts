@@ -3,7 +3,7 @@ const THOUGHT = "think|thought|reason|analysis|observation|reflection|scratchpad
 
 const TAG = new RegExp(
   [
-    // As in <think>, </grounding_think>, <seed:think>, ◁think▷ and <|begin_of_thought|>.
+    // Examples are <think>, </grounding_think>, <seed:think>, ◁think▷ and <|begin_of_thought|>.
     String.raw`[<◁]\|?(?!no_)/?(?:[a-z_]{1,20}[_:])?(${THOUGHT})\w{0,60} ?\|?[>▷]`,
     String.raw`\[/?THINK\]`,
     String.raw`<\|channel\|?>(?:thought|analysis|final|commentary)|<channel\|>`, // Gemma and gpt-oss
@@ -18,19 +18,19 @@ const FIELD = new RegExp(
 );
 
 const HEADING = new RegExp(String.raw`^[ \t#*]*(?:${THOUGHT}|思考)(?:s|ing)?(?: process)?[ *]*(?:[:：]|$)`, "im");
-/** What ends the thought under a heading, the surest first. */
+/** These end the thought under a heading, the surest first. */
 const ANSWER_MARKS = [
   /(?<=\n)[ \t#*]*(?:final )?(?:actions?|answer|code|output|result)[ *]*(?:[:：]|$)/im,
   /\b(?:Action|Answer|Final answer):|<(?:answer|action|tool_call)>/,
 ];
-/** Failing those, in a response that was not cut off: a line of data or code, a last call, or a last line. */
+/** Failing those, a whole response's answer may be a line of data or code, a last call, or a last line. */
 const ANSWER_LINES = [
   /(?<=\n)[ \t]*(?:[<([{`]|[\w.]+\(|[\w *]{1,30}[:=][ *]*[<([{\d])/,
   /\b\w+\(\w+=.{0,200}\)$/,
   /(?<=[^\s*]\s{0,4}\n).+$/,
 ];
 
-/** The response without its reasoning. A thought that never ends takes all that follows. */
+/** Returns the response without its reasoning. A thought that never ends takes all that follows. */
 export function withoutThoughts(response: string): string {
   const [start, ...sections] = outsideTags(response).replace(FIELD, '$1""').split(HEADING);
   const answers = sections.map((section, index) => {
@@ -43,7 +43,7 @@ export function withoutThoughts(response: string): string {
   return start + answers.join("");
 }
 
-/** The tag with which a chat template has begun a thought for the model, and its white space. Otherwise empty. */
+/** Returns the tag, with its white space, by which a chat template has begun a thought, or else "". */
 export function openedThought(prompt: string): string {
   const last = [...prompt.matchAll(TAG)].at(-1);
   if (!last || CLOSING.test(last[0])) return "";
@@ -59,7 +59,7 @@ export function endsThought(response: string): boolean {
   return [...response.matchAll(TAG)].some(([tag]) => CLOSING.test(tag));
 }
 
-/** What a response says outside its tagged thoughts. */
+/** Returns what a response says outside its tagged thoughts. */
 export function outsideTags(response: string, isCutOff = false): string {
   let [kept, from] = ["", 0];
   let open: string | undefined;

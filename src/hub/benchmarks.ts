@@ -2,25 +2,17 @@ import { existsSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
-import { cacheFolder } from "../support/cache.js";
-import { causeOf, GelatoError } from "../support/errors.js";
-import { inside, leavesFolder } from "../support/files.js";
+import { cacheFolder } from "../support/disk/cache.js";
+import { inside, leavesFolder } from "../support/disk/files.js";
+import { describeError, GelatoError } from "../support/errors.js";
+import { finding } from "../support/findings.js";
 import { readJson } from "../support/json.js";
-import { printable } from "../support/text.js";
 import type { Watcher } from "../support/watcher.js";
+import type { BenchmarkName } from "./benchmark-names.js";
 import { offlineVariable, type Repository } from "./cache.js";
 import { type FileSet, Snapshot } from "./snapshot.js";
-import { isShard, shardsOf, splitOf } from "./splits.js";
+import { chooseShards, isShard, nameSplit } from "./splits.js";
 import { transferAll } from "./transfer.js";
-
-export const BENCHMARK_NAMES = [
-  "screenspot-pro",
-  "osworld-g",
-  "osworld-g-refined",
-  "venusbench-gd",
-  "ui-i2e-bench",
-] as const;
-export type BenchmarkName = (typeof BENCHMARK_NAMES)[number];
 
 const ON_THE_HUB: Partial<Record<BenchmarkName, string>> = {
   "screenspot-pro": "likaixin/ScreenSpot-Pro",
@@ -28,12 +20,12 @@ const ON_THE_HUB: Partial<Record<BenchmarkName, string>> = {
   "ui-i2e-bench": "vaundys/I2E-Bench",
 };
 
-// From its authors' repository, because the Hub's copy flattens the polygons and drops the refusals.
+// It comes from its authors' repository, because the Hub's copy flattens the polygons and drops the refusals.
 const OSWORLD_COMMIT = "daa6bd8e0e629f0917ad2984df930bf0bd967540";
 const OSWORLD_ADDRESS = `https://raw.githubusercontent.com/xlang-ai/OSWorld-G/${OSWORLD_COMMIT}/benchmark`;
 
 const DATASET_FILE = /\.(jsonl?|[ct]sv|parquet|arrow|zip|png|jpe?g|webp|gif|tiff?)$/i;
-/** What `datasets` writes beside its shards. */
+/** `datasets` writes these beside its shards. */
 const DESCRIPTIONS = /(^|\/)(dataset_infos?|dataset_dict|state)\.json$/;
 const DATASET: FileSet = {
   includes: (path) => DATASET_FILE.test(path),
@@ -58,21 +50,23 @@ export async function fetchDataset(
   const snapshot = new Snapshot(repository, wanted);
   const { paths, isCached } = await snapshot.list(watcher);
   try {
-    shards = new Set(paths.some(isShard) ? shardsOf(paths, only.split) : []);
+    shards = new Set(paths.some(isShard) ? chooseShards(paths, only.split) : []);
   } catch (error) {
     // The shards may be a copy for the Hub's viewer, and the benchmark in other files.
     const hasOthers = paths.some((path) => /\.(jsonl?|[ct]sv)$/i.test(path) && !DESCRIPTIONS.test(path));
     const place = isCached ? `the cached ${repository.id}` : repository.id;
-    if (!hasOthers) throw new GelatoError("INVALID_INPUT", `Cannot read the annotations ${place}: ${causeOf(error)}.`);
+    if (!hasOthers)
+      throw new GelatoError("INVALID_INPUT", `Cannot read the annotations ${place}: ${describeError(error)}.`);
     shards = new Set(paths.filter(isShard));
   }
   const [first] = shards;
-  if (isCached && first && !only.split)
-    watcher.notify(`Taking the split ${printable(splitOf(first))} of ${repository.id}. The Hub may have others.`);
+  if (isCached && first && !only.split) {
+    const message = `Taking the split ${nameSplit(first)} of ${repository.id}. The Hub may have others.`;
+    watcher.notify(finding("fallback", message, "Name the one that you mean with --split."));
+  }
   return snapshot.fetch(wanted, watcher);
 }
 
-/** The path of a published benchmark's annotations, with its images beside them. */
 export function fetchBenchmark(name: BenchmarkName, watcher: Watcher): Promise<string> {
   const id = ON_THE_HUB[name];
   if (id) return fetchDataset({ kind: "dataset", id, revision: "main" }, watcher);

@@ -1,9 +1,9 @@
-/** The cache of Python's huggingface_hub, and its environment variables. */
+/** We share the cache of Python's huggingface_hub, and its environment variables. */
 import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { userCaches } from "../support/cache.js";
-import { inside } from "../support/files.js";
+import { userCaches } from "../support/disk/cache.js";
+import { inside } from "../support/disk/files.js";
 
 export interface Repository {
   kind: "model" | "dataset";
@@ -15,7 +15,7 @@ const HUB_NAME = /^(\w[\w.-]*\/\w[\w.-]*)(?:@(.+))?$/;
 export const COMMIT = /^[0-9a-f]{40}$/;
 
 /** Reads `owner/name` or `owner/name@revision`. Undefined for a path that exists, or that cannot be an id. */
-export function repositoryOf(kind: Repository["kind"], name: string, revision = "main"): Repository | undefined {
+export function parseRepository(kind: Repository["kind"], name: string, revision = "main"): Repository | undefined {
   const [, id, own] = HUB_NAME.exec(name) ?? [];
   if (!id || existsSync(name) || /\.(jsonl?|[ct]sv|parquet)$/i.test(id)) return undefined;
   return { kind, id, revision: own ?? revision };
@@ -33,20 +33,19 @@ export function hubAddress(): string {
   return (variable("HF_ENDPOINT") ?? "https://huggingface.co").replace(/\/+$/, "");
 }
 
-/** The name of the variable that forbids downloads, if one does. The first that is set decides. */
+/** Returns the name of the variable that forbids downloads, if one does. The first that is set decides. */
 export function offlineVariable(): string | undefined {
   const name = ["HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"].find(variable);
   return name && /^(1|true|yes|on)$/i.test(variable(name) ?? "") ? name : undefined;
 }
 
-/** From HF_TOKEN, or where `hf auth login` left it. */
+/** The token is in HF_TOKEN, or where `hf auth login` left it. */
 export function hubToken(): string | undefined {
   const file = variable("HF_TOKEN_PATH") ?? join(hubHome(), "token");
   const given = variable("HF_TOKEN") ?? variable("HUGGING_FACE_HUB_TOKEN");
   return (given ?? (existsSync(file) ? readFileSync(file, "utf8") : "")).trim() || undefined;
 }
 
-/** Where one repository's files go. */
 export class RepositoryCache {
   private readonly folder: string;
   private readonly locks: string;
@@ -70,7 +69,7 @@ export class RepositoryCache {
     return inside(join(this.folder, "snapshots"), commit);
   }
 
-  /** The snapshot that `revision` last meant, if it is here. */
+  /** Returns the snapshot that `revision` last meant, if it is here. */
   find(revision: string): string | undefined {
     const ref = this.ref(revision);
     const folder = this.snapshot(existsSync(ref) ? readFileSync(ref, "utf8").trim() : revision);

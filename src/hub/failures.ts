@@ -1,5 +1,4 @@
-/** What a user is told when a download has to wait, or fails. */
-import { causeOf, GelatoError } from "../support/errors.js";
+import { describeError, GelatoError } from "../support/errors.js";
 import { HttpError, type RetryPolicy } from "../support/http.js";
 import type { Notify } from "../support/watcher.js";
 
@@ -16,11 +15,11 @@ export function waitNotices(notify: Notify, limitAdvice: string): RetryPolicy["o
     if ((pauseMs < NOTICEABLE_MS && !isRateLimit(error)) || Date.now() < quietUntil) return;
     quietUntil = Date.now() + Math.max(pauseMs, NOTICEABLE_MS);
     const wait = `Waiting ${Math.ceil(pauseMs / 1000)} s`;
-    notify(isRateLimit(error) ? `${wait} for the rate limit.${limitAdvice}` : `${wait} after ${causeOf(error)}`);
+    notify(isRateLimit(error) ? `${wait} for the rate limit.${limitAdvice}` : `${wait} after ${describeError(error)}`);
   };
 }
 
-export function failureOf(what: string, error: unknown, limitAdvice: string): GelatoError {
+export function downloadError(what: string, error: unknown, limitAdvice: string): GelatoError {
   const status = error instanceof HttpError ? error.status : 0;
   const denied = "Check the name. If it is private or gated, set HF_TOKEN to a token that may read it.";
   const remedies: Record<number, string> = {
@@ -30,5 +29,5 @@ export function failureOf(what: string, error: unknown, limitAdvice: string): Ge
     429: `Run the command again in five minutes to go on from there.${limitAdvice}`,
   };
   const remedy = remedies[status] ?? "Run the command again to go on from there.";
-  return new GelatoError("DOWNLOAD_FAILED", `Cannot download ${what}: ${causeOf(error)}. ${remedy}`);
+  return new GelatoError("DOWNLOAD_FAILED", `Cannot download ${what}: ${describeError(error)}. ${remedy}`);
 }

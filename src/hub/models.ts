@@ -1,13 +1,13 @@
 import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { namesIn } from "../support/disk/files.js";
+import { isEmptiedStep, shardNumbers } from "../support/disk/trainer-files.js";
 import { checkpointError } from "../support/errors.js";
-import { namesIn } from "../support/files.js";
-import { isEmptiedStep, shardNumbers } from "../support/trainer-files.js";
 import type { Watcher } from "../support/watcher.js";
-import { RepositoryCache, repositoryOf } from "./cache.js";
+import { parseRepository, RepositoryCache } from "./cache.js";
 import { type FileSet, Snapshot } from "./snapshot.js";
 
-/** Every shard that the names speak of, as in `model-00001-of-00004.safetensors`. */
+/** Every shard that the names speak of must be there, as in `model-00001-of-00004.safetensors`. */
 function hasWeights(paths: readonly string[]): boolean {
   // An adapter's weights do not stand in for a model's, nor a model's for an adapter's.
   const adapters = paths.filter((path) => /^(lora_adapter\/)?adapter_config\.json$/.test(path));
@@ -19,7 +19,7 @@ function hasWeights(paths: readonly string[]): boolean {
 
 const hasAny = (paths: readonly string[], ...names: string[]): boolean => names.some((name) => paths.includes(name));
 
-/** How much of a checkpoint to fetch. */
+/** A caller fetches one of these parts of a checkpoint. */
 const PARTS = {
   config: {
     includes: (path) => /^(generation_|adapter_)?config\.json$/.test(path),
@@ -40,7 +40,7 @@ const snapshots = new WeakMap<object, Snapshot>();
 
 const describesModel = (folder: string): boolean => hasAny(namesIn(folder), "config.json", "adapter_config.json");
 
-/** The folder with the model's configuration, given a trainer's step or its `actor` folder. */
+/** Returns the folder with the model's configuration, given a trainer's step or its `actor` folder. */
 export function withinStep(folder: string): string {
   const actor = join(folder, "actor");
   // verl's supervised trainer has no actor, and its Megatron back end keeps the weights in `model`.
@@ -59,16 +59,15 @@ function refuseBareShards(step: string): void {
   );
 }
 
-/** The folder that `name` means, if nothing has to be downloaded for it. */
 export function presentModelFolder(name: string, revision?: string): string | undefined {
-  const repository = repositoryOf("model", name, revision);
+  const repository = parseRepository("model", name, revision);
   if (repository) return new RepositoryCache(repository).find(repository.revision);
   return existsSync(name) ? withinStep(name) : undefined;
 }
 
 /**
- * The folder that `model` means: itself, or the snapshot of a Hub id with that `part` downloaded. A `local` one is
- * never an id. Calls with the same `source` object get the same commit, even if its branch moves between them.
+ * Returns the folder that `model` means: itself, or the snapshot of a Hub id with that `part` downloaded. A `local` one
+ * is never an id. Calls with the same `source` object get the same commit, even if its branch moves between them.
  */
 export async function fetchModel(
   source: Readonly<{ model: string; revision?: string; local?: boolean }>,
@@ -76,7 +75,7 @@ export async function fetchModel(
   watcher: Watcher,
 ): Promise<string> {
   const { model, revision, local } = source;
-  const repository = local ? undefined : repositoryOf("model", model, revision);
+  const repository = local ? undefined : parseRepository("model", model, revision);
   if (repository) {
     const snapshot = snapshots.get(source) ?? new Snapshot(repository, PARTS.all);
     snapshots.set(source, snapshot);

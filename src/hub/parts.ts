@@ -1,12 +1,13 @@
 /**
- * Unfinished downloads. Each has a name of its own, because on Lustre and some NFS mounts flock may succeed for every
+ * Each unfinished download has a name of its own, because on Lustre and some NFS mounts flock may succeed for every
  * node at once, and two writers would spoil one file.
  */
 import { randomBytes } from "node:crypto";
-import { existsSync, readdirSync, statSync } from "node:fs";
+import { statSync } from "node:fs";
 import { rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { namesIn } from "../support/disk/files.js";
 import { systemCode } from "../support/errors.js";
 
 /** Ours, or the shared name of older programs. huggingface_hub's own unique parts are left to it. */
@@ -17,11 +18,11 @@ export function newPart(path: string): string {
   return `${path}.gelato-${randomBytes(6).toString("hex")}.incomplete`;
 }
 
-/** The parts that lie beside `paths`, by the path that they were to become. */
+/** Returns the parts that lie beside `paths`, by the path that they were to become. */
 export function findParts(paths: readonly string[]): Map<string, string[]> {
   const parts = new Map<string, string[]>();
   for (const folder of new Set(paths.map((path) => dirname(path)))) {
-    for (const name of existsSync(folder) ? readdirSync(folder) : []) {
+    for (const name of namesIn(folder)) {
       const whole = PART.exec(name)?.[1];
       if (whole) parts.set(join(folder, whole), [...(parts.get(join(folder, whole)) ?? []), join(folder, name)]);
     }

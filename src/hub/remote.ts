@@ -3,7 +3,7 @@ import { type Call, fetchJson, withRetries } from "../support/http.js";
 import type { Watcher } from "../support/watcher.js";
 import { COMMIT, hubAddress, hubToken, type Repository } from "./cache.js";
 import { waitNotices } from "./failures.js";
-import { type Host, RETRIES, SILENCE_MS } from "./transfer.js";
+import { type FileServer, RETRIES, SILENCE_MS } from "./transfer.js";
 
 const MOST_PAGES = 1000;
 const PATIENT = { retries: RETRIES, timeoutMs: SILENCE_MS };
@@ -21,13 +21,13 @@ const treeReply = z.array(
 );
 export type Entry = z.infer<typeof treeReply>[number];
 
-export interface Listing {
+export interface RemoteListing {
   commit: string;
   entries: Entry[];
 }
 
 /** A repository as the Hub's API shows it. */
-export class Remote implements Host {
+export class Remote implements FileServer {
   readonly credentials: Call["credentials"];
   readonly limitAdvice: string;
   private readonly address = hubAddress();
@@ -40,7 +40,7 @@ export class Remote implements Host {
   }
 
   /** It is `hurried` when the cache could serve instead. */
-  async list(hurried: boolean, { notify, signal }: Watcher): Promise<Listing> {
+  async list(hurried: boolean, { notify, signal }: Watcher): Promise<RemoteListing> {
     const { timeoutMs, ...patience } = hurried ? HURRIED : PATIENT;
     const policy = { ...patience, signal, onRetry: waitNotices(notify, this.limitAdvice) };
     const get = async <T>(url: URL, schema: z.ZodType<T>): Promise<{ value: T; link: string }> => {

@@ -1,20 +1,21 @@
 import { readdirSync, statSync } from "node:fs";
-import { mkdir, symlink, writeFile } from "node:fs/promises";
+import { mkdir, symlink } from "node:fs/promises";
 import { dirname, relative } from "node:path";
-import { causeOf, GelatoError, systemCode } from "../support/errors.js";
-import { inside, replaceFile } from "../support/files.js";
+import { inside } from "../support/disk/files.js";
+import { writeWhole } from "../support/disk/write.js";
+import { describeError, GelatoError, systemCode } from "../support/errors.js";
+import { finding } from "../support/findings.js";
 import type { Watcher } from "../support/watcher.js";
 import { offlineVariable, type Repository, RepositoryCache } from "./cache.js";
-import { failureOf } from "./failures.js";
-import { type Listing, Remote } from "./remote.js";
+import { downloadError } from "./failures.js";
+import { Remote, type RemoteListing } from "./remote.js";
 import { transferAll } from "./transfer.js";
 
 const HASH = /^([0-9a-f]{40}|[0-9a-f]{64})$/;
 
-/** Some of a repository's files. */
 export interface FileSet {
   includes(path: string): boolean;
-  /** Whether a cached snapshot with these files has the set, as far as one can tell without the Hub. */
+  /** Tells whether a cached snapshot with these files has the set, as far as one can tell without the Hub. */
   isAmong(paths: readonly string[]): boolean;
 }
 
@@ -26,22 +27,24 @@ function isWhole(link: string, size: number): boolean {
   return statSync(link, { throwIfNoEntry: false })?.size === size;
 }
 
-/** In place, since another node would see a draft among the snapshot's files. Only a damaged file needs one. */
+/** The link is made in place, since another node would see a temporary file. Only a damaged file needs one. */
 async function linkBlob(link: string, blob: string, size: number): Promise<void> {
   const make = (path: string): Promise<void> => symlink(relative(dirname(link), blob), path);
   await mkdir(dirname(link), { recursive: true });
   await make(link).catch(async (error) => {
     if (systemCode(error) !== "EEXIST") throw error;
-    if (!isWhole(link, size)) await replaceFile(link, make);
+    if (!isWhole(link, size)) await writeWhole(link, make);
   });
 }
 
-/** One commit of a repository, however many times files are fetched from it. Without the Hub, the cache has to do. */
+/** A snapshot is one commit, however often files are fetched from it. Without the Hub, the cache has to do. */
 export class Snapshot {
   private readonly name: string;
   private readonly cache: RepositoryCache;
-  private source?: Listing | { cached: string | undefined; failure: unknown };
-  private offlineFolder?: string;
+  private client?: Remote;
+  private listing?: Promise<RemoteListing>;
+  /** The first snapshot that the cache had stays the one in use, even if another process moves the ref. */
+  private cached?: string;
   private hasSaidCached = false;
 
   /** `whole` is all that a run needs. */
@@ -54,82 +57,68 @@ export class Snapshot {
     this.cache = new RepositoryCache(repository);
   }
 
-  /** Its folder, with the `wanted` files. */
+  /** Gives its folder, which has the `wanted` files. */
   fetch(wanted: FileSet, watcher: Watcher): Promise<string> {
-    const download = async (remote: Remote, listing: Listing): Promise<string> => {
-      await this.fill(remote, listing, wanted, watcher);
-      // Last, so that an update that is cut off leaves the older snapshot in use.
-      await this.moveRef(listing.commit, wanted);
-      return this.cache.snapshot(listing.commit);
-    };
-    return this.consult(wanted, watcher, download, (folder) => folder);
+    return this.explainFailure(watcher, async () => {
+      const found = await this.find(wanted, watcher);
+      if (typeof found === "string") return found;
+      await this.fill(found, wanted, watcher);
+      // The ref moves last, so that an update that is cut off leaves the older snapshot in use.
+      await this.moveRef(found.commit, wanted);
+      return this.cache.snapshot(found.commit);
+    });
   }
 
-  /** The files that the Hub lists, or without it those in the cache. None is downloaded. */
-  list(watcher: Watcher): Promise<{ paths: string[]; isCached: boolean }> {
-    return this.consult<{ paths: string[]; isCached: boolean }>(
-      this.whole,
-      watcher,
-      async (_, { entries }) => ({
-        paths: entries.flatMap(({ type, path }) => (type === "file" ? path : [])).sort(),
-        isCached: false,
-      }),
-      (folder) => ({ paths: [...filesIn(folder)].sort(), isCached: true }),
-    );
+  /** Lists the Hub's files, or without the Hub those in the cache. None is downloaded. */
+  async list(watcher: Watcher): Promise<{ paths: string[]; isCached: boolean }> {
+    const found = await this.explainFailure(watcher, () => this.find(this.whole, watcher));
+    const isCached = typeof found === "string";
+    const paths = isCached ? filesIn(found) : found.entries.flatMap(({ type, path }) => (type === "file" ? path : []));
+    return { paths: paths.sort(), isCached };
   }
 
-  private async consult<Result>(
-    wanted: FileSet,
-    watcher: Watcher,
-    fromHub: (remote: Remote, listing: Listing) => Promise<Result>,
-    fromCache: (folder: string) => Result,
-  ): Promise<Result> {
-    let remote: Remote | undefined;
-    try {
-      const offline = offlineVariable();
-      if (offline) return fromCache(this.findOffline(wanted, offline));
-      remote = new Remote(this.repository);
-      const cached = this.cache.find(this.repository.revision);
-      this.source ??= await remote
-        .list(this.whole.isAmong(filesIn(cached)), watcher)
-        .catch((failure) => ({ cached, failure }));
-      watcher.signal?.throwIfAborted();
-      if ("failure" in this.source) return fromCache(this.fallBack(this.source, wanted, watcher));
-      return await fromHub(remote, this.source);
-    } catch (error) {
-      watcher.signal?.throwIfAborted();
-      if (error instanceof GelatoError) throw error;
-      throw failureOf(`${this.name}, which is not a path here either`, error, remote?.limitAdvice ?? "");
+  /** Gives the Hub's listing, or else the folder of a cached snapshot that has the `wanted` files. */
+  private async find(wanted: FileSet, watcher: Watcher): Promise<RemoteListing | string> {
+    const offline = offlineVariable();
+    this.cached ??= this.cache.find(this.repository.revision);
+    const { cached, name } = this;
+    const files = filesIn(cached);
+    if (offline) {
+      if (cached && wanted.isAmong(files)) return cached;
+      throw new GelatoError(
+        "DOWNLOAD_FAILED",
+        cached
+          ? `Only part of ${name} is in the Hugging Face cache, and ${offline} is set. Unset it to fetch the rest.`
+          : `${name} is neither a path here nor in the Hugging Face cache, and ${offline} is set. ` +
+              "Check the name, or unset it.",
+      );
     }
+    this.listing ??= this.remote.list(this.whole.isAmong(files), watcher);
+    return this.listing.catch((failure) => {
+      if (watcher.signal?.aborted || !cached || !wanted.isAmong(files)) throw failure;
+      const message = `Using the cached ${name}, since the Hub does not give it: ${describeError(failure)}.`;
+      if (!this.hasSaidCached) watcher.notify(finding("fallback", message, "The Hub may have a later revision."));
+      this.hasSaidCached = true;
+      return cached;
+    });
   }
 
-  private findOffline(wanted: FileSet, variable: string): string {
-    this.offlineFolder ??= this.cache.find(this.repository.revision);
-    const cached = this.offlineFolder;
-    if (cached && wanted.isAmong(filesIn(cached))) return cached;
-    throw new GelatoError(
-      "DOWNLOAD_FAILED",
-      cached
-        ? `Only part of ${this.name} is in the Hugging Face cache, and ${variable} is set. Unset it to fetch the rest.`
-        : `${this.name} is neither a path here nor in the Hugging Face cache, and ${variable} is set. ` +
-            "Check the name, or unset it.",
-    );
+  /** It is made on first use, so that an offline run reads no token. */
+  private get remote(): Remote {
+    this.client ??= new Remote(this.repository);
+    return this.client;
   }
 
-  private fallBack(
-    { cached, failure }: { cached?: string; failure: unknown },
-    wanted: FileSet,
-    watcher: Watcher,
-  ): string {
-    if (!cached || !wanted.isAmong(filesIn(cached))) throw failure;
-    if (!this.hasSaidCached)
-      watcher.notify(`Using the cached ${this.name}, since the Hub does not give it: ${causeOf(failure)}`);
-    this.hasSaidCached = true;
-    return cached;
+  private explainFailure<T>({ signal }: Watcher, work: () => Promise<T>): Promise<T> {
+    return work().catch((error) => {
+      signal?.throwIfAborted();
+      if (error instanceof GelatoError) throw error;
+      throw downloadError(`${this.name}, which is not a path here either`, error, this.client?.limitAdvice ?? "");
+    });
   }
 
-  private async fill(remote: Remote, { commit, entries }: Listing, wanted: FileSet, watcher: Watcher): Promise<void> {
-    const { cache } = this;
+  private async fill({ commit, entries }: RemoteListing, wanted: FileSet, watcher: Watcher): Promise<void> {
+    const { cache, remote } = this;
     const files = entries.filter(({ type, path }) => type === "file" && wanted.includes(path));
     const missing = files.flatMap(({ path: name, oid, lfs, size }) => {
       const link = inside(cache.snapshot(commit), name);
@@ -151,6 +140,6 @@ export class Snapshot {
     if (revision === commit || older === newer) return;
     const present = new Set(filesIn(newer));
     if (fetched === this.whole || filesIn(older).every((path) => present.has(path)))
-      await replaceFile(this.cache.ref(revision), (draft) => writeFile(draft, commit));
+      await writeWhole(this.cache.ref(revision), commit);
   }
 }

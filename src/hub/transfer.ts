@@ -1,15 +1,16 @@
+import { setMaxListeners } from "node:events";
 import { createWriteStream, statSync } from "node:fs";
 import { mkdir, readFile, rename, rm } from "node:fs/promises";
 import { dirname } from "node:path";
 import { pipeline } from "node:stream/promises";
 import pLimit from "p-limit";
+import { hashFile } from "../support/disk/files.js";
+import { withLock } from "../support/disk/lock.js";
 import { systemCode } from "../support/errors.js";
-import { hashFile } from "../support/files.js";
 import { type Call, type RetryPolicy, send, TransientError, withRetries } from "../support/http.js";
-import { withLock } from "../support/lock.js";
 import { counted, formatBytes, sum } from "../support/units.js";
 import type { Watcher } from "../support/watcher.js";
-import { failureOf, waitNotices } from "./failures.js";
+import { downloadError, waitNotices } from "./failures.js";
 import { adoptPart, findParts, newPart } from "./parts.js";
 
 export interface Transfer {
@@ -21,8 +22,7 @@ export interface Transfer {
   expected?: { size: number; hash: string };
 }
 
-/** Where the files come from. */
-export interface Host {
+export interface FileServer {
   credentials?: Call["credentials"];
   /** Follows what is said of its rate limit. */
   limitAdvice: string;
@@ -32,12 +32,12 @@ export const RETRIES = 5;
 export const SILENCE_MS = 60_000;
 const AT_ONCE = 8;
 
-function sizeOf(path: string): number | undefined {
+function measureFile(path: string): number | undefined {
   return statSync(path, { throwIfNoEntry: false })?.size;
 }
 
 function isDone({ path, expected }: Transfer): boolean {
-  const size = sizeOf(path);
+  const size = measureFile(path);
   return size !== undefined && size === (expected?.size ?? size);
 }
 
@@ -45,7 +45,7 @@ function isDone({ path, expected }: Transfer): boolean {
 export async function transferAll(
   name: string,
   transfers: readonly Transfer[],
-  { credentials, limitAdvice }: Host,
+  { credentials, limitAdvice }: FileServer,
   watcher: Watcher,
 ): Promise<void> {
   const missing = transfers.filter((transfer) => !isDone(transfer));
@@ -56,6 +56,7 @@ export async function transferAll(
   );
   const failed = new AbortController();
   const signal = AbortSignal.any([failed.signal, ...(watcher.signal ? [watcher.signal] : [])]);
+  setMaxListeners(0, signal);
   const call = { credentials, signal, timeoutMs: SILENCE_MS };
   const onRetry = waitNotices(watcher.notify, limitAdvice);
   const parts = findParts(missing.map(({ path }) => path));
@@ -69,7 +70,7 @@ export async function transferAll(
     };
     if (signal.aborted) return;
     await fetchFile(transfer, parts.get(transfer.path) ?? [], call, { reached, onRetry }).catch((error) =>
-      failed.abort(failureOf(`${transfer.name} of ${name}`, error, limitAdvice)),
+      failed.abort(downloadError(`${transfer.name} of ${name}`, error, limitAdvice)),
     );
   };
   const limit = pLimit(AT_ONCE);
@@ -90,11 +91,11 @@ async function fetchFile(
   let furthest = 0;
   const advanced = (): boolean => {
     const before = furthest;
-    furthest = Math.max(furthest, sizeOf(part) ?? 0);
+    furthest = Math.max(furthest, measureFile(part) ?? 0);
     return furthest > before;
   };
   const attempt = async (): Promise<void> => {
-    if (isDone(transfer)) return reached(sizeOf(path) ?? 0); // another process was quicker
+    if (isDone(transfer)) return reached(measureFile(path) ?? 0); // another process was quicker
     try {
       await receive(transfer, part, call, reached);
       await verify(transfer, part);
@@ -114,17 +115,17 @@ async function fetchFile(
 /** Completes the part. Without a hash to catch a bad join, it starts afresh. */
 async function receive(transfer: Transfer, part: string, call: Call, reached: (bytes: number) => void): Promise<void> {
   const { url, expected } = transfer;
-  const had = (expected && sizeOf(part)) || 0;
+  const had = (expected && measureFile(part)) || 0;
   if (had > 0 && expected && had >= expected.size) return reached(expected.size);
   const reply = await send(url, { ...call, headers: had > 0 ? { range: `bytes=${had}-` } : {} });
   let length = reply.statusCode === 206 ? had : 0;
-  // Not appended: if the part's first writer was only stalled, we both put the same bytes in the same places.
+  // It does not append, so that if the part's first writer was only stalled, both put the same bytes in one place.
   const file = createWriteStream(part, { flags: length > 0 ? "r+" : "w", start: length });
   let cut: unknown;
   // The cut is kept out of the pipeline, which would drop what it has not yet written.
   async function* chunks(): AsyncGenerator<Uint8Array> {
     try {
-      for await (const chunk of reply.body) {
+      for await (const chunk of reply) {
         length += chunk.length;
         yield chunk;
         if (expected && length > expected.size) return;
@@ -144,7 +145,7 @@ async function verify({ expected }: Transfer, part: string): Promise<void> {
       throw new Error("a web page came in its place");
     return;
   }
-  const size = sizeOf(part) ?? 0;
+  const size = measureFile(part) ?? 0;
   if (size < expected.size) throw new TransientError(`it ended after ${size} of ${expected.size} bytes`);
   const hash = await (expected.hash.length === 64 ? hashFile(part) : hashFile(part, "sha1", `blob ${size}\0`));
   if (hash === expected.hash) return;

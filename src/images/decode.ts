@@ -1,24 +1,23 @@
 import type { FileHandle } from "node:fs/promises";
 import pLimit from "p-limit";
-import sharp, { type Metadata, type Sharp } from "sharp";
+import type { Metadata, Sharp } from "sharp";
 import type { Region, Size } from "../geometry/shapes.js";
-import { causeOf, GelatoError, systemCode } from "../support/errors.js";
-import { overLimit, readBounded, withFile } from "../support/files.js";
+import { overLimit, readBounded, withFile } from "../support/disk/files.js";
+import { describeError, GelatoError, systemCode } from "../support/errors.js";
 import { LIMITS } from "../support/limits.js";
 
-/** How Pillow would hold the file; see native/image/image.h. */
+/** Pillow would hold the file in this mode; see native/image/image.h. */
 export type PixelMode = "rgb" | "indexed" | "rgba" | "grey-alpha" | "cmyk" | "grey16";
 
-/** A file's path, or its bytes. */
 export type ImageSource = string | Uint8Array;
 
-/** Of the stored pixels. */
-export interface Measured extends Size {
-  /** From 2 to 8, where EXIF tells a viewer to turn or mirror them. */
+/** The size is that of the stored pixels, before any rotation. */
+export interface StoredSize extends Size {
+  /** It is from 2 to 8 where EXIF tells a viewer to turn or mirror them. */
   orientation?: number;
 }
 
-export interface Decoded {
+export interface DecodedImage {
   pixels: Uint8Array;
   mode: PixelMode;
   size: Size;
@@ -32,22 +31,30 @@ const PNG_GREY = 0;
 // Bounds the open files.
 const measuring = pLimit(16);
 
-export function reader(source: ImageSource): Sharp {
+let sharpLoading: Promise<typeof import("sharp")> | undefined;
+
+/** sharp is slow to load, and most commands open no image. */
+export async function loadSharp(): Promise<typeof import("sharp").default> {
+  sharpLoading ??= import("sharp");
+  return (await sharpLoading).default;
+}
+
+export async function openImage(source: ImageSource): Promise<Sharp> {
   if (typeof source !== "string" && source.length > LIMITS.imageBytes) throw overLimit(LIMITS.imageBytes);
-  return sharp(source, { ignoreIcc: true, failOn: "error", limitInputPixels: false });
+  return (await loadSharp())(source, { ignoreIcc: true, failOn: "error", limitInputPixels: false });
 }
 
 export function unreadable(source: ImageSource, error: unknown): GelatoError {
   if (error instanceof GelatoError) return error;
   const name = typeof source === "string" ? source : "given as bytes";
   const remedy = systemCode(error) ? "Check its path." : "Replace it with a sound PNG, JPEG or WebP file.";
-  const cause = causeOf(error)
+  const cause = describeError(error)
     .split("\n")[0]
     ?.replace(/[\s:.]+$/, "");
   return new GelatoError("INVALID_IMAGE", `Cannot read the image ${name}: ${cause}. ${remedy}`);
 }
 
-async function headerOf(image: Sharp): Promise<Metadata> {
+async function readHeader(image: Sharp): Promise<Metadata> {
   const header = await image.metadata();
   if (!FORMATS.has(header.format)) throw new Error(`the ${header.format} format is not supported`);
   if (header.width * header.height > LIMITS.imagePixels)
@@ -61,21 +68,21 @@ export async function measureImage(source: ImageSource): Promise<Size> {
   return { width, height };
 }
 
-/** Each image's size, or why it has none. */
+/** Returns each image's size, or why it has none. */
 export async function measureImages(
   sources: readonly ImageSource[],
-): Promise<Map<ImageSource, Measured | GelatoError>> {
-  const measure = async (source: ImageSource): Promise<[ImageSource, Measured | GelatoError]> => [
+): Promise<Map<ImageSource, StoredSize | GelatoError>> {
+  const measure = async (source: ImageSource): Promise<[ImageSource, StoredSize | GelatoError]> => [
     source,
     await measuring(readSize, source).catch((error: GelatoError) => error),
   ];
   return new Map(await Promise.all([...new Set(sources)].map(measure)));
 }
 
-async function readSize(source: ImageSource): Promise<Measured> {
+async function readSize(source: ImageSource): Promise<StoredSize> {
   try {
     const ending = typeof source === "string" ? await withFile(source, lastBytes) : undefined;
-    const { width, height, format, orientation = 1 } = await headerOf(reader(source));
+    const { width, height, format, orientation = 1 } = await readHeader(await openImage(source));
     const mark = END_MARKS[format];
     if (mark && ending && !ending.includes(mark)) await decodeImage(source);
     return { width, height, ...(orientation >= 2 && orientation <= 8 && { orientation }) };
@@ -90,12 +97,12 @@ async function lastBytes(handle: FileHandle): Promise<Buffer> {
   return (await handle.read(Buffer.alloc(16), 0, 16, Math.max(0, size - 16))).buffer;
 }
 
-/** The pixels as Pillow has them: no colour profile, no EXIF rotation, and no transparency that its mode lacks. */
-export async function decodeImage(source: ImageSource): Promise<Decoded> {
+/** The pixels are as Pillow has them: no colour profile, no EXIF rotation, no transparency that its mode lacks. */
+export async function decodeImage(source: ImageSource): Promise<DecodedImage> {
   try {
     const bytes = typeof source === "string" ? await readBounded(source, LIMITS.imageBytes) : source;
-    const image = reader(bytes);
-    const header = await headerOf(image);
+    const image = await openImage(bytes);
+    const header = await readHeader(image);
     const mode = pillowMode(header, bytes);
     const { width, height } = header;
     return { pixels: await readPixels(image, header, mode), mode, size: { width, height } };
@@ -104,7 +111,7 @@ export async function decodeImage(source: ImageSource): Promise<Decoded> {
   }
 }
 
-export function cropOf({ pixels, mode, size }: Decoded, { left, top, width, height }: Region): Decoded {
+export function cropImage({ pixels, mode, size }: DecodedImage, { left, top, width, height }: Region): DecodedImage {
   // Its header was read earlier.
   if (left + width > size.width || top + height > size.height)
     throw new GelatoError("INVALID_IMAGE", "The image has changed its size since it was first read.");

@@ -1,5 +1,5 @@
-import sharp from "sharp";
 import type { Size } from "../geometry/shapes.js";
+import { loadSharp } from "./decode.js";
 
 /** Writes a stand-in screenshot: flat panels with lines of specks, which compresses about as a real one does. */
 export async function writeSyntheticScreenshot(path: string, { width, height }: Size): Promise<void> {
@@ -14,6 +14,7 @@ export async function writeSyntheticScreenshot(path: string, { width, height }: 
       for (const shift of [8, 16, 24]) pixels[at++] = 192 + ((panel >>> shift) & 63) - ink;
     }
   }
+  const sharp = await loadSharp();
   await sharp(pixels, { raw: { width, height, channels: 3 } })
     .png()
     .toFile(path);

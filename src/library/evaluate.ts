@@ -1,14 +1,15 @@
-import { EventEmitter, once } from "node:events";
+import { EventEmitter, on } from "node:events";
 import { type AnswerFunction, functionFactory } from "../backends/function.js";
-import { type RunContext, type RunOptions, runEvaluation, type WrittenLog } from "../eval/evaluate.js";
+import type { Locator } from "../commands/locate/locator.js";
+import { type RunContext, type RunOptions, runEvaluation } from "../eval/evaluate.js";
 import type { RunEvent, SampleEvent } from "../eval/events.js";
 import { methodOptions } from "../methods/registry.js";
-import { samplingOver } from "../options/sampling.js";
+import { mergeSampling } from "../options/sampling.js";
 import { featureOptions, modelOptions } from "../options/schemas.js";
+import type { WrittenLog } from "../runs/log.js";
 import { checkOptionsObject } from "../support/arguments.js";
 import { GelatoError } from "../support/errors.js";
-import { locatorOf, type Model } from "./load-model.js";
-import type { Locator } from "./locator.js";
+import { findLocator, type Model } from "./load-model.js";
 
 export type EvaluateOptions = Omit<RunOptions, "model"> & {
   /** A checkpoint's folder or Hub id, a model that is loaded, or a function that answers. */
@@ -25,37 +26,28 @@ export type Evaluation = Promise<WrittenLog[]> & AsyncIterable<SampleEvent>;
 export function evaluate(options: EvaluateOptions): Evaluation {
   const { onEvent, signal, samplesOnDisk } = options ?? {};
   const left = new AbortController();
-  /** Each loop over the samples has a queue. A loop that begins late gets the earlier ones too, if they are kept. */
-  const queues = new Set<SampleEvent[]>();
-  const all: SampleEvent[] = [];
-  if (!samplesOnDisk) queues.add(all);
+  /** A loop that begins late gets these first. */
+  const earlier: SampleEvent[] = [];
   const progress = new EventEmitter().setMaxListeners(0);
   const tell = (event: RunEvent): void => {
-    if (event.type === "sample") for (const queue of queues) queue.push(event);
-    progress.emit("change");
+    if (event.type === "sample" && !samplesOnDisk) earlier.push(event);
+    if (event.type === "sample") progress.emit("sample", event);
     onEvent?.(event);
   };
   const start = async (): Promise<WrittenLog[]> => {
     checkOptionsObject(options);
-    const { given, ...context } = withModelNamed(options);
+    const { given, ...context } = separateModel(options);
     const either = signal ? AbortSignal.any([signal, left.signal]) : left.signal;
     return runEvaluation({ ...given, onEvent: tell, signal: either }, context);
   };
   const logs = start();
 
   async function* stream(): AsyncGenerator<SampleEvent> {
-    const queue = [...all];
-    queues.add(queue);
-    let isOver = false;
-    const over = Promise.allSettled([logs]).then(() => {
-      isOver = true;
-      progress.emit("change");
-    });
+    const later = on(progress, "sample", { close: ["end"] });
+    const over = Promise.allSettled([logs]).then(() => progress.emit("end"));
     try {
-      while (queue.length > 0 || !isOver) {
-        if (queue.length > 0) yield* queue.splice(0);
-        else await once(progress, "change");
-      }
+      yield* [...earlier];
+      for await (const [event] of later) yield event;
       await logs;
     } finally {
       left.abort();
@@ -65,12 +57,12 @@ export function evaluate(options: EvaluateOptions): Evaluation {
   return Object.assign(logs, { [Symbol.asyncIterator]: stream });
 }
 
-/** A run knows its model by name, and is told apart what answers for that name. */
-function withModelNamed({ model, ...rest }: EvaluateOptions): { given: RunOptions } & RunContext {
-  const locator = locatorOf(model);
+/** A run's `model` is always a name. A function or a loaded model goes into the run's context. */
+function separateModel({ model, ...rest }: EvaluateOptions): { given: RunOptions } & RunContext {
+  const locator = findLocator(model);
   if ((locator || typeof model === "function") && rest.endpoint)
     throw new GelatoError("INVALID_OPTION", "With endpoint, model must be the name that it serves.");
-  if (locator) return onLoaded(locator, rest);
+  if (locator) return borrowLoaded(locator, rest);
   if (typeof model !== "function") return { given: { ...rest, model: model as string } };
   if (rest.prompt || rest.promptFile)
     throw new GelatoError("INVALID_OPTION", "A function gets the bare instruction. Put the prompt inside it.");
@@ -78,26 +70,26 @@ function withModelNamed({ model, ...rest }: EvaluateOptions): { given: RunOption
     loadedWith: { prompt: [], promptMode: "none" },
     drawsItself: true,
     given: { ...rest, model: rest.modelName || model.name || "function" },
-    factoryOf: (settings) => functionFactory(model, settings),
+    makeFactory: (settings) => functionFactory(model, settings),
   };
 }
 
-/** They say only how answers are read and judged. */
+/** These say only how answers are read and judged, so a loaded model may be given them anew. */
 const READING = ["pixelSpaceOutput", "coordinates", "accept"];
 
-function onLoaded(locator: Locator, options: Omit<EvaluateOptions, "model">): { given: RunOptions } & RunContext {
+function borrowLoaded(locator: Locator, options: Omit<EvaluateOptions, "model">): { given: RunOptions } & RunContext {
   const fixed = Object.entries(options).filter(
     ([name, value]) =>
       value !== undefined &&
       !READING.includes(name) &&
-      (name === "prompt" || name in modelOptions.shape || name in featureOptions.shape),
+      (name === "prompt" || name in modelOptions.shape || name in featureOptions),
   );
   const faults = fixed.map(([name]) => `The model is loaded already. Give "${name}" to loadModel.`);
   if (faults.length > 0) throw new GelatoError("INVALID_OPTION", faults);
   const { temperature, topP, topK, seed, answers, ...loaded } = locator.settings;
   // These are checked together with the call's own.
   const votes = loaded.method === "vote" && (options.method ?? options.zoom) === undefined;
-  const drawing = { ...samplingOver(locator.sampling, options), ...(votes && { method: loaded.method }) };
+  const drawing = { ...mergeSampling(locator.sampling, options), ...(votes && { method: loaded.method }) };
   // Loading has applied the model's preset already.
   return {
     given: { ...options, ...drawing, model: loaded.model, preset: "none" },
@@ -115,6 +107,6 @@ function onLoaded(locator: Locator, options: Omit<EvaluateOptions, "model">): { 
       }),
     },
     shared: [locator.findings],
-    factoryOf: () => locator.asFactory(),
+    makeFactory: () => locator.asFactory(),
   };
 }

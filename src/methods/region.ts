@@ -1,10 +1,10 @@
-/** Asking about a rectangle of a screenshot, as if it were a screenshot of its own. */
+/** A rectangle of a screenshot can be asked about as if it were a screenshot of its own. */
 import { z } from "zod";
-import { type Region, regionOf, type Size, type Span } from "../geometry/shapes.js";
+import { joinSpans, type Region, type Size, type Span } from "../geometry/shapes.js";
 import { GelatoError } from "../support/errors.js";
 import type { Answerer } from "./passes.js";
 
-/** In the screenshot's pixels, from its top left corner. A DOMRect is one, and so is Playwright's bounding box. */
+/** It is in the screenshot's pixels, from the top left. A DOMRect is one, and so is Playwright's bounding box. */
 export interface Rectangle extends Size {
   x: number;
   y: number;
@@ -17,7 +17,7 @@ const SLACK = 1e-6;
 const refusal = ({ x, y, width, height }: Rectangle, fault: string): GelatoError =>
   new GelatoError("INVALID_OPTION", `The region of ${width}x${height} at (${x}, ${y}) ${fault}.`);
 
-/** A copy, since the caller may change its own. */
+/** Returns a copy, since the caller may change its own. */
 export function checkedRectangle(given: unknown): Rectangle {
   const { data } = rectangle.safeParse(given);
   if (!data) throw new GelatoError("INVALID_OPTION", "region must be { x, y, width, height }, each a finite number.");
@@ -26,21 +26,21 @@ export function checkedRectangle(given: unknown): Rectangle {
   return data;
 }
 
-/** The pixels of the image called `name` that the rectangle touches. */
-export function regionIn(screen: Size, given: Rectangle, name: string): Region {
+/** Returns the pixels of the image called `name` that the rectangle touches. */
+export function regionIn(size: Size, given: Rectangle, name: string): Region {
   const span = (from: number, length: number, side: number): Span => {
     const start = Math.max(0, Math.floor(from + SLACK));
     return [start, Math.min(side, Math.ceil(from + length - SLACK)) - start];
   };
-  const region = regionOf(span(given.x, given.width, screen.width), span(given.y, given.height, screen.height));
+  const region = joinSpans(span(given.x, given.width, size.width), span(given.y, given.height, size.height));
   if (region.width > 0 && region.height > 0) return region;
-  throw refusal(given, `has no pixel of ${name}, which is ${screen.width}x${screen.height}. Give it in those pixels`);
+  throw refusal(given, `has no pixel of ${name}, which is ${size.width}x${size.height}. Give it in those pixels`);
 }
 
-/** `backend`, to which each screenshot of the size `screen` is only its `region`. */
-export function confinedTo(region: Region, screen: Size, backend: Answerer): Answerer {
+/** Wraps `backend` so that it sees only the `region` of each screenshot of this `size`. */
+export function confinedTo(region: Region, size: Size, backend: Answerer): Answerer {
   // The whole stays uncropped, and so shares its work with the calls that have no region.
-  if (region.width === screen.width && region.height === screen.height) return backend;
+  if (region.width === size.width && region.height === size.height) return backend;
   return {
     drawsItself: backend.drawsItself,
     hold: (imageKey) => backend.hold(imageKey),

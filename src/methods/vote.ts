@@ -1,11 +1,10 @@
-/** GUI-RC, as `GUI-RC/evaluation.py` of ZJU-REAL/GUI-RCPO has it: click where most of a sample's answers overlap. */
-import { greatest, max } from "d3-array";
+/** GUI-RC clicks where most of a sample's answers overlap; see `GUI-RC/evaluation.py` of ZJU-REAL/GUI-RCPO. */
 import type { Box, Prediction, Size } from "../geometry/shapes.js";
-import { type AnswerRules, readingOf } from "../grounding/answers.js";
-import { coordinatesOf, toPixels } from "../grounding/coordinates.js";
+import { type AnswerRules, parseResponse } from "../grounding/answers.js";
+import { resolveCoordinates, toPixels } from "../grounding/coordinates.js";
 import type { ReadPass } from "./method.js";
 
-/** That script's. */
+/** That script samples this way. */
 export const VOTE_SAMPLING = { answers: 64, temperature: 0.7, topP: 0.95 };
 /** A point votes for a square of 50 pixels. */
 const REACH = 25;
@@ -15,11 +14,11 @@ interface Patch {
   bounds: Box;
 }
 
-/** Of one pass for each answer, on the whole screenshot. */
-export function vote(screen: Size, answers: readonly ReadPass[], rules: AnswerRules): Prediction {
+/** Each answer is one pass, on the whole screenshot. */
+export function vote(size: Size, answers: readonly ReadPass[], rules: AnswerRules): Prediction {
   const { votes, region } = consensus(
-    screen,
-    answers.flatMap((answer) => ballotOf(answer, screen, rules)),
+    size,
+    answers.flatMap((answer) => castBallot(answer, size, rules)),
   );
   // GUI-RC knows no refusals. Here they are one more candidate, which loses a tie.
   if (answers.filter(({ prediction }) => prediction.kind === "refusal").length > votes) return { kind: "refusal" };
@@ -28,20 +27,20 @@ export function vote(screen: Size, answers: readonly ReadPass[], rules: AnswerRu
   return { kind: "click", point: [(left + right) / 2, (top + bottom) / 2] };
 }
 
-/** The box that an answer gives, or the square around its point. None without a click. */
-function ballotOf({ prediction, response, resized, stated }: ReadPass, screen: Size, rules: AnswerRules): Box[] {
+/** Returns the box that an answer gives, or the square around its point. None without a click. */
+function castBallot({ prediction, response, resized, stated }: ReadPass, size: Size, rules: AnswerRules): Box[] {
   if (prediction.kind !== "click") return [];
   const [x, y] = prediction.point;
-  const { answer, unit, box } = readingOf(response.text, rules, response.finishReason);
+  const { answer, unit, box } = parseResponse(response.text, rules, response.finishReason);
   if (stated || !box || typeof answer !== "object") return [[x - REACH, y - REACH, x + REACH, y + REACH]];
-  // Through its middle, since a corner alone may look like a fraction.
-  const middle = toPixels(answer, unit ?? coordinatesOf(rules), screen, resized);
+  // The box is scaled by its middle, since a corner alone may look like a fraction.
+  const middle = toPixels(answer, unit ?? resolveCoordinates(rules), size, resized);
   const inPixels = (value: number, index: number): number =>
     (value * (middle[index % 2] as number)) / (answer[index % 2] || 1);
   return [box.map(inPixels) as Box];
 }
 
-/** The bounds of the largest connected region that most boxes cover. Of equals, the first in reading order. */
+/** Returns the bounds of the largest connected region that most boxes cover. Of equals, the first in reading order. */
 export function consensus({ width, height }: Size, boxes: readonly Box[]): { votes: number; region?: Box } {
   // Converting a unit can miss a whole number by its last bits.
   const cut = (value: number, side: number): number => Math.max(0, Math.min(side, Math.floor(value + 1e-8)));
@@ -68,11 +67,11 @@ export function consensus({ width, height }: Size, boxes: readonly Box[]): { vot
     }
   }
   for (let cell = 1; cell < grid.length; cell += 1) add(cell, grid[cell - 1]);
-  const votes = max(grid) ?? 0;
+  const votes = grid.reduce((most, count) => Math.max(most, count));
   const patches: Patch[] = [];
   for (let cell = grid.indexOf(votes); cell >= 0; cell = grid.indexOf(votes, cell))
     patches.push(takePatch(grid, cell, xs, ys));
-  return { votes, region: greatest(patches, ({ area }) => area)?.bounds };
+  return { votes, region: patches.sort((a, b) => b.area - a.area)[0]?.bounds };
 }
 
 /** Clears the cells that have the votes of `first` and are joined to it by their sides. */

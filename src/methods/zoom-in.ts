@@ -1,4 +1,4 @@
-/** The recipe of vocaela/kv-ground. */
+/** This is the recipe of vocaela/kv-ground. */
 import type { Point, Size } from "../geometry/shapes.js";
 import type { Method } from "./method.js";
 import { clippedAround } from "./zoom.js";
@@ -14,10 +14,10 @@ export const zoomIn: Method = {
   passNames: ["screenshot", "crop"],
   roundsPasses: true,
   extremeSizes: () => [],
-  next(screen, [{ prediction }, second]) {
+  next(size, [{ prediction }, second]) {
     if (second) return [];
-    if (prediction.kind !== "click" || !isOn(screen, prediction.point)) return [{}]; // the whole screenshot again
-    return [{ crop: clippedAround(prediction.point, screen, SHARE), enlarged: screen }];
+    if (prediction.kind !== "click" || !isOn(size, prediction.point)) return [{}]; // the whole screenshot again
+    return [{ crop: clippedAround(prediction.point, size, SHARE), enlarged: size }];
   },
   decide: (_, [first, pass = first]) => ({ prediction: pass.prediction, pass }),
 };

@@ -1,35 +1,35 @@
 import { roundHalfToEven } from "../geometry/rounding.js";
-import { type Point, type Region, regionOf, type Size, type Span } from "../geometry/shapes.js";
+import { joinSpans, type Point, type Region, type Size, type Span } from "../geometry/shapes.js";
 import type { Method } from "./method.js";
 
 export const ZOOM_EDGES = ["shift", "clip"] as const;
 
 export interface Zoom {
-  /** Of each side. Every further step takes this share of the last. */
+  /** A crop has this share of each side, and every further step this share of the last. */
   share: number;
   edge: (typeof ZOOM_EDGES)[number];
   enlarge: boolean;
   steps: number;
 }
 
-/** Centred on the click. At an edge it moves inwards rather than shrinking, so every crop has one size. */
-export function cropAround([x, y]: Point, screen: Size, share: number): Region {
+/** The crop is centred on the click. At an edge it moves inwards, so every crop has one size. */
+export function cropAround([x, y]: Point, size: Size, share: number): Region {
   const span = (centre: number, side: number): Span => {
     const length = Math.max(1, Math.round(side * share));
     return [Math.max(0, Math.min(Math.round(centre - length / 2), side - length)), length];
   };
-  return regionOf(span(x, screen.width), span(y, screen.height));
+  return joinSpans(span(x, size.width), span(y, size.height));
 }
 
-/** KV-Ground's window: it reaches equally far from a whole pixel, and loses what lies beyond an edge. */
-export function clippedAround([x, y]: Point, screen: Size, share: number): Region {
+/** KV-Ground's window reaches equally far from a whole pixel, and loses what lies beyond an edge. */
+export function clippedAround([x, y]: Point, size: Size, share: number): Region {
   const span = (click: number, side: number): Span => {
     const centre = Math.max(0, Math.min(roundHalfToEven(click), side));
     const reach = Math.floor(Math.floor(side * share) / 2);
     const start = Math.max(0, Math.min(centre - reach, side - 1));
     return [start, Math.max(1, Math.min(side, centre + reach) - start)];
   };
-  return regionOf(span(x, screen.width), span(y, screen.height));
+  return joinSpans(span(x, size.width), span(y, size.height));
 }
 
 /** Asks again on a crop around the latest click. Where a crop gives no click, the one before stands. */
@@ -41,17 +41,17 @@ export function zoom({ share, edge, enlarge, steps }: Zoom): Method {
     name: "zoom",
     title: [`zoom ${share}`, ...traits].filter(Boolean).join(", "),
     passNames: ["screenshot", ...counts.map((step) => (steps > 1 ? `crop ${step}` : "crop"))],
-    extremeSizes(screen) {
+    extremeSizes(size) {
       const onEdges: Point[] = [
-        [0, screen.height / 2],
-        [screen.width / 2, 0],
+        [0, size.height / 2],
+        [size.width / 2, 0],
       ];
-      return enlarge ? [] : counts.flatMap((step) => onEdges.map((click) => around(click, screen, share ** step)));
+      return enlarge ? [] : counts.flatMap((step) => onEdges.map((click) => around(click, size, share ** step)));
     },
-    next(screen, passes) {
+    next(size, passes) {
       const latest = passes.at(-1)?.prediction;
       if (passes.length > steps || latest?.kind !== "click") return [];
-      return [{ crop: around(latest.point, screen, share ** passes.length), ...(enlarge && { enlarged: screen }) }];
+      return [{ crop: around(latest.point, size, share ** passes.length), ...(enlarge && { enlarged: size }) }];
     },
     decide(_, passes) {
       const end = passes.findIndex(({ prediction }) => prediction.kind !== "click");

@@ -1,6 +1,6 @@
 /** A flag that has no effect is refused, since whoever gave it believes that it had one. */
 import { OptionError } from "../support/errors.js";
-import { flagName } from "./settings.js";
+import { flagName } from "./flags.js";
 
 /** They say how a response becomes a click. */
 export const READING_OPTIONS = ["answerFormat", "axes", "coordinates", "pixelSpaceOutput", "roundClicks"];
@@ -25,7 +25,7 @@ const FOR_ENGINE = [
 ];
 const FOR_ENDPOINT = ["requestTimeout", "retries"];
 
-/** For the flags of another kind of model than the one that answers. */
+/** Refuses the flags of another kind of model than the one that answers. */
 export function refuseIdleFor(answerer: "engine" | "endpoint" | "function", given: object): void {
   if (answerer === "endpoint") refuseIdle(given, FOR_ENGINE, "with --endpoint, where the server runs the model");
   else if (answerer === "function") refuseIdle(given, [...FOR_ENGINE, ...FOR_ENDPOINT], "on a function");

@@ -5,10 +5,10 @@ import { LATER_GTA1 } from "../scoring/published.js";
 
 /** How a model's authors run it. */
 export interface Preset {
-  /** Matches the last part of a Hub id or path, whole: a fine-tune named after its base may answer otherwise. */
+  /** It must match a whole name, since a fine-tune that is named after its base may answer otherwise. */
   models: RegExp;
   family: Family;
-  /** Where its chat template does not call that `enable_thinking`. */
+  /** The chat template's variable for thinking, where that is not `enable_thinking`. */
   thinkingSwitch?: string;
   options: {
     promptMode: PromptMode;
@@ -26,7 +26,7 @@ export interface Preset {
 
 const THOUSANDTHS = { answerFormat: "auto", pixelSpaceOutput: false } as const;
 const PIXELS = { answerFormat: "auto", pixelSpaceOutput: true } as const;
-/** That of the Qwen3-VL and Qwen3.5 preprocessors, for authors who leave it to their model's. */
+/** Some authors leave the range to the preprocessor, and Qwen3-VL's and Qwen3.5's have this one. */
 const QWEN3_RANGE = { minPixels: 65_536, maxPixels: 16_777_216 };
 const UI_VENUS = { ...THOUSANDTHS, promptMode: "ui-venus", maxPixels: 12_845_056, dropFullStop: true } as const;
 const UI_VENUS_GROUND = { ...PIXELS, promptMode: "ui-venus-box", maxNewTokens: 128 } as const;
@@ -51,23 +51,17 @@ export const PRESETS = {
   "ui-tars-1.5": {
     models: /^UI-TARS-1\.5-\d+B$/i,
     family: "qwen2.5",
-    options: {
-      promptMode: "ui-tars",
-      answerFormat: "auto",
-      pixelSpaceOutput: true,
-      maxPixels: 12_845_056,
-      maxNewTokens: 64,
-    },
+    options: { promptMode: "ui-tars", ...PIXELS, maxPixels: 12_845_056, maxNewTokens: 64 },
   },
   "qwen2.5-vl": {
     models: /^Qwen2\.5-VL-\d+B-Instruct$/i,
     family: "qwen2.5",
-    options: { promptMode: "qwen2.5-vl", answerFormat: "auto", pixelSpaceOutput: true, maxPixels: 12_845_056 },
+    options: { promptMode: "qwen2.5-vl", ...PIXELS, maxPixels: 12_845_056 },
   },
   "qwen3-vl": {
     models: /^Qwen3-VL-\d+B(-A\d+B)?-Instruct$/i,
     family: "qwen3",
-    options: { promptMode: "qwen3-vl", answerFormat: "auto", pixelSpaceOutput: false, maxPixels: 16_777_216 },
+    options: { promptMode: "qwen3-vl", ...THOUSANDTHS, maxPixels: 16_777_216 },
   },
   "kv-ground": {
     models: /^KV-Ground-\d+B(-Base(GuiOwl1\.5|Qw3vl)(-\d{4})?)?$/i,
@@ -115,7 +109,7 @@ export const PRESETS = {
   holo2: { models: /^Holo2-\d+B(-A\d+B)?$/i, family: "qwen3", thinkingSwitch: "thinking", options: HOLO },
   holo3: { models: /^Holo-?3(\.1)?-[\d.]+B(-A\d+B)?$/i, family: "qwen3.5", options: HOLO },
   "salesforce-gta1": {
-    models: /^GTA1-(7|32)B$/i, // by its owner; see presetOfModel
+    models: /^GTA1-(7|32)B$/i, // Only the owner tells this one from gta1.
     family: "qwen2.5",
     options: { promptMode: "salesforce-gta1", ...PIXELS, maxPixels: 12_845_056, maxNewTokens: 512 },
   },
@@ -124,7 +118,7 @@ export const PRESETS = {
 export type PresetName = keyof typeof PRESETS;
 export const PRESET_NAMES = Object.keys(PRESETS) as PresetName[];
 
-function nameOf(model: string): string {
+function extractName(model: string): string {
   return (
     model
       .replace(/@[^/]*$|\/snapshots\/\w+\/*$|\/+$/, "")
@@ -133,18 +127,18 @@ function nameOf(model: string): string {
   );
 }
 
-/** For a Hub id, a folder of the model's name, or its snapshot in the Hugging Face cache. */
-export function presetOfModel(model: string): PresetName | undefined {
-  const fitting = PRESET_NAMES.filter((preset) => PRESETS[preset].models.test(nameOf(model)));
+/** `model` may be a Hub id, a folder of the model's name, or its snapshot in the Hugging Face cache. */
+export function findPreset(model: string): PresetName | undefined {
+  const fitting = PRESET_NAMES.filter((preset) => PRESETS[preset].models.test(extractName(model)));
   return LATER_GTA1.test(model) ? fitting.find((preset) => preset === "salesforce-gta1") : fitting[0];
 }
 
 /** Two models are called GTA1-7B, and two GTA1-32B. Only the owner tells which one is meant. */
 export function isAmbiguousName(model: string): boolean {
-  return /^GTA1-(7|32)B$/i.test(nameOf(model)) && !/hellokkme/i.test(model) && !LATER_GTA1.test(model);
+  return /^GTA1-(7|32)B$/i.test(extractName(model)) && !/hellokkme/i.test(model) && !LATER_GTA1.test(model);
 }
 
-export function thinkingSwitchOf(name: PresetName | undefined): string {
+export function findThinkingSwitch(name: PresetName | undefined): string {
   const preset: Preset | undefined = name && PRESETS[name];
   return preset?.thinkingSwitch ?? "enable_thinking";
 }

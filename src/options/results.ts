@@ -8,7 +8,7 @@ function reworded([name, option]: [string, z.ZodType]): [string, z.ZodType] {
   if (name === "accept") return [name, option];
   const description =
     name === "jsonFile"
-      ? "Annotations for rows that lack targets or sizes. May be repeated"
+      ? "Annotations for rows that lack targets or sizes"
       : option.description?.replace("the log says", "the file shows");
   return [name, option.meta({ ...option.meta(), description, group: "For other tools' result files" })];
 }

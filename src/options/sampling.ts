@@ -9,19 +9,18 @@ type Given = Partial<SamplingSettings> & { method?: string };
 /** Below this, vLLM too takes the likeliest token. */
 const LEAST_VARYING_TEMPERATURE = 1e-5;
 
-/** The sampling options that are set among `options`. */
-export function samplingAmong(options: Given): Partial<SamplingSettings> {
+export function pickSampling(options: Given): Partial<SamplingSettings> {
   return Object.fromEntries(
     SAMPLING_OPTIONS.flatMap((name) => (options[name] === undefined ? [] : [[name, options[name]]])),
   );
 }
 
-/** A call's sampling options over those that its model was loaded with. A temperature of 0 sets those aside. */
-export function samplingOver(loaded: Given, call: Given): Partial<SamplingSettings> {
-  return { ...(call.temperature !== 0 && samplingAmong(loaded)), ...samplingAmong(call) };
+/** A call's sampling options win over those of its model. A temperature of 0 sets the model's aside. */
+export function mergeSampling(loaded: Given, call: Given): Partial<SamplingSettings> {
+  return { ...(call.temperature !== 0 && pickSampling(loaded)), ...pickSampling(call) };
 }
 
-/** For a vote, GUI-RC's sampling where the user has left it out. */
+/** A vote takes GUI-RC's sampling where the user has left it out. */
 export function withVoteSampling<Options extends Given>(given: Options, notify: Notify): Options {
   const taken = Object.entries(VOTE_SAMPLING).filter(([name]) => given.method === "vote" && !(name in given));
   const flags = taken.map(([name, value]) => `--${name === "topP" ? "top-p" : name} ${value}`);
@@ -33,7 +32,7 @@ export function withVoteSampling<Options extends Given>(given: Options, notify: 
  * Refuses what would do nothing, or give copies of one answer, and spells one distribution in one way. `given` has
  * valid values, and only the options that the user gave. A model that `drawsItself` may vary at any temperature.
  */
-export function checkedSampling(given: Given, notify: Notify, drawsItself = false): Partial<SamplingSettings> {
+export function checkSampling(given: Given, notify: Notify, drawsItself = false): Partial<SamplingSettings> {
   const { temperature, topP = 1, seed, answers = 1 } = given;
   const topK = given.topK !== undefined && given.topK > 0 ? given.topK : undefined;
   if (given.method === "vote" && answers < 2)

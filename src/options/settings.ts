@@ -1,7 +1,5 @@
 /** From the options that a user gave to the settings that a run has: preset, defaults, checks and the prompt. */
 
-import { inspect } from "node:util";
-import { isPromise } from "node:util/types";
 import type { z } from "zod";
 import { ARCHITECTURES, type Family } from "../architectures/registry.js";
 import type { AnswerFormat } from "../grounding/answer-formats.js";
@@ -13,11 +11,13 @@ import { type Prompt, splitPrefill } from "../grounding/prompts.js";
 import { rewordingFinding } from "../grounding/reworded-prompts.js";
 import { THINKING_TOKENS } from "../grounding/thinking.js";
 import { checkMethodOptions } from "../methods/registry.js";
-import { OptionError, optionError } from "../support/errors.js";
+import { type OptionError, optionError } from "../support/errors.js";
 import { printable } from "../support/text.js";
 import type { Notify } from "../support/watcher.js";
-import { isAmbiguousName, PRESET_NAMES, PRESETS, type PresetName, presetOfModel } from "./presets.js";
-import { checkedSampling, withVoteSampling } from "./sampling.js";
+import { flagName } from "./flags.js";
+import { parseOptions, spellOption } from "./parse.js";
+import { findPreset, isAmbiguousName, PRESET_NAMES, PRESETS, type Preset, type PresetName } from "./presets.js";
+import { checkSampling, withVoteSampling } from "./sampling.js";
 import { type evaluateOptions, modelOptions } from "./schemas.js";
 
 type ModelInput = Omit<z.output<typeof modelOptions>, "accept"> & { prompt?: unknown; answerFormat?: AnswerFormat };
@@ -25,7 +25,7 @@ type ModelInput = Omit<z.output<typeof modelOptions>, "accept"> & { prompt?: unk
 export type Resolved<Parsed> = Omit<Parsed, "preset" | "prompt" | "promptMode" | "answerFormat"> & {
   preset?: PresetName;
   prompt: Prompt;
-  /** "custom" for the user's own. "rows" where none was given, so that `prompt` may not be asked. */
+  /** It is "custom" for the user's own prompt. It is "rows" if none was given, and `prompt` may then not be asked. */
   promptMode: string;
   answerFormat: AnswerFormat;
   /** Neither a flag nor a preset has named the format. */
@@ -36,47 +36,12 @@ export type RunSettings = Resolved<z.output<typeof evaluateOptions>>;
 
 const PROMPT_OPTIONS = ["promptMode", "promptFile", "prompt"];
 
-export function flagName(option: string): string {
-  return option.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`);
-}
-
-/** As its flag, unless only code can give it. */
-function spelling(option: string): string {
-  return ["prompt", "parseAnswer", "samples", "samplesOnDisk", "maxPending", "prefixCache"].includes(option)
-    ? option
-    : `--${flagName(option)}`;
-}
-
-function shown(value: unknown): string {
-  if (typeof value === "string") return JSON.stringify(value);
-  return printable(inspect(value, { depth: 0, maxArrayLength: 5, breakLength: Number.POSITIVE_INFINITY }));
-}
-
-/** Fills in the defaults, or throws with every option that is wrong. */
-export function parseOptions<T>(schema: z.ZodType<T>, options: unknown): T {
-  const result = schema.safeParse(options, { reportInput: true });
-  if (result.success) return result.data;
-  throw new OptionError(
-    result.error.issues.flatMap((issue) =>
-      describe(issue).map((problem): [string, string[]] => [problem, issue.path.slice(0, 1).map(String).map(flagName)]),
-    ),
-  );
-}
-
-/** Before the other options are settled, since that may itself make a finding. */
-export function acceptedBy({ accept }: { accept?: unknown }): string[] {
+/** `--accept` is read first, since settling the other options may itself make a finding. */
+export function parseAccepted({ accept }: { accept?: unknown }): string[] {
   return parseOptions(modelOptions.pick({ accept: true }), { accept }).accept;
 }
 
-function describe(issue: z.core.$ZodIssue): string[] {
-  if (issue.code === "unrecognized_keys") return issue.keys.map((key) => `There is no option "${key}".`);
-  if (issue.path.length === 0) return ["The options must be an object."];
-  const name = spelling(String(issue.path[0]));
-  if (isPromise(issue.input)) return [`${name} is a promise. Await it first.`];
-  return [issue.input === undefined ? `${name} is required.` : `${name} ${issue.message}, not ${shown(issue.input)}.`];
-}
-
-/** The options, with a preset's values, and room for a thought, for those that were left out. */
+/** Fills the options that were left out with a preset's values, and makes room for a thought. */
 export function withPreset(schema: z.ZodObject, options: object, notify: Notify): Record<string, unknown> {
   const given = Object.fromEntries(Object.entries(options ?? {}).filter(([, value]) => value !== undefined));
   if (given.thinking === true) given.maxNewTokens ??= THINKING_TOKENS;
@@ -84,17 +49,16 @@ export function withPreset(schema: z.ZodObject, options: object, notify: Notify)
   const isAutomatic = !given.preset && !given.modelType && typeof given.model === "string";
   if ("axes" in schema.shape) given.axes ??= usualAxes(given.endpoint && given.model, given.modelName);
   if (isAutomatic && isAmbiguousName(given.model) && !PROMPT_OPTIONS.some((name) => name in given)) return given;
-  const preset = isAutomatic ? presetOfModel(given.model) : PRESET_NAMES.find((name) => name === given.preset);
+  const preset = isAutomatic ? findPreset(given.model) : PRESET_NAMES.find((name) => name === given.preset);
   if (!preset) return given;
+  const { options: values }: Preset = PRESETS[preset];
   const overruled: Record<string, boolean> = {
     promptMode: "promptFile" in given || "prompt" in given,
     pixelSpaceOutput: "coordinates" in given,
     // The preset's floor would contradict a lower budget.
-    minPixels: Number(given.maxPixels) < Number(Reflect.get(PRESETS[preset].options, "minPixels")),
+    minPixels: Number(given.maxPixels) < (values.minPixels ?? 0),
   };
-  const taken = Object.entries(PRESETS[preset].options).filter(
-    ([name]) => name in schema.shape && !(name in given) && !overruled[name],
-  );
+  const taken = Object.entries(values).filter(([name]) => name in schema.shape && !(name in given) && !overruled[name]);
   const flags = taken.map(([name, value]) =>
     typeof value === "boolean" ? `--${value ? "" : "no-"}${flagName(name)}` : `--${flagName(name)} ${value}`,
   );
@@ -107,17 +71,17 @@ export async function resolveSettings<Parsed extends ModelInput>(
   schema: z.ZodObject & z.ZodType<Parsed>,
   options: object,
   notify: Notify,
-  /** For a function, whose answers may vary at any temperature. */
+  /** A function's answers may vary at any temperature. */
   drawsItself = false,
 ): Promise<Resolved<Parsed>> {
   const given = withVoteSampling(withPreset(schema, options, notify), notify);
   const parsed = parseOptions<Parsed>(schema, given);
   checkCoordinates(parsed);
   checkMethodOptions(given);
-  const sampling = "temperature" in parsed && checkedSampling(given, notify, drawsItself);
+  const sampling = "temperature" in parsed && checkSampling(given, notify, drawsItself);
   const rivals = PROMPT_OPTIONS.filter((name) => name in given);
   if (rivals.length > 1)
-    throw optionError(`Give only one of ${rivals.map(spelling).join(" and ")}.`, ...rivals.map(flagName));
+    throw optionError(`Give only one of ${rivals.map(spellOption).join(" and ")}.`, ...rivals.map(flagName));
   const { promptMode, promptFile, prompt, preset } = parsed;
   const own = promptFile
     ? await readPromptFile(promptFile)
@@ -126,7 +90,7 @@ export async function resolveSettings<Parsed extends ModelInput>(
       : ownPrompt(prompt, "The prompt");
   const reworded = !own && promptMode && rewordingFinding(promptMode);
   if (reworded) notify(reworded);
-  // Without any, one of the usual length serves to check the template and to reserve memory.
+  // If there is no prompt, one of the usual length serves to check the template and to reserve memory.
   const chosen = own ?? PROMPTS[promptMode ?? "gta1"];
   const mode = own ? "custom" : (promptMode ?? ROWS_MODE);
   return {
@@ -142,7 +106,7 @@ export async function resolveSettings<Parsed extends ModelInput>(
 
 /** A model scores far lower under a prompt that it was not trained on, and nothing in its answers shows that. */
 export function missingPrompt(model: string): OptionError {
-  const named = presetOfModel(model);
+  const named = findPreset(model);
   const hint = isAmbiguousName(model)
     ? " Two models have this name: HelloKKMe's takes --preset gta1, and Salesforce's --preset salesforce-gta1."
     : named && ` For this model, that is --preset ${named}.`;

@@ -1,9 +1,11 @@
 /** What `--vary` asks for: the options of a sweep's grid, each with its values. */
 import { z } from "zod";
 import { type OptionError, optionError, Problems } from "../support/errors.js";
+import { suggestName } from "../support/spelling.js";
 import { printable } from "../support/text.js";
+import { castValue, type Flag, findFlag, flagName, kebabCase, listFlags } from "./flags.js";
+import { parseOptions } from "./parse.js";
 import { sweepOptions } from "./schemas.js";
-import { flagName, parseOptions } from "./settings.js";
 
 export const MOST_CELLS = 256;
 
@@ -17,7 +19,7 @@ const VARIABLE = [
 ] as const;
 export type Variable = (typeof VARIABLE)[number];
 
-/** Each is off where it is left out, since no preset sets it. */
+/** Each of these is off where it is left out, since no preset sets it. */
 const OFF_UNLESS_GIVEN: readonly Variable[] = ["promptFile", "method", "zoom", "topK"];
 
 const WHY_FIXED: Partial<Record<string, string>> = {
@@ -32,7 +34,7 @@ const NEEDS_RELOAD = ["baseModel", "revision", "modelType", "processor"];
 
 type Given = z.input<typeof sweepOptions>;
 
-/** In code. Null is "off", and undefined is "default", which leaves the option out. */
+/** This is how code gives them. Null is "off", and undefined is "default", which leaves the option out. */
 export type Variations = {
   [Name in Variable]?: readonly (Given[Name] | null | undefined | "off" | "none" | "default")[];
 };
@@ -40,7 +42,7 @@ export type Variations = {
 export interface Setting {
   /** Undefined leaves the option out. */
   value: unknown;
-  /** As `--vary` takes it. */
+  /** It is spelt as `--vary` takes it. */
   text: string;
 }
 
@@ -49,21 +51,22 @@ export interface Axis {
   settings: Setting[];
 }
 
+type VariableFlag = Flag & { option: Variable };
 type Entry = string | Record<string, unknown>;
 
 /** Throws with all that is wrong. `given` has the sweep's other options, without their defaults. */
-export async function axesOf(vary: readonly Entry[], given: object): Promise<Axis[]> {
+export async function parseVary(vary: readonly Entry[], given: Partial<Record<Variable, unknown>>): Promise<Axis[]> {
   const problems = new Problems();
   const axes: Axis[] = [];
-  for (const [written, values] of vary.flatMap(pairsOf)) {
+  for (const [written, values] of vary.flatMap(splitEntry)) {
     await problems.attempt(() => {
-      const name = variableOf(written, values);
-      const flag = flagName(name);
+      const varied = findVariable(written, values);
+      const { option: name, name: flag } = varied;
       if (axes.some((axis) => axis.name === name))
         throw optionError(`--vary names ${flag} twice. List all its values once, as in ${flag}=A,B.`, "vary");
-      if (Reflect.get(given, name) !== undefined)
+      if (given[name] !== undefined)
         throw optionError(`--${flag} is both given and varied. Leave out one of the two.`, flag, "vary");
-      axes.push({ name, settings: settingsOf(name, values) });
+      axes.push({ name, settings: parseSettings(varied, values) });
     });
   }
   problems.throwIfAny();
@@ -73,43 +76,45 @@ export async function axesOf(vary: readonly Entry[], given: object): Promise<Axi
   return axes;
 }
 
-function pairsOf(entry: Entry): [name: string, values: unknown][] {
+function splitEntry(entry: Entry): [name: string, values: unknown][] {
   if (typeof entry !== "string") return Object.entries(entry).filter(([, values]) => values !== undefined);
   const [name = "", values] = entry.split(/=(.*)/s);
   return [[name, values]];
 }
 
-/** From a flag, its short form, or an option's name in code. */
-function variableOf(written: string, values: unknown): Variable {
-  const flag = flagName(written.trim().replace(/^-+/, "")).replaceAll("_", "-");
-  if (values === undefined || flag === "") {
+/** `written` may be a flag, its short form, or an option's name in code. */
+function findVariable(written: string, values: unknown): VariableFlag {
+  const name = kebabCase(written);
+  if (values === undefined || name === "") {
     const whole = values === undefined ? written : `${written}=${values}`;
     throw optionError(`--vary must be like max-pixels=1000000,4000000, not ${JSON.stringify(whole)}.`, "vary");
   }
-  const [name = "", option] =
-    Object.entries(sweepOptions.shape).find(([key, one]) => [flagName(key), one.meta()?.alias].includes(flag)) ?? [];
-  const variable = VARIABLE.find((one) => one === name);
-  if (variable) return variable;
-  const needsReload = option?.meta()?.group === "Devices" || NEEDS_RELOAD.includes(name);
-  const why = needsReload ? "it needs another load of the model. Run a sweep for each value" : WHY_FIXED[name];
-  if (why) throw optionError(`--vary cannot vary ${flagName(name)}: ${why}.`, "vary");
-  const fault = option ? `--vary cannot vary ${flagName(name)}` : `--vary knows no flag "${printable(written)}"`;
-  throw optionError(`${fault}. It takes: ${VARIABLE.map(flagName).join(", ")}.`, "vary");
+  const flag = findFlag(listFlags(sweepOptions.shape), name);
+  const names = VARIABLE.map(flagName);
+  const offer = `It takes: ${names.join(", ")}.`;
+  if (!flag)
+    throw optionError(`--vary knows no flag "${printable(written)}". ${offer}${suggestName(name, names)}`, "vary");
+  const option = VARIABLE.find((one) => one === flag.option);
+  if (option) return { ...flag, option };
+  const needsReload = flag.group === "Devices" || NEEDS_RELOAD.includes(flag.option);
+  const why = needsReload ? "it needs another load of the model. Run a sweep for each value" : WHY_FIXED[flag.option];
+  throw optionError(`--vary cannot vary ${flag.name}${why ? `: ${why}.` : `. ${offer}`}`, "vary");
 }
 
-function settingsOf(name: Variable, values: unknown): Setting[] {
-  const refusal = (fault: string): OptionError => optionError(`--vary ${flagName(name)} ${fault}.`, "vary");
+function parseSettings(flag: VariableFlag, values: unknown): Setting[] {
+  const refusal = (fault: string): OptionError => optionError(`--vary ${flag.name} ${fault}.`, "vary");
   const list = typeof values === "string" ? values.split(",").map((value) => value.trim()) : [values].flat();
   if (list.every((value) => value === "")) throw refusal("has no values. List them, as in A,B");
   if (list.length > MOST_CELLS) throw refusal(`has ${list.length} values, and the limit is ${MOST_CELLS} cells`);
   if (list.includes("")) throw refusal("has an empty value. Remove the comma, or write default to leave the flag out");
-  const settings = list.map((value) => settingOf(name, value));
+  const settings = list.map((value) => parseSetting(flag, value));
   const twice = settings.find(({ text }, index) => settings.findIndex((one) => one.text === text) < index);
   if (twice) throw refusal(`has the value ${printable(twice.text)} twice`);
   return settings;
 }
 
-function settingOf(name: Variable, written: unknown): Setting {
+function parseSetting(flag: VariableFlag, written: unknown): Setting {
+  const { option: name, type } = flag;
   const word = typeof written === "string" ? written.toLowerCase() : written;
   const isOff = [null, false, "off", "none", "false"].some((off) => off === word);
   const isLeftOut = word === undefined || word === "default";
@@ -117,14 +122,11 @@ function settingOf(name: Variable, written: unknown): Setting {
   if (canBeOff && (isOff || isLeftOut)) return { value: undefined, text: "off" };
   if (isLeftOut) return { value: undefined, text: "default" };
 
-  const option = sweepOptions.shape[name];
-  const { type } = z.toJSONSchema(option, { io: "input" });
-  const isNumeral = (type === "integer" || type === "number") && typeof word === "string" && !Number.isNaN(+word);
-  let value = isNumeral ? Number(word) : written;
+  let value = castValue(flag, written);
   if (name === "preset" && isOff) value = "none";
   if (type === "boolean" && (isOff || word === "on" || word === "true")) value = !isOff;
   try {
-    parseOptions(z.object({ [name]: option }), { [name]: value });
+    parseOptions(z.object({ [name]: sweepOptions.shape[name] }), { [name]: value });
   } catch (error) {
     const hint = isOff ? " To leave the flag out, write default." : canBeOff ? " For none, write off." : "";
     throw optionError(`In --vary, ${(error as OptionError).message}${hint}`, "vary");

@@ -1,6 +1,6 @@
-import { boundsOf, type Target } from "../geometry/shapes.js";
-import type { Audit, AuditedRun, BenchmarkAudit, SharedMiss } from "../runs/audit/audit.js";
-import { type Agreement, MISS_KINDS, type MissKind } from "../runs/audit/misses.js";
+import type { Audit, AuditedRun, BenchmarkAudit, SharedMiss } from "../analysis/audit/audit.js";
+import { type Agreement, MISS_KINDS, type MissKind } from "../analysis/audit/misses.js";
+import { findBounds, type Target } from "../geometry/shapes.js";
 import { printable } from "../support/text.js";
 import { counted } from "../support/units.js";
 import { textTable } from "./text-table.js";
@@ -23,7 +23,7 @@ const pixels = (values: readonly number[]): string => values.map(Math.round).joi
 
 function targetText(target: Target): string {
   if (target.kind === "refusal") return "absent";
-  return target.kind === "box" ? `[${pixels(target.box)}]` : `a polygon within [${pixels(boundsOf(target.corners))}]`;
+  return target.kind === "box" ? `[${pixels(target.box)}]` : `a polygon within [${pixels(findBounds(target.corners))}]`;
 }
 
 function missesTable(runs: readonly AuditedRun[]): string {

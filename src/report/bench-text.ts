@@ -1,4 +1,4 @@
-import { type BenchLevel, type BenchResult, STAGES, type Stage } from "../runs/bench-result.js";
+import { type BenchLevel, type BenchResult, STAGES, type Stage } from "../analysis/bench-result.js";
 import { counted, formatBytes } from "../support/units.js";
 import { textTable } from "./text-table.js";
 

@@ -1,4 +1,4 @@
-import type { Comparison } from "../runs/compare.js";
+import type { Comparison } from "../analysis/compare.js";
 import { verdictText } from "../scoring/paired.js";
 import { printable } from "../support/text.js";
 import { points, tallyText } from "../support/units.js";

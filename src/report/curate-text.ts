@@ -6,7 +6,7 @@ import {
   type Gap,
   isGap,
   type Misfires,
-} from "../runs/curation.js";
+} from "../analysis/curation.js";
 import { quoted } from "../support/shell.js";
 import { printable } from "../support/text.js";
 import { counted, percent, sum } from "../support/units.js";
@@ -27,11 +27,11 @@ const WORDS: Record<DropReason, [title: string, beforeLog: string]> = {
   too_many_hits: ["Too many hits", " in "],
 };
 
-function titleOf({ reason, log }: Drop): string {
+function nameDrop({ reason, log }: Drop): string {
   return printable(`${WORDS[reason].join("")}${log ?? ""}`);
 }
 
-/** A line for each kind of row that was dropped with no verdict. */
+/** Gives a line for each kind of row that was dropped with no verdict. */
 export function gapWarnings(dropped: readonly Drop[], firstFault = ""): string[] {
   return dropped.flatMap(({ reason, log, rows }) => {
     const causes: Record<Gap, string> = {
@@ -48,7 +48,8 @@ export function gapWarnings(dropped: readonly Drop[], firstFault = ""): string[]
 /** Such answers are misses, but they may say more about a setting than about a row. */
 export function noClickWarnings(log: string, { samples, cutOff, noClick }: Misfires): string[] {
   if (cutOff === 0 && noClick < MANY * samples) return [];
-  const advice = cutOff > 0 ? `, ${cutOff} of them cut off. Raise --max-new-tokens` : ". Check --answer-format";
+  const advice =
+    cutOff > 0 ? `, ${cutOff} of them cut off. Raise --max-new-tokens` : ". The findings in that log may say why";
   return noClick === 0
     ? []
     : [`In ${log}, ${noClick} of ${samples} rows have an answer with no click${advice}. They count as misses.`];
@@ -98,7 +99,7 @@ export function curateText(curation: Curation): string {
   return [
     textTable([
       ["Rows", String(rows), ""],
-      ...dropped.map((drop) => line(titleOf(drop), drop.rows)),
+      ...dropped.map((drop) => line(nameDrop(drop), drop.rows)),
       line("Kept", kept),
     ]),
     ...Object.entries(groups).map(([column, values]) => groupTable(column, values, curation)),

@@ -40,7 +40,7 @@ const SYMBOLS: Record<string, string> = {
   ı: "\\i{}",
 };
 
-/** By combining mark. */
+/** The keys are combining marks. */
 const ACCENTS: Record<string, string> = {
   "\u0300": "`",
   "\u0301": "'",

@@ -1,40 +1,39 @@
-/** The chart of a table: curves over steps where it has any, and else a dot for each row. */
+/** A table's chart has curves over steps where it has any, and else a dot for each row. */
 import { groups, range } from "d3-array";
-import type { Row, Table } from "../runs/table.js";
+import type { Row, Table } from "../analysis/table.js";
 import { dotChart } from "./charts/dot-chart.js";
 import type { Estimate, Format, LegendEntry } from "./charts/figure.js";
 import { type Line, type LineChart, lineChart } from "./charts/line-chart.js";
-import { drawnPart, isColouredByBenchmark, rowLabel, type Series, seriesOf } from "./charts/series.js";
-import { ON_PAPER, type Style, styleOf } from "./charts/styles.js";
+import { drawnPart, groupSeries, isColouredByBenchmark, rowLabel, type Series } from "./charts/series.js";
+import { ON_PAPER, pickStyle, type Style } from "./charts/styles.js";
 
 /** Its text comes to 8 points at a width of 6.5 inches. */
-export const FOR_PAPER: Format = { width: 700, margin: 10, theme: ON_PAPER };
+const FOR_PAPER: Format = { width: 700, margin: 10, theme: ON_PAPER };
 
-/** A benchmark, or the Average. */
 interface Column {
   title: string;
-  estimateOf(row: Row): Estimate | null;
+  readEstimate(row: Row): Estimate | null;
   isAverage?: boolean;
 }
 
-function columnsOf({ benchmarks, rows }: Table): Column[] {
+function listColumns({ benchmarks, rows }: Table): Column[] {
   const own = benchmarks.map((title, index) => ({
     title,
-    estimateOf: ({ cells: { [index]: cell } }: Row) =>
+    readEstimate: ({ cells: { [index]: cell } }: Row) =>
       cell ? { share: cell.accuracy, interval: cell.interval, isPartial: !cell.official } : null,
   }));
   if (benchmarks.length < 2 || rows.every(({ average }) => average === null)) return own;
-  const estimateOf = ({ average, average_interval, cells }: Row): Estimate | null =>
+  const readEstimate = ({ average, average_interval, cells }: Row): Estimate | null =>
     average === null
       ? null
       : { share: average, interval: average_interval, isPartial: cells.some((cell) => !cell?.official) };
-  return [...own, { title: "Average", estimateOf, isAverage: true }];
+  return [...own, { title: "Average", readEstimate, isAverage: true }];
 }
 
 /** The repeats of a step are on lines of their own, so that none doubles back. */
-function linesOf(rows: readonly Row[], { estimateOf }: Column, style: Style): Line[] {
+function traceLines(rows: readonly Row[], { readEstimate }: Column, style: Style): Line[] {
   const points = rows.flatMap((row) => {
-    const estimate = estimateOf(row);
+    const estimate = readEstimate(row);
     return estimate ? [{ ...estimate, x: row.step }] : [];
   });
   const byStep = groups(points, ({ x }) => x).map(([, repeats]) => repeats);
@@ -44,16 +43,16 @@ function linesOf(rows: readonly Row[], { estimateOf }: Column, style: Style): Li
   }));
 }
 
-function curvesOf(
+function layOutCurves(
   series: readonly Series[],
   columns: readonly Column[],
   { theme }: Format,
 ): Pick<LineChart, "panels" | "legend"> {
   if (isColouredByBenchmark(series)) {
     const { name, rows } = series[0] as Series;
-    const styles = columns.map(({ isAverage }, at) => ({ ...styleOf(at), ...(isAverage && { colour: theme.ink }) }));
+    const styles = columns.map(({ isAverage }, at) => ({ ...pickStyle(at), ...(isAverage && { colour: theme.ink }) }));
     return {
-      panels: [{ title: name, lines: columns.flatMap((column, at) => linesOf(rows, column, styles[at] as Style)) }],
+      panels: [{ title: name, lines: columns.flatMap((column, at) => traceLines(rows, column, styles[at] as Style)) }],
       legend: columns.map(({ title }, at) => ({ name: title, style: styles[at] as Style, shows: "both" })),
     };
   }
@@ -66,29 +65,29 @@ function curvesOf(
   return {
     panels: columns.map((column) => ({
       title: column.title,
-      lines: entries.flatMap(({ rows, style }) => linesOf(rows, column, style)),
+      lines: entries.flatMap(({ rows, style }) => traceLines(rows, column, style)),
     })),
     legend: entries,
   };
 }
 
-/** As SVG, with 95% intervals. */
+/** Draws the table as SVG, with 95% intervals. */
 export function tablePlot(whole: Table, format: Format = FOR_PAPER): Promise<string> {
   const table = drawnPart(whole);
-  const [series, columns] = [seriesOf(table), columnsOf(table)];
+  const [series, columns] = [groupSeries(table), listColumns(table)];
   if (series.some(({ isCurve }) => isCurve))
     return lineChart(
-      { label: "Accuracy by step", xTitle: "Training step", ...curvesOf(series, columns, format) },
+      { label: "Accuracy by step", xTitle: "Training step", ...layOutCurves(series, columns, format) },
       format,
     );
   // On a page, the dots are a key to the other charts. Alone, or where those go by benchmark, colours would say nothing.
   const isOnPage = format.theme !== ON_PAPER;
-  const plain = { ...styleOf(0), ...(isOnPage && { colour: format.theme.ink }) };
+  const plain = { ...pickStyle(0), ...(isOnPage && { colour: format.theme.ink }) };
   const isKey = isOnPage && !isColouredByBenchmark(series);
   const rows = table.rows.map((row) => ({
     name: rowLabel(table, row),
     style: (isKey && series.find(({ rows: own }) => own.includes(row))?.style) || plain,
-    estimates: columns.map(({ estimateOf }) => estimateOf(row)),
+    estimates: columns.map(({ readEstimate }) => readEstimate(row)),
   }));
   return dotChart({ titles: columns.map(({ title }) => title), rows }, format);
 }

@@ -1,11 +1,14 @@
-import type { Accuracy, Statistics } from "../runs/accuracy.js";
-import { responseLines } from "../runs/endings.js";
+/** The tables of one run's figures. A table's first row is its headings, and one with nothing to show has no rows. */
+import type { Accuracy, Statistics } from "../analysis/accuracy.js";
+import type { GroupTotals, ResponseCounts, SamplingFigures } from "../runs/log.js";
 import { addTallies } from "../scoring/breakdowns.js";
 import { printable } from "../support/text.js";
-import { percent, sum, tallyText } from "../support/units.js";
-import { groupTables } from "./group-text.js";
-import { hitsRows, passAtRows } from "./sampling-text.js";
+import { counted, percent, sum, tallyText } from "../support/units.js";
 import { textTable } from "./text-table.js";
+
+/** With more answers, a row of the histogram spans several counts of hits. */
+const MOST_ROWS = 16;
+const MOST_GROUPS_SHOWN = 40;
 
 export function accuracyRows(statistics: Statistics, method?: string): string[][] {
   const { evaluated, official, first_pass, headlines, sampling } = statistics;
@@ -21,7 +24,6 @@ export function accuracyRows(statistics: Statistics, method?: string): string[][
   ];
 }
 
-/** With its headings, or empty. */
 export function groupRows({ groups }: Statistics): string[][] {
   if (!groups) return [];
   const types = [...new Set(Object.values(groups).flatMap((row) => Object.keys(row)))].sort().reverse();
@@ -43,7 +45,7 @@ export function categoryRows({ categories, official }: Statistics): string[][] {
   return rows.length > 0 ? [["Category", official ? "official" : "evaluated"], ...rows] : [];
 }
 
-/** With its headings, or empty. The cost is that of the images, which are nearly all of a model's work. */
+/** The cost is that of the images, which are nearly all of a model's work. */
 export function passRows({ passes }: Statistics): string[][] {
   const [first] = passes ?? [];
   if (!passes || !first?.total) return [];
@@ -56,6 +58,68 @@ export function passRows({ passes }: Statistics): string[][] {
   });
   const perSample = ["megapixels/sample", ...(hasTokens ? ["tokens/sample"] : [])];
   return [["Pass", "asked", ...perSample, "cost so far", "accuracy so far"], ...rows];
+}
+
+/** Gives mean accuracy, and pass@k for the powers of two and for all the answers. */
+export function passAtRows(figures: SamplingFigures | undefined): [name: string, share: string][] {
+  if (!figures || figures.answers === 1) return [];
+  const { answers, mean_accuracy, pass_at_k } = figures;
+  const shown = Object.entries(pass_at_k).filter(
+    ([k]) => Number.isInteger(Math.log2(Number(k))) || Number(k) === answers,
+  );
+  return [
+    [`mean accuracy of ${answers} answers`, percent(mean_accuracy)],
+    ...shown.map(([k, share]): [string, string] => [`pass@${k}`, percent(share)]),
+  ];
+}
+
+/** No hits and all hits always have rows of their own. */
+export function hitsRows(figures: SamplingFigures | undefined): string[][] {
+  if (!figures || figures.answers === 1) return [];
+  const { answers, hits_histogram: histogram } = figures;
+  const step = Math.ceil((answers - 1) / MOST_ROWS);
+  const spans: [number, number][] = [[0, 0]];
+  for (let least = 1; least < answers; least += step) spans.push([least, Math.min(least + step, answers) - 1]);
+  spans.push([answers, answers]);
+  const rows = spans.map(([least, most]) => {
+    const count = sum(histogram.slice(least, most + 1));
+    const name = `${least === most ? least : `${least} to ${most}`} of ${answers} hit`;
+    return [name, String(count), percent(count / sum(histogram))];
+  });
+  return [["Hits", "samples", "share"], ...rows];
+}
+
+/** Gives a table for each column of `--group-by`, with its headings. The largest groups come first. */
+export function groupTables(totals: GroupTotals | undefined, before = ""): string[][][] {
+  return Object.entries(totals ?? {}).map(([column, byValue]) => {
+    const groups = Object.entries(byValue).sort(([, a], [, b]) => b.total - a.total);
+    const rows = groups
+      .slice(0, MOST_GROUPS_SHOWN)
+      .map(([value, { hits = 0, answers, ...tally }]) => [
+        value || "(empty)",
+        tallyText(tally),
+        ...(answers ? [percent(hits / answers)] : []),
+      ]);
+    const more = groups.length - rows.length;
+    return [
+      [before + column, "accuracy", ...(groups[0]?.[1].answers ? ["mean of all answers"] : [])],
+      ...rows,
+      ...(more > 0 ? [[`and ${more} more, in the log`]] : []),
+    ];
+  });
+}
+
+/** Gives a sentence for each count that is not zero. Those that were cut off have a finding. */
+export function responseLines(counts: ResponseCounts | null | undefined): string[] {
+  if (!counts) return [];
+  const lines: [count: number, one: string, many?: string][] = [
+    [counts.empty, "was empty", "were empty"],
+    [counts.only_reasoning, "came only as reasoning"],
+    [counts.several_candidates, "had several candidates, of which one was scored"],
+  ];
+  return lines.flatMap(([count, one, many = one]) =>
+    count > 0 ? `${counted(count, "response")} ${count === 1 ? one : many}.` : [],
+  );
 }
 
 export function scoreText(statistics: Statistics, method?: string): string {

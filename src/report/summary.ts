@@ -1,18 +1,15 @@
+import { computeStatistics, type Statistics } from "../analysis/accuracy.js";
+import { runForFigures } from "../analysis/figures.js";
 import { loggedMethod } from "../methods/registry.js";
-import { type Statistics, statisticsOf } from "../runs/accuracy.js";
-import { responseLines } from "../runs/endings.js";
-import type { Log } from "../runs/log.js";
-import { runOf } from "../runs/stored-run.js";
+import type { Log, WrittenLog } from "../runs/log.js";
 import { findingsOfLog } from "../runs/validity.js";
 import { findingTitle } from "../support/findings.js";
 import { printable } from "../support/text.js";
 import { counted, percent, tallyText } from "../support/units.js";
-import { groupTables } from "./group-text.js";
-import { hitsRows, passAtRows } from "./sampling-text.js";
-import { categoryRows, groupRows, passRows } from "./score-text.js";
+import { categoryRows, groupRows, groupTables, hitsRows, passAtRows, passRows, responseLines } from "./score-text.js";
 import { textTable } from "./text-table.js";
 
-function rowsOf(log: Log, { headlines, sampling }: Statistics): string[][] {
+function buildRows(log: Log, { headlines, sampling }: Statistics): string[][] {
   const { first_pass: first, official } = log;
   const unaided = `  without ${loggedMethod(log.metadata)?.name}`;
   const uiTypes = Object.entries(log.results_by_ui_type).sort(([a], [b]) => a.localeCompare(b, "en"));
@@ -30,8 +27,10 @@ function rowsOf(log: Log, { headlines, sampling }: Statistics): string[][] {
 }
 
 /** Each benchmark's customary table, and then the accuracies of all. */
-export function summaryText(logs: readonly Log[]): string {
-  const runs = logs.map((log) => ({ log, statistics: statisticsOf(runOf(log, "log")) }));
+export async function summaryText(logs: readonly WrittenLog[]): Promise<string> {
+  const runs = await Promise.all(
+    logs.map(async (log) => ({ log, statistics: computeStatistics(await runForFigures(log)) })),
+  );
   const customary = runs.flatMap(({ log, statistics }) =>
     [groupRows(statistics), categoryRows(statistics), passRows(statistics), hitsRows(statistics.sampling)].map(
       ([[, ...columns] = [], ...rows]) => (rows.length > 0 ? [[log.metadata.dataset, ...columns], ...rows] : []),
@@ -42,7 +41,7 @@ export function summaryText(logs: readonly Log[]): string {
   );
   const accuracies = [
     ["Benchmark", "Evaluated", "Official"],
-    ...runs.flatMap(({ log, statistics }) => rowsOf(log, statistics)),
+    ...runs.flatMap(({ log, statistics }) => buildRows(log, statistics)),
   ];
   const tables = [...customary, ...byColumn, accuracies].map((rows) =>
     textTable(rows.map((row) => row.map(printable))),

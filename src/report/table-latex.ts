@@ -1,6 +1,6 @@
-import type { Table } from "../runs/table.js";
+import type { Table } from "../analysis/table.js";
 import { asLatexText, CHARACTER_DEFINITION, CHARACTER_MACRO } from "./latex.js";
-import { headings, legendOf, publishedRows, rowCells } from "./table-text.js";
+import { headings, publishedRows, rowCells, writeLegend } from "./table-text.js";
 
 /** Opens a group in which six columns fit a page. */
 const NARROW = "\\medskip{\\footnotesize\\setlength{\\tabcolsep}{3pt}%";
@@ -11,7 +11,7 @@ function tabular(columns: string, [head = [], ...body]: string[][]): string {
   return [`\\begin{tabular}{${columns}}`, ...lines, "\\end{tabular}"].join("\n");
 }
 
-/** Without a float or a caption, which are the paper's own, and without the runs' notes, which are for its author. */
+/** It has no float or caption, which are the paper's own, and none of the runs' notes, which are for its author. */
 export function tableLatex(table: Table): string {
   const head = headings(table).map(asLatexText);
   const body = table.rows.map((row) =>
@@ -22,14 +22,14 @@ export function tableLatex(table: Table): string {
   );
   const text = [
     tabular("l".padEnd(head.length, "r"), [head, ...body]),
-    ...legendOf(table).map((note) => `\\smallskip{\\footnotesize ${asLatexText(note)}\\par}`),
+    ...writeLegend(table).map((note) => `\\smallskip{\\footnotesize ${asLatexText(note)}\\par}`),
     ...(published.length > 0 ? [`${NARROW}\n${tabular("llrrrp{9em}", published)}}`] : []),
   ].join("\n\n");
   const preface = ["% Needs \\usepackage{booktabs}", ...(hasCodePoints(text) ? [CHARACTER_DEFINITION] : [])];
   return [...preface, text].join("\n");
 }
 
-/** Whether some character is set as its number. */
+/** Tells whether some character is set as its number. */
 export function hasCodePoints(latex: string): boolean {
   return latex.includes(`${CHARACTER_MACRO}{`);
 }

@@ -1,5 +1,5 @@
 import { stringify } from "csv-stringify/sync";
-import { AVERAGE, type Cell, type Row, type Table } from "../runs/table.js";
+import { AVERAGE, type Cell, type Row, type Table } from "../analysis/table.js";
 import { type Finding, invalidates } from "../support/findings.js";
 import { printable } from "../support/text.js";
 import { percent, points } from "../support/units.js";
@@ -21,7 +21,7 @@ function tieLegend({ tie_method }: Table, mark: string): string[] {
   return tie_method ? [`${mark} Not shown to be worse than the highest Average, by ${tie_method}.`] : [];
 }
 
-/** With the marks of the cells that it is made of. */
+/** A figure takes the marks of the cells that it is made of. */
 function marked(share: number, cells: readonly (Cell | null)[]): string {
   return percent(share) + (cells.some(isPartial) ? " †" : "") + (codesIn(cells, isAccepted) ? " ‡" : "");
 }
@@ -42,8 +42,8 @@ export function rowCells<T>(row: Row, shown: (text: string, isBest: boolean) => 
   ];
 }
 
-/** What the marks mean. It goes wherever they do. */
-export function legendOf(table: Table): string[] {
+/** The legend explains the marks, and goes wherever they do. */
+export function writeLegend(table: Table): string[] {
   const { rows, unranked } = table;
   const cells = rows.flatMap((row) => row.cells);
   const [invalid, accepted] = [codesIn(cells, invalidates), codesIn(cells, isAccepted)];
@@ -56,11 +56,11 @@ export function legendOf(table: Table): string[] {
   ].filter((line): line is string => Boolean(line));
 }
 
-export function notesOf(table: Table): string[] {
-  return [...legendOf(table), ...(table.notes ?? [])];
+export function listNotes(table: Table): string[] {
+  return [...writeLegend(table), ...(table.notes ?? [])];
 }
 
-/** With its headings, or empty where no model is a published one. */
+/** The first row is the headings. There are no rows where no model is a published one. */
 export function publishedRows({ benchmarks, rows }: Table): string[][] {
   const lines = rows.flatMap(({ name, cells }) =>
     cells.flatMap((cell, index) => {
@@ -99,7 +99,7 @@ export function tableMarkdown(table: Table): string {
   const published = publishedRows(table).map((cells) => cells.map(asMarkdownText));
   const parts = [
     markdownTable([headings(table).map(asMarkdownText), ...body]),
-    ...notesOf(table).map(asMarkdownParagraph),
+    ...listNotes(table).map(asMarkdownParagraph),
   ];
   return [...parts, ...(published.length > 0 ? [markdownTable(published)] : [])].join("\n\n");
 }
@@ -127,7 +127,7 @@ export function tableCsv(table: Table): string {
   return stringify([head, ...body], { quoted_match: /;/, eof: false });
 }
 
-/** What goes with the CSV, which has no place for it. */
+/** These go beside the CSV, which has no place for them. */
 export function csvNotes(table: Table): string[] {
   return [...tieLegend(table, `${TIED_COLUMN}:`), ...(table.notes ?? [])];
 }

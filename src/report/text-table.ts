@@ -1,6 +1,6 @@
 import stringWidth from "string-width";
 
-/** Columns for a terminal: the first aligned left, the rest right. */
+/** The first column is aligned left, and the others right. */
 export function textTable(rows: readonly (readonly string[])[]): string {
   const widths = (rows[0] ?? []).map((_, column) => Math.max(...rows.map((row) => stringWidth(row[column] ?? ""))));
   const pad = (cell: string, column: number): string => {

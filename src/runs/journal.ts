@@ -3,102 +3,31 @@ import {
   appendFileSync,
   closeSync,
   constants,
-  createReadStream,
   fdatasync,
   fstatSync,
   ftruncateSync,
   openSync,
   readSync,
-  renameSync,
   rmSync,
 } from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { pipeline, type Readable } from "node:stream";
-import split from "split2";
+import { tryLock } from "../support/disk/lock.js";
+import { openTempFile } from "../support/disk/temporary.js";
+import { writeWhole } from "../support/disk/write.js";
 import { GelatoError, writeError } from "../support/errors.js";
-import type { Finding } from "../support/findings.js";
-import { LIMITS } from "../support/limits.js";
-import { tryLock } from "../support/lock.js";
-import { FORMAT_VERSION, type Metadata, type SampleResult, sampleResultSchema } from "./log.js";
+import { FORMAT_VERSION } from "./log.js";
 import { timestamp } from "./log-file.js";
+import type { JournalEntry, JournalHeader } from "./reading/journal-lines.js";
+import type { RunSpec } from "./run-spec.js";
 
 export const JOURNAL_NAME = /^grounding_eval_.*\.journal\.jsonl$/;
-
-/** Two runs with one identity give the same logs. It also holds every option that decides answers, as the log does. */
-export interface RunIdentity
-  extends Pick<Metadata, "model_path" | "checkpoint_fingerprint" | "prompt_mode" | "prompt" | "dtype">,
-    Partial<Pick<Metadata, "endpoint" | "coordinates" | "pixel_space_output" | "thinking" | "model_name">>,
-    Partial<Pick<Metadata, "repetition_penalty">>,
-    // A journal keeps these for its logs. They are compared only for an endpoint or a function.
-    Pick<Metadata, "label" | "step"> {
-  annotations: Pick<
-    Metadata,
-    "annotations_path" | "annotations_sha256" | "prompt_column" | "images_fingerprint" | "streamed"
-  >[];
-}
-
-/** The first line. */
-export interface JournalHeader {
-  format_version: number;
-  run_id: string;
-  identity: RunIdentity;
-}
-
-/** Every further line. `benchmark` counts the annotation files from zero. */
-export interface JournalEntry {
-  benchmark: number;
-  result: SampleResult;
-  /** Of the screenshot that it was given. */
-  image_checksum?: string;
-  /** Those of the run that no earlier line has. */
-  findings?: Finding[];
-}
 
 export function newRunId(): string {
   return `${timestamp(new Date())}_${randomBytes(4).toString("hex")}`;
 }
 
-function parseLine<T>(line: string): T | undefined {
-  try {
-    return JSON.parse(line);
-  } catch {
-    return undefined;
-  }
-}
-
-export function startsLikeJournal(head: Buffer): boolean {
-  return /^\{"format_version":\d+,"run_id":/.test(head.toString("latin1", 0, 64));
-}
-
-export function linesOf(bytes: Readable): AsyncIterableIterator<string> {
-  // A failure of either stream reaches whoever iterates.
-  return pipeline(bytes, split("\n", { maxLength: LIMITS.jsonBytes }), () => {})[Symbol.asyncIterator]();
-}
-
-/** Takes the first of the lines. Undefined if that is damaged. */
-export async function headerOf(lines: AsyncIterator<string>): Promise<JournalHeader | undefined> {
-  const header = parseLine<JournalHeader>((await lines.next()).value ?? "");
-  return Array.isArray(header?.identity?.annotations) ? header : undefined;
-}
-
-/** Skips a torn or damaged line, whose sample then counts as not run. Of two entries for a sample, the later holds. */
-export async function* entriesOf(
-  lines: AsyncIterable<string>,
-  onDamage = (): void => {},
-): AsyncGenerator<JournalEntry> {
-  for await (const line of lines) {
-    const entry = entryOf(line);
-    if (entry) yield entry;
-    else if (line.trim()) onDamage();
-  }
-}
-
-function entryOf(line: string): JournalEntry | undefined {
-  const entry = parseLine<JournalEntry>(line);
-  return entry && sampleResultSchema.safeParse(entry.result).success ? entry : undefined;
-}
-
-/** Where the last whole line ends. */
+/** Finds where the last whole line ends. */
 function intactLength(descriptor: number): number {
   const block = Buffer.alloc(1 << 16);
   for (let end = fstatSync(descriptor).size; end > 0; end -= block.length) {
@@ -109,12 +38,20 @@ function intactLength(descriptor: number): number {
   return 0;
 }
 
-/** The record of an unfinished run: a line per finished sample. Whoever has it open holds its lock. */
+const BLOCK_BYTES = 1 << 14;
+const unreachableReaders = new FinalizationRegistry(closeSync);
+
+/** An unfinished run writes a line here for each finished sample. Whoever has it open holds its lock. */
 export class Journal {
   private appended = 0;
   private length: number;
-  private readonly shortLine = Buffer.allocUnsafe(1 << 13);
+  /** A temporary journal gathers lines here, since nothing depends on when they reach the disk. */
+  private unwritten = "";
+  /** Lines are mostly read in order, so the last block that was read often has the next. */
+  private block = { start: 0, bytes: Buffer.alloc(0) };
   private syncing: Promise<void> | undefined;
+  /** This descriptor holds no lock, and stays open after `close`. */
+  private reader: number | undefined;
 
   private constructor(
     readonly path: string,
@@ -125,21 +62,28 @@ export class Journal {
     this.length = fstatSync(descriptor).size;
   }
 
-  static create(folder: string, identity: RunIdentity): Journal {
+  static async create(folder: string, identity: RunSpec): Promise<Journal> {
     const runId = newRunId();
     const path = join(folder, `grounding_eval_${runId}.journal.jsonl`);
     const header: JournalHeader = { format_version: FORMAT_VERSION, run_id: runId, identity };
-    // Under another name until it is locked and has its header.
-    const draft = `${path}.tmp`;
-    try {
-      const descriptor = openSync(draft, "ax+");
+    let descriptor = -1;
+    // It gets its name only once it is locked and has its header.
+    await writeWhole(path, async (temp) => {
+      descriptor = openSync(temp, "ax+");
       tryLock(descriptor);
       appendFileSync(descriptor, `${JSON.stringify(header)}\n`);
-      renameSync(draft, path);
-      return new Journal(path, runId, false, descriptor);
+    }).catch((error) => Promise.reject(writeFailure(path, error)));
+    return new Journal(path, runId, false, descriptor);
+  }
+
+  /** Its file has no name, so nothing can resume it. Its `path` is the folder, for messages. */
+  static temporary(): Journal {
+    try {
+      const descriptor = openTempFile();
+      appendFileSync(descriptor, "\n"); // no entry may start at zero
+      return new Journal(tmpdir(), "", false, descriptor);
     } catch (error) {
-      rmSync(draft, { force: true });
-      throw writeFailure(path, error);
+      throw temporaryFailure(error);
     }
   }
 
@@ -158,45 +102,55 @@ export class Journal {
     }
   }
 
-  /** As `entriesOf`, each with the byte at which its line starts. */
-  async *entries(): AsyncGenerator<[entry: JournalEntry, start: number]> {
-    let start = 0;
-    // A letter for each byte, so that a damaged line cannot put the count off.
-    for await (const bytes of linesOf(createReadStream(this.path, "latin1"))) {
-      const entry = entryOf(Buffer.from(bytes, "latin1").toString());
-      if (entry) yield [entry, start];
-      start += bytes.length + 1;
+  read(start: number): { entry: JournalEntry; bytes: number } {
+    for (let size = BLOCK_BYTES; ; size *= 4) {
+      const { bytes } = this.block;
+      const from = start - this.block.start;
+      const end = from < 0 ? -1 : bytes.indexOf(10, from);
+      if (end >= 0) return { entry: JSON.parse(bytes.toString("utf8", from, end)), bytes: end - from };
+      if (size > BLOCK_BYTES && bytes.length < size / 4)
+        throw writeFailure(this.path, new Error("something else has cut it short"));
+      this.flush();
+      const block = Buffer.allocUnsafe(size);
+      this.block = { start, bytes: block.subarray(0, readSync(this.reader ?? this.descriptor, block, 0, size, start)) };
     }
   }
 
-  entryAt(start: number): JournalEntry {
-    for (let bytes = this.shortLine; ; bytes = Buffer.allocUnsafe(4 * bytes.length)) {
-      const length = readSync(this.descriptor, bytes, 0, bytes.length, start);
-      const end = bytes.subarray(0, length).indexOf("\n");
-      if (end >= 0) return JSON.parse(bytes.toString("utf8", 0, end));
-      if (length < bytes.length) throw writeFailure(this.path, new Error("something else has cut it short"));
-    }
+  /** Lets `read` work after `close`, for as long as anything refers to this journal. */
+  keepReadable(): void {
+    if (this.reader !== undefined) return;
+    this.reader = openSync(`/proc/self/fd/${this.descriptor}`, "r");
+    unreachableReaders.register(this, this.reader);
   }
 
-  /** Written before it returns, and on the disk soon after. Gives the byte at which its line starts. */
-  append(entry: JournalEntry): number {
-    const line = Buffer.from(`${JSON.stringify(entry)}\n`);
-    try {
-      appendFileSync(this.descriptor, line);
-    } catch (error) {
-      throw writeFailure(this.path, error);
-    }
+  /** A run's line is written before this returns, and is on the disk soon after. */
+  append(entry: JournalEntry): { start: number; bytes: number } {
+    const line = `${JSON.stringify(entry)}\n`;
+    const [start, bytes] = [this.length, Buffer.byteLength(line)];
+    this.unwritten += line;
+    if (this.runId || this.unwritten.length > 4 * BLOCK_BYTES) this.flush();
     this.appended += 1;
-    this.length += line.length;
-    this.syncing ??= this.sync();
-    return this.length - line.length;
+    this.length += bytes;
+    if (this.runId) this.syncing ??= this.sync();
+    return { start, bytes };
   }
 
   /** Removes it if the run is `complete`, or if it never held a sample. */
-  async close(complete: boolean): Promise<void> {
+  async close(complete = false): Promise<void> {
     await this.syncing;
-    if (complete || (!this.isResumed && this.appended === 0)) rmSync(this.path, { force: true });
+    if (this.reader !== undefined) this.flush();
+    if (this.runId && (complete || (!this.isResumed && this.appended === 0))) rmSync(this.path, { force: true });
     closeSync(this.descriptor);
+  }
+
+  private flush(): void {
+    const text = this.unwritten;
+    this.unwritten = "";
+    try {
+      if (text) appendFileSync(this.descriptor, text);
+    } catch (error) {
+      throw this.runId ? writeFailure(this.path, error) : temporaryFailure(error);
+    }
   }
 
   private async sync(): Promise<void> {
@@ -206,6 +160,10 @@ export class Journal {
     }
     this.syncing = undefined;
   }
+}
+
+function temporaryFailure(error: unknown): GelatoError {
+  return writeError(`a temporary file in ${tmpdir()}`, error, "Make room, or set TMPDIR to another folder");
 }
 
 function writeFailure(path: string, error: unknown): GelatoError {

@@ -5,11 +5,7 @@ import { pairSchema, passSchema, sizeSchema } from "../grounding/pass.js";
 import { breakdownsSchema, tallySchema } from "../scoring/breakdowns.js";
 import { BENCHMARK_FAMILIES, labelsSchema } from "../scoring/labels.js";
 import { findingSchema } from "../support/findings.js";
-import { responseCountsSchema } from "./endings.js";
-import { groupTotalsSchema } from "./groups.js";
-import { samplingFiguresSchema } from "./hits.js";
-import { answerFields } from "./logged-answers.js";
-import { isCorrectAfter, passFields, passTotalsSchema } from "./logged-passes.js";
+import { answerFields, passFields } from "./logged-answers.js";
 
 export const FORMAT_VERSION = 1;
 
@@ -94,7 +90,10 @@ const metadata = z.object({
   answers: z.int().optional(),
   absolute_images_dir: z.string().optional().describe("So that `report` finds the screenshots from any folder"),
   images_fingerprint: z.string().optional().describe("Of the bytes of the screenshots that were asked about"),
-  streamed: z.boolean().optional().describe("Only the first rows were checked beforehand, and are in the fingerprint"),
+  streamed: z
+    .boolean()
+    .optional()
+    .describe("Only in an earlier release's logs, whose hashes may cover just the first rows"),
   field: z.array(z.string()).optional(),
   group_by: z.array(z.string()).optional(),
   result_format: z.string().optional().describe("Of the file of another tool that `score` made this log from"),
@@ -109,6 +108,39 @@ const metadata = z.object({
   versions: z.record(z.string(), z.string()),
   seconds: z.object({ load: z.number(), evaluate: z.number() }).describe("Of the whole run, since it was last resumed"),
 });
+
+const responseCountsSchema = z
+  .object({
+    cut_off: z.int().describe("At the token limit"),
+    empty: z.int(),
+    only_reasoning: z.int().describe("A thought, and no answer after it"),
+    several_candidates: z.int().describe("More than one answer, of which the answer format chose one"),
+  })
+  .describe("The answers with such a response in any pass");
+
+const passTotalsSchema = z.array(
+  tallySchema.extend({
+    name: z.string(),
+    asked: z.int().describe("How often the model was asked"),
+    pixels: z.int().describe("Of all the images that it saw"),
+    tokens: z.int().describe("That it generated. Zero unless the engine answered"),
+  }),
+);
+
+const samplingFiguresSchema = z
+  .object({
+    answers: z.int().describe("For each sample"),
+    mean_accuracy: z.number().describe("The share of all answers that are correct"),
+    pass_at_k: z.record(z.string(), z.number()).describe("By k, the chance that one of k answers or more is correct"),
+    hits_histogram: z.array(z.int()).describe("How many samples have no hit, one hit, and so on"),
+  })
+  .describe("Of a sampled run, over the samples that were evaluated");
+
+const groupTally = tallySchema.extend({
+  hits: z.int().optional().describe("In a sampled run, how many of the group's answers are correct"),
+  answers: z.int().optional(),
+});
+const groupTotalsSchema = z.record(z.string(), z.record(z.string(), groupTally));
 
 export const logSchema = z.object({
   format_version: z.literal(FORMAT_VERSION),
@@ -139,20 +171,18 @@ export const logSchema = z.object({
 });
 
 export type SampleResult = z.infer<typeof sampleResultSchema>;
+export type ResponseCounts = z.infer<typeof responseCountsSchema>;
+export type PassTotals = z.infer<typeof passTotalsSchema>;
+export type SamplingFigures = z.infer<typeof samplingFiguresSchema>;
+export type GroupTotals = z.infer<typeof groupTotalsSchema>;
 export type FailedSample = z.infer<typeof failedSampleSchema>;
 export type Metadata = z.infer<typeof metadata>;
 export type StorageFacts = Pick<Metadata, "stored_format" | "adapter_path" | "base_model" | "base_model_commit">;
 export type Log = z.infer<typeof logSchema>;
-/** One whose samples may be read from a file, each time that they are iterated over. */
+/** With `samplesOnDisk`, its `sample_results` is empty, and `path` is the file that has them. */
+export type WrittenLog = Log & { path?: string };
+/** Its samples may be read from a file, each time that they are iterated over. */
 export type LazyLog = Omit<Log, "sample_results"> & { sample_results: Iterable<SampleResult> };
-
-/** How the sample would have been judged after its first pass. */
-export function firstVerdictOf(
-  sample: Pick<SampleResult, "passes" | "zoom" | "answers" | "is_correct" | "img_filename">,
-): Pick<SampleResult, "is_correct" | "img_filename"> {
-  // Under a vote, the sample's own verdict is not its first answer's.
-  return { img_filename: sample.img_filename, is_correct: isCorrectAfter(1, sample.answers?.[0] ?? sample) };
-}
 
 /** The number of samples that official accuracy is over, or why there is none. */
 export type Coverage = { total: number } | { whyNot: string };

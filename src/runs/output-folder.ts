@@ -1,12 +1,15 @@
-import { closeSync, createReadStream, existsSync, openSync, readdirSync, statSync } from "node:fs";
+import { closeSync, existsSync, openSync, readdirSync, statSync } from "node:fs";
 import { mkdir, rename } from "node:fs/promises";
 import { basename, join } from "node:path";
-import { causeOf, systemCode, writeError } from "../support/errors.js";
-import { tryLock } from "../support/lock.js";
+import { tryLock } from "../support/disk/lock.js";
+import { describeError, writeError } from "../support/errors.js";
 import type { Notify } from "../support/watcher.js";
-import { headerOf, JOURNAL_NAME, type JournalHeader, linesOf } from "./journal.js";
+import { JOURNAL_NAME } from "./journal.js";
 import { FORMAT_VERSION, type Metadata } from "./log.js";
-import { readOwnLog } from "./log-file.js";
+import { LOG_NAME } from "./log-file.js";
+import { readRun } from "./read-run.js";
+import { type JournalHeader, readHeader } from "./reading/journal-lines.js";
+import { SourceFile } from "./reading/source-file.js";
 
 export interface ListedLog {
   path: string;
@@ -18,13 +21,11 @@ export interface ListedLog {
 export interface ListedJournal {
   path: string;
   bytes: number;
-  /** Unset if it is damaged, or of a later format. */
+  /** It is unset if the line is damaged, or of a later format. */
   header?: JournalHeader;
 }
 
-const LOG_NAME = /^grounding_eval_.*\.json$/s;
-
-/** The runs that a folder holds. Each file is read once while it stays the same, however many checkpoints ask. */
+/** Lists the runs that a folder holds. Each file is read once while it stays the same, however many checkpoints ask. */
 export class OutputFolder {
   private readonly known = new Map<string, unknown>();
 
@@ -33,19 +34,18 @@ export class OutputFolder {
     private readonly notify: Notify,
   ) {}
 
-  /** Those that runs of ours wrote, by name. */
+  /** Only the logs of our own runs are listed, in the order of their names. */
   logs(): Promise<ListedLog[]> {
     return this.list(LOG_NAME, async (path) => {
-      const { metadata, failed } = Object(await readOwnLog(path, () => null));
-      return metadata?.run_id && Array.isArray(failed) ? { path, metadata, complete: failed.length === 0 } : undefined;
+      const { metadata, failed } = (await readRun(path)).summary;
+      return metadata.run_id ? { path, metadata: metadata as Metadata, complete: failed.length === 0 } : undefined;
     });
   }
 
-  /** The furthest first. */
+  /** The furthest comes first. */
   async journals(): Promise<ListedJournal[]> {
     const journals = await this.list(JOURNAL_NAME, async (path, bytes) => {
-      const lines = linesOf(createReadStream(path));
-      const header = await headerOf(lines).finally(() => lines.return?.());
+      const header = await readHeader(await SourceFile.open(path));
       return { path, bytes, header: header?.format_version === FORMAT_VERSION ? header : undefined };
     });
     return journals.sort((a, b) => b.bytes - a.bytes);
@@ -74,7 +74,8 @@ export class OutputFolder {
       if (!this.known.has(stamp)) {
         const found = await read(path, file?.size ?? 0).catch((error) => {
           // One that vanishes meanwhile belonged to a run that has just ended.
-          if (systemCode(error) !== "ENOENT") this.notify(`Warning: passing over ${path}: ${causeOf(error)}.`);
+          if (existsSync(path))
+            this.notify(`Warning: passing over ${path}: ${describeError(error).replace(`Cannot read ${path}: `, "")}.`);
         });
         this.known.set(stamp, found);
       }

@@ -1,20 +1,25 @@
 /** The settings that decide a run's figures, as far as its log tells them. Its method is in `methodNote`. */
-import { alwaysRounds } from "../methods/registry.js";
-import { sha256 } from "../support/files.js";
+import { sort } from "d3-array";
+import { SAMPLING_OPTIONS } from "../grounding/sampling.js";
+import { alwaysRounds, methodOptions } from "../methods/registry.js";
+import { promptDigest, SPEC_OPTIONS, type SpecOption } from "./run-spec.js";
 import type { StoredRun } from "./stored-run.js";
 
 export interface Setting {
   /** Its flag, where it has one. */
   name: string;
-  /** Undefined where the log does not tell, or where the setting had no effect. */
+  /** The value is undefined where the log does not tell, or where the setting had no effect. */
   read(run: StoredRun): unknown;
   /** Different models differ in it as a matter of course. */
   ofModel?: boolean;
-  /** And so do different benchmarks. */
+  /** Different benchmarks differ in it as a matter of course. */
   ofBenchmark?: boolean;
 }
 
-/** `absent` is what the Python script and the first release did. Another tool's silence tells nothing. */
+/** The Python script's logs leave these out, though its values for them are not our defaults. */
+const UNTOLD = ["max-pixels", "max-new-tokens", "repetition-penalty", "thinking", "dtype", "box-format"];
+
+/** Another tool's silence tells nothing, while the Python script and the first release had the `absent` value. */
 function logged(name: string, absent?: unknown): Setting {
   const key = name.replaceAll("-", "_");
   return {
@@ -23,18 +28,13 @@ function logged(name: string, absent?: unknown): Setting {
   };
 }
 
-/** Tells one custom prompt from another. */
-export function promptDigest(prompt: unknown): string {
-  return sha256(JSON.stringify(prompt)).slice(0, 8);
-}
-
-function promptOf({ log: { metadata } }: StoredRun): unknown {
+function readPrompt({ log: { metadata } }: StoredRun): unknown {
   const { prompt_mode: mode, prompt } = metadata;
   if (mode === "rows") return undefined; // the benchmark's own, whichever was asked for
   return mode === "custom" && prompt ? `custom ${promptDigest(prompt)}` : mode;
 }
 
-function coordinatesOf({ log: { metadata } }: StoredRun): unknown {
+function readCoordinates({ log: { metadata } }: StoredRun): unknown {
   const { coordinates, pixel_space_output: isResized } = metadata;
   return coordinates ?? (isResized === undefined ? undefined : isResized ? "resized" : "thousandths");
 }
@@ -47,36 +47,48 @@ export const REFUSALS: Setting = {
 
 const roundClicks = logged("round-clicks", false);
 
-export const SETTINGS: readonly Setting[] = [
-  logged("max-pixels"),
-  logged("min-pixels", null),
-  { name: "prompt-mode", read: promptOf },
-  logged("drop-full-stop", false),
-  { name: "coordinates", read: coordinatesOf },
+/** These are not read from their option's key alone. */
+const SPECIAL: readonly Setting[] = [
+  { name: "coordinates", read: readCoordinates },
   logged("answer-format", "gelato"),
-  logged("axes", "xy"),
   {
     ...roundClicks,
     read: (run) => (alwaysRounds(run.log.metadata.method as string) ? undefined : roundClicks.read(run)),
   },
-  logged("max-new-tokens"),
   { ...logged("repetition-penalty"), ofModel: true },
-  logged("thinking"),
-  logged("dtype"),
   REFUSALS,
-  logged("language", "en"),
-  ...[logged("filter", []), logged("max-samples", null), logged("box-format"), logged("field", [])].map((setting) => ({
-    ...setting,
-    ofBenchmark: true,
-  })),
-  { ...logged("instruction-only", false), ofBenchmark: true },
-  ...[logged("base-model"), logged("model-commit"), logged("endpoint", null)].map((setting) => ({
-    ...setting,
-    ofModel: true,
-  })),
 ];
+const OF_BENCHMARK = ["filter", "max-samples", "box-format", "field", "instruction-only"];
 
-/** As in "max-pixels 1000000", "round-clicks" or "no filter". Undefined where the log does not tell. */
+/** A run's name tells its method and its sampling already, and `coordinates` stands for its older spelling. */
+function isSetting({ name, affects }: SpecOption): boolean {
+  const isInName = name in methodOptions.shape || SAMPLING_OPTIONS.some((one) => one === name);
+  return name === "repetitionPenalty" || !(isInName || affects === "label" || name === "pixelSpaceOutput");
+}
+
+const ofOptions = SPEC_OPTIONS.filter(isSetting).map(
+  ({ flag, absent }): Setting =>
+    SPECIAL.find(({ name }) => name === flag) ?? {
+      ...logged(flag, UNTOLD.includes(flag) ? undefined : absent),
+      ofBenchmark: OF_BENCHMARK.includes(flag),
+    },
+);
+
+/** A name gives them in this order, which starts with what users vary most. */
+export const SETTINGS: readonly Setting[] = sort(
+  [
+    { name: "prompt-mode", read: readPrompt },
+    ...ofOptions,
+    ...[logged("base-model"), logged("model-commit"), logged("endpoint", null)].map((one) => ({
+      ...one,
+      ofModel: true,
+    })),
+  ] as Setting[],
+  ({ name }) => !name.endsWith("-pixels"),
+  ({ ofBenchmark = false }) => ofBenchmark,
+);
+
+/** Gives "max-pixels 1000000", "round-clicks" or "no filter", unless the log does not tell. */
 export function settingText({ name, read }: Setting, run: StoredRun): string | undefined {
   const value = read(run);
   if (value === undefined) return undefined;
@@ -85,7 +97,7 @@ export function settingText({ name, read }: Setting, run: StoredRun): string | u
   return value === null || value === false || text === "" ? `no ${name}` : `${name} ${text}`;
 }
 
-/** Those in which some of the runs are known to differ. */
+/** Gives the settings in which some of the runs are known to differ. */
 export function differingAmong(runs: readonly StoredRun[]): Setting[] {
   return SETTINGS.filter((setting) => new Set(runs.flatMap((run) => settingText(setting, run) ?? [])).size > 1);
 }

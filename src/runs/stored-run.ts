@@ -1,65 +1,22 @@
+/** A run whose verdicts are in memory, and what can be told about it. */
 import { basename } from "node:path";
-import { z } from "zod";
-import { cornersOf, type Target } from "../geometry/shapes.js";
+import { pairUp, type Target } from "../geometry/shapes.js";
 import { loggedMethod } from "../methods/registry.js";
 import { type KnownBenchmark, recognise, screenSpotProGroup } from "../scoring/benchmarks.js";
-import { breakdownsSchema, tallySchema } from "../scoring/breakdowns.js";
 import { BENCHMARK_FAMILIES, type BenchmarkFamily } from "../scoring/labels.js";
 import type { Finding } from "../support/findings.js";
 import { percent } from "../support/units.js";
-import { FORMAT_VERSION, failedSampleSchema, logSchema, sampleResultSchema } from "./log.js";
-import { stepOf } from "./model-name.js";
-import { dropAnswers } from "./spill.js";
+import { parseStep } from "./model-name.js";
+import type { LoggedSample, RunReader, RunSummary } from "./reading/stored-log.js";
+import { type StoredSample, VerdictPool } from "./reading/verdicts.js";
 import { findingsOfLog, isInvalid } from "./validity.js";
 
-// What is optional here, the Python script does not write.
-export const storedSample = sampleResultSchema
-  .partial({ id: true, box_type: true, labels: true, tokens: true, logprobs: true })
-  .extend({
-    timing_ms: sampleResultSchema.shape.timing_ms.partial().optional(),
-    response: z
-      .string()
-      .nullable()
-      .transform((text) => text ?? ""),
-  });
+export type { StoredSample };
 
-export const storedLog = z.looseObject(
-  {
-    format_version: z.number().max(FORMAT_VERSION, "a newer gelato-eval wrote this log; upgrade").optional(),
-    official: tallySchema.nullish(),
-    official_total: logSchema.shape.official_total,
-    findings: logSchema.shape.findings,
-    responses: logSchema.shape.responses,
-    results_by_pass: logSchema.shape.results_by_pass,
-    sampling: logSchema.shape.sampling.catch(undefined),
-    results_by_group: logSchema.shape.results_by_group.catch(undefined),
-    failed: z.array(failedSampleSchema).default([]),
-    results_by_file: breakdownsSchema.shape.results_by_file.default({}),
-    results_by_category: logSchema.shape.results_by_category.default({}),
-    sample_results: z.array(storedSample, "is missing, so this is not an evaluation log"),
-    metadata: z
-      .looseObject({
-        model_path: z.string().optional(),
-        model_name: z.string().nullish(),
-        label: z.string().optional().catch(undefined),
-        step: z.int().nullish().catch(undefined),
-        notes: z.array(z.string()).optional().catch(undefined),
-        dataset: z.string().optional(),
-      })
-      .default({}),
-  },
-  "it is not an evaluation log, which is a JSON object with sample_results",
-);
-
-export type StoredSample = z.infer<typeof storedSample> & {
-  box_type: NonNullable<z.infer<typeof storedSample>["box_type"]>;
-};
-
-/** A log of ours or of the Python script, with what can be told about it. */
 export interface StoredRun {
   /** The log's file, or a stand-in for a log that was given as an object. */
   path: string;
-  log: z.infer<typeof storedLog>;
+  log: RunSummary;
   samples: StoredSample[];
   model: string;
   step: number | null;
@@ -67,14 +24,15 @@ export interface StoredRun {
   family: BenchmarkFamily | undefined;
   /** The benchmark's title. */
   benchmark: string;
-  /** Null where the run is invalid, or is not known to cover its whole benchmark. */
+  /** It is null where the run is invalid, or is not known to cover its whole benchmark. */
   officialTotal: number | null;
   findings: Finding[];
 }
 
-/** For a log that needs no checking. */
-export function runOf(log: StoredRun["log"], path: string): StoredRun {
-  const samples = log.sample_results.map(withBoxType);
+/** Takes a log that needs no checking. Its verdicts are given apart, or else made from its samples. */
+export function makeRun(whole: RunSummary, path: string, given?: StoredSample[]): StoredRun {
+  const samples = given ?? new VerdictPool().append([], whole.sample_results as LoggedSample[]);
+  const log = { ...whole, sample_results: [] };
   const known = recognise([...samples, ...log.failed]);
   const model = log.metadata.model_name ?? log.metadata.model_path ?? basename(path);
   const findings = findingsOfLog(log);
@@ -83,7 +41,7 @@ export function runOf(log: StoredRun["log"], path: string): StoredRun {
     log,
     samples,
     model,
-    step: log.metadata.step ?? stepOf(model) ?? stepOf(log.metadata.model_path ?? ""),
+    step: log.metadata.step ?? parseStep(model) ?? parseStep(log.metadata.model_path ?? ""),
     known,
     family: BENCHMARK_FAMILIES.find((family) => family === log.metadata.benchmark_family) ?? known?.family,
     benchmark: known?.title ?? log.metadata.dataset ?? "unknown",
@@ -92,29 +50,24 @@ export function runOf(log: StoredRun["log"], path: string): StoredRun {
   };
 }
 
+/** Reads a run's verdicts into memory. */
+export async function loadRun(reader: RunReader, pool = new VerdictPool()): Promise<StoredRun> {
+  const verdicts: StoredSample[] = [];
+  for await (const samples of reader.samples()) pool.append(verdicts, samples);
+  return makeRun(reader.summary, reader.path, verdicts);
+}
+
 /** The size of the benchmark, if the run is known to cover all of it, whether or not the run is valid. */
 export function coveredTotal({ log, known }: Pick<StoredRun, "log" | "known">): number | undefined {
   return log.format_version ? (log.official_total ?? log.official?.total) : known?.total;
 }
 
-export function withBoxType(sample: z.infer<typeof storedSample>): StoredSample {
-  return Object.assign(sample, { box_type: sample.box_type ?? boxTypeOf(sample.bbox) });
-}
-
-/** How many samples official accuracy counts that the run was not asked. Those are refusal samples. */
+/** Counts the refusal samples that official accuracy includes, though the run was not asked them. */
 export function unaskedCount({ officialTotal, samples, log }: StoredRun): number {
   return officialTotal ? officialTotal - samples.length - log.failed.length : 0;
 }
 
-/** Without its answers, which `log` keeps. */
-export function verdictsOf(log: StoredRun["log"], path: string): StoredRun {
-  return runOf(
-    { ...log, sample_results: log.sample_results.map((sample) => dropAnswers(structuredClone(sample))) },
-    path,
-  );
-}
-
-/** Whose verdict a sampled run's accuracy counts. Unset where each sample has one answer. */
+/** Says whose verdict a sampled run's accuracy counts, where a sample has several answers. */
 export function countedAnswer({ log: { metadata, sampling } }: Pick<StoredRun, "log">): string | undefined {
   if (!sampling || sampling.answers === 1) return undefined;
   return `${metadata.method === "vote" ? "vote" : "first"} of ${sampling.answers} answers`;
@@ -140,7 +93,7 @@ export function samplingRemark(run: StoredRun): string[] {
   ];
 }
 
-/** For a run's name, since two passes must not be taken for one, nor a model that thinks or samples for a plain one. */
+/** A run's name has these, so that nobody takes two passes, thinking or sampling for a plain run. */
 export function methodNotes(run: StoredRun): string[] {
   const { metadata } = run.log;
   const notes = [metadata.thinking === true && "thinking", loggedMethod(metadata)?.title, ...samplingNotes(run)];
@@ -151,14 +104,9 @@ export function methodNote(run: StoredRun): string {
   return inBrackets(methodNotes(run));
 }
 
-/** What follows a name. */
+/** The result follows a name. */
 export function inBrackets(notes: readonly string[]): string {
   return notes.length > 0 ? ` (${notes.join(", ")})` : "";
-}
-
-function boxTypeOf(bbox: readonly number[]): StoredSample["box_type"] {
-  if (bbox.length > 4) return "polygon";
-  return bbox.every((value) => value === 0) ? "refusal" : "bbox";
 }
 
 export function storedTarget({
@@ -167,13 +115,13 @@ export function storedTarget({
   polygon_xy,
 }: Pick<StoredSample, "box_type" | "bbox" | "polygon_xy">): Target {
   if (box_type === "refusal") return { kind: "refusal" };
-  if (box_type === "polygon") return { kind: "polygon", corners: cornersOf(polygon_xy ?? bbox) };
+  if (box_type === "polygon") return { kind: "polygon", corners: pairUp(polygon_xy ?? bbox) };
   const [left = 0, top = 0, right = 0, bottom = 0] = bbox;
   return { kind: "box", box: [left, top, right, bottom] };
 }
 
 /** The groups that a sample belongs to, as "kind: name". Without labels, its image's folder has to tell. */
-export function groupsOf({ labels, img_filename, box_type }: StoredSample): string[] {
+export function listGroups({ labels, img_filename, box_type }: StoredSample): string[] {
   const groups = {
     group: labels?.group ?? screenSpotProGroup(labels?.application ?? img_filename),
     application: labels?.application,

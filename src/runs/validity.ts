@@ -14,7 +14,7 @@ export function isInvalid({ findings = [] }: { findings?: readonly Finding[] }):
   return findings.some(invalidates);
 }
 
-/** As in "invalid: other-unit". */
+/** Gives a text such as "invalid: other-unit". */
 export function whyInvalid(findings: readonly Finding[]): string {
   return `invalid: ${[...new Set(findings.filter(invalidates).map(({ code }) => code))].join(", ")}`;
 }

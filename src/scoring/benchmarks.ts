@@ -1,6 +1,6 @@
 import { basename, dirname } from "node:path";
-import { outlineOf, type Target } from "../geometry/shapes.js";
-import { sha256 } from "../support/files.js";
+import { listCorners, type Target } from "../geometry/shapes.js";
+import { sha256 } from "../support/disk/files.js";
 import type { BenchmarkFamily } from "./labels.js";
 
 export interface KnownBenchmark {
@@ -8,9 +8,9 @@ export interface KnownBenchmark {
   title: string;
   family: BenchmarkFamily;
   total: number;
-  /** Of its images' names and instructions, with and without the samples whose target is absent. */
+  /** These hash its images' names and instructions, with and without the samples whose target is absent. */
   digests: string[];
-  /** Of those and all the targets. */
+  /** This also hashes all the targets. */
   wholeDigest: string;
 }
 
@@ -102,7 +102,7 @@ export function questionKey({ img_filename, instruction }: Asked): string {
   return JSON.stringify([img_filename, instruction]);
 }
 
-function digestOf(keys: string[]): string {
+function hashKeys(keys: string[]): string {
   return sha256(keys.sort().join()).slice(0, 16);
 }
 
@@ -111,7 +111,7 @@ export function recognise(samples: readonly Asked[]): KnownBenchmark | undefined
   if (!KNOWN_BENCHMARKS.some(({ total }) => samples.length <= total)) return undefined;
   // The published paths have one part or two.
   const candidates = [1, 2].map((parts) =>
-    digestOf(
+    hashKeys(
       samples.map(({ img_filename, instruction }) =>
         questionKey({ img_filename: img_filename.split("/").slice(-parts).join("/"), instruction }),
       ),
@@ -120,15 +120,15 @@ export function recognise(samples: readonly Asked[]): KnownBenchmark | undefined
   return KNOWN_BENCHMARKS.find(({ digests }) => digests.some((digest) => candidates.includes(digest)));
 }
 
-/** Whether these are a published benchmark's samples, with every target to a hundredth of a pixel. */
+/** Tells whether these are a published benchmark's samples, with every target to a hundredth of a pixel. */
 export function isOfficialSet(samples: readonly { imagePath: string; instruction: string; target: Target }[]): boolean {
   if (!KNOWN_BENCHMARKS.some(({ total }) => samples.length === total)) return false;
   const keys = samples.map(({ imagePath, instruction, target }) => {
     // The offset keeps a value that ends in 5 from rounding either way by its last bit.
-    const corners = outlineOf(target).map((corner) => corner.map((value) => Math.floor(value * 100 + 0.4871)));
+    const corners = listCorners(target).map((corner) => corner.map((value) => Math.floor(value * 100 + 0.4871)));
     return JSON.stringify([basename(imagePath), instruction, corners]);
   });
-  const digest = digestOf(keys);
+  const digest = hashKeys(keys);
   return KNOWN_BENCHMARKS.some(({ wholeDigest }) => wholeDigest === digest);
 }
 

@@ -2,15 +2,15 @@
 import { percent } from "../support/units.js";
 import { ALPHA, Estimate, type Stratum } from "./statistics.js";
 
-/** For a legend. */
+/** A table's legend quotes this. */
 export const BEST_METHOD =
   "multiple comparisons with the best (paired tests clustered by screenshot, Bonferroni over all pairs of rows, 95%)";
 
-/** Several where they are equal as printed, since a reader could not see why one had won. */
-export function highestOf<T>(rivals: readonly T[], figureOf: (rival: T) => number): T[] {
+/** Several rivals are highest where they are equal as printed, since a reader could not see why one had won. */
+export function findHighest<T>(rivals: readonly T[], readFigure: (rival: T) => number): T[] {
   const printed = (share: number): string => percent(Number(share.toFixed(12)));
-  const highest = printed(Math.max(...rivals.map(figureOf)));
-  return rivals.filter((rival) => printed(figureOf(rival)) === highest);
+  const highest = printed(Math.max(...rivals.map(readFigure)));
+  return rivals.filter((rival) => printed(readFigure(rival)) === highest);
 }
 
 /**
@@ -20,12 +20,12 @@ export function highestOf<T>(rivals: readonly T[], figureOf: (rival: T) => numbe
  */
 export function bestSubset<T>(
   rivals: readonly T[],
-  figureOf: (rival: T) => number,
-  gainsOf: (highest: T, other: T) => Stratum[],
+  readFigure: (rival: T) => number,
+  pairGains: (highest: T, other: T) => Stratum[],
 ): T[] {
-  const highest = highestOf(rivals, figureOf);
+  const highest = findHighest(rivals, readFigure);
   const level = ALPHA / (rivals.length * (rivals.length - 1));
   const isWorse = (rival: T): boolean =>
-    highest.some((top) => new Estimate(gainsOf(top, rival), -1).pBeyond(0, 1) < level);
+    highest.some((top) => new Estimate(pairGains(top, rival), -1).pBeyond(0, 1) < level);
   return rivals.filter((rival) => highest.includes(rival) || !isWorse(rival));
 }

@@ -1,6 +1,6 @@
 /** The beta distribution. It is here because the report's page runs it too, and takes no package. */
 
-/** By Stirling's series, which is exact to rounding from 15 on. */
+/** Stirling's series is exact to rounding from 15 on. */
 function logGamma(x: number): number {
   if (x < 15) return logGamma(x + 1) - Math.log(x);
   const series = [1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12].reduce((rest, factor) => factor + rest / x ** 2);

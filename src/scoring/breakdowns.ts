@@ -38,17 +38,3 @@ export function groupBy<T>(
 ): Record<string, T> {
   return Object.fromEntries(rollup(samples, summarise, ({ labels }) => labels[label] ?? "unknown"));
 }
-
-export function breakdowns(samples: readonly Scored[]): Breakdowns {
-  const splitByUiType = (group: Scored[]): Breakdowns["results_by_file"][string] => ({
-    ...tally(group),
-    by_ui_type: groupBy(group, "ui_type", tally),
-  });
-  return {
-    results_by_dataset_type: groupBy(samples, "dataset_type", splitByUiType),
-    results_by_file: groupBy(samples, "source_file", splitByUiType),
-    results_by_application: groupBy(samples, "application", tally),
-    results_by_ui_type: groupBy(samples, "ui_type", tally),
-    results_by_data_source: groupBy(samples, "data_source", tally),
-  };
-}

@@ -1,6 +1,6 @@
-/** Whether clicks know where their targets are, or only fall where targets tend to be. */
+/** Tells whether clicks know where their targets are, or only fall where targets tend to be. */
 import { mean } from "d3-array";
-import { boundsOf, outlineOf, type Prediction, type Size, type Target } from "../geometry/shapes.js";
+import { findBounds, listCorners, type Prediction, type Size, type Target } from "../geometry/shapes.js";
 import { judge } from "./verdict.js";
 
 export interface Shot {
@@ -9,7 +9,7 @@ export interface Shot {
   target: Target;
 }
 
-/** How often a model that knows nothing may pass, in any of the ways that were tried. */
+/** A model that knows nothing may pass this often, in any of the ways that were tried. */
 const FALSE_ALARMS = 1e-3;
 /** Each answer is tried on so many other samples' targets. */
 const SHIFTS = 16;
@@ -37,6 +37,6 @@ export function isBeyondChance<One extends Shot>(
 }
 
 function areaShare({ target, size }: Shot): number {
-  const [left, top, right, bottom] = boundsOf(outlineOf(target));
+  const [left, top, right, bottom] = findBounds(listCorners(target));
   return Math.min(1, ((right - left + 1) * (bottom - top + 1)) / (size.width * size.height));
 }

@@ -4,7 +4,7 @@ import { addTallies, groupBy, type Scored, type Tally, tally } from "./breakdown
 import type { BenchmarkFamily, Labels } from "./labels.js";
 
 export interface Customary {
-  /** By row, then by column. */
+  /** The keys are the rows, and then the columns. */
   groups: Record<string, Record<string, Tally>> | null;
   /** Figures beside the plain accuracy, as shares. */
   headlines: Record<string, number>;
@@ -24,10 +24,10 @@ const VENUS_LEVELS = {
   "advanced tasks": ["reasoning", "functional", "refusal"],
 };
 
-const shareOf = ({ correct, total }: Tally): number => correct / total;
-const meanOf = (tallies: Tally[]): number => sum(tallies.map(shareOf)) / tallies.length;
-const sharesOf = (tallies: Record<string, Tally>): Record<string, number> =>
-  Object.fromEntries(Object.entries(tallies).map(([name, counts]) => [name, shareOf(counts)]));
+const toShare = ({ correct, total }: Tally): number => correct / total;
+const averageShares = (tallies: Tally[]): number => sum(tallies.map(toShare)) / tallies.length;
+const toShares = (tallies: Record<string, Tally>): Record<string, number> =>
+  Object.fromEntries(Object.entries(tallies).map(([name, counts]) => [name, toShare(counts)]));
 
 /** A level that lacks a task, as in a run without refusals, would not be the published figure. */
 function venusLevels(byTask: Record<string, Tally>): Record<string, Tally> {
@@ -39,26 +39,26 @@ function venusLevels(byTask: Record<string, Tally>): Record<string, Tally> {
   );
 }
 
-export function customaryOf(family: BenchmarkFamily | undefined, samples: readonly Scored[]): Customary {
+export function tabulateCustomary(family: BenchmarkFamily | undefined, samples: readonly Scored[]): Customary {
   // Rows of no published benchmark have groups if they came in ScreenSpot-Pro's fields.
   const hasGroups = !family && samples.some(({ labels }) => labels.group);
   const [rows, columns] = (hasGroups ? TABLES["screenspot-pro"] : family && TABLES[family]) ?? [];
   if (!rows || !columns || samples.length === 0) return { groups: null, headlines: {} };
   const groups = groupBy(samples, rows, (row) => groupBy(row, columns, tally));
   const bySplit = groupBy(samples, "split", tally);
-  const splits = sharesOf(bySplit);
+  const splits = toShares(bySplit);
   const meanOver = (title: string, names: string[]): Record<string, number> => {
     const tallies = names.flatMap((name) => bySplit[name] ?? []);
-    return tallies.length === names.length ? { [title]: meanOf(tallies) } : {};
+    return tallies.length === names.length ? { [title]: averageShares(tallies) } : {};
   };
   const headlines: Partial<Record<BenchmarkFamily, Record<string, number>>> = {
     screenspot: {
-      "micro average": shareOf(tally(samples)),
-      "macro average": meanOf(Object.values(groups).flatMap((row) => Object.values(row))),
+      "micro average": toShare(tally(samples)),
+      "macro average": averageShares(Object.values(groups).flatMap((row) => Object.values(row))),
     },
     "ui-vision": { ...splits, ...meanOver("mean of the three splits", ["basic", "functional", "spatial"]) },
-    "venusbench-gd": sharesOf(venusLevels(bySplit)),
-    "ui-i2e-bench": { ...sharesOf(groupBy(samples, "platform", tally)), ...splits },
+    "venusbench-gd": toShares(venusLevels(bySplit)),
+    "ui-i2e-bench": { ...toShares(groupBy(samples, "platform", tally)), ...splits },
     "mmbench-gui": { ...splits, ...meanOver("mean of basic and advanced", ["basic", "advanced"]) },
   };
   return { groups, headlines: (family && headlines[family]) ?? {} };

@@ -1,5 +1,5 @@
 /** Two runs' verdicts on the same samples. The report's page runs this too, so it imports nothing of Node. */
-import { boundsOf, type Point } from "../geometry/shapes.js";
+import { findBounds, type Point } from "../geometry/shapes.js";
 import { points } from "../support/units.js";
 import { ALPHA, Estimate, type Interval, mcnemarP, type Term } from "./statistics.js";
 
@@ -20,13 +20,13 @@ export interface PairedCounts {
 }
 
 export interface PairedFigures extends PairedCounts {
-  /** Of the difference: 95%, clustered by screenshot. It leaves out zero just when `p_value` is below 0.05. */
+  /** The difference's 95% interval is clustered by screenshot. It leaves out zero just when `p_value` is below 0.05. */
   interval: Interval;
-  /** Two-sided, and clustered by screenshot. */
+  /** The test is two-sided, and clustered by screenshot. */
   p_value: number;
   /** It takes the samples as independent, so it decides nothing. */
   mcnemar_p: number;
-  /** Null where the difference could be noise, or where the runs are not comparable. */
+  /** It is null where the difference could be noise, or where the runs are not comparable. */
   winner: "a" | "b" | null;
   /** Why no test can tell a winner, as in "A is invalid". */
   why_not_comparable: string | null;
@@ -35,7 +35,7 @@ export interface PairedFigures extends PairedCounts {
 /** What a run must have in common with another, beyond its questions, if one is to be called the better. */
 export interface Footing {
   isInvalid: boolean;
-  /** Hashes, where the log has them. That of the images covers only those that were asked about. */
+  /** These are hashes, where the log has them. That of the images covers only those that were asked about. */
   annotations: string | null;
   images: string | null;
 }
@@ -43,19 +43,19 @@ export interface Footing {
 /** A sample's target, as one run has it. */
 interface Judged {
   outline: Point[];
-  /** Zeros where another tool's file does not give it, and the target may then be in any unit. */
+  /** The size is zero where another tool's file does not give it, and the target may then be in any unit. */
   size: readonly number[];
 }
 
-/** To a pixel and by their bounds, since some logs hold only the box around a polygon. */
+/** Targets are compared to a pixel and by their bounds, since some logs hold only the box around a polygon. */
 export function targetsDiffer(a: Judged, b: Judged): boolean {
   if (!a.size[0] || !b.size[0]) return false;
   if (a.outline.length === 0 || b.outline.length === 0) return a.outline.length !== b.outline.length;
-  const bounds = boundsOf(a.outline);
-  return boundsOf(b.outline).some((edge, index) => Math.abs(edge - (bounds[index] as number)) > 1);
+  const bounds = findBounds(a.outline);
+  return findBounds(b.outline).some((edge, index) => Math.abs(edge - (bounds[index] as number)) > 1);
 }
 
-/** Of runs that were asked the same samples. A benchmark's other formats may store the same pixels in other bytes. */
+/** The runs were asked the same samples. A benchmark's other formats may store the same pixels in other bytes. */
 export function imagesDiffer(a: Footing, b: Footing): boolean {
   return a.annotations === b.annotations && a.images !== null && b.images !== null && a.images !== b.images;
 }
@@ -84,13 +84,13 @@ export function pairedCounts(pairs: readonly PairedVerdicts[]): PairedCounts {
 }
 
 /** B's over A. */
-export function gainOf({ cluster, a, b }: PairedVerdicts): Term {
+export function measureGain({ cluster, a, b }: PairedVerdicts): Term {
   return { cluster, value: Number(b) - Number(a) };
 }
 
 export function pairedFigures(pairs: readonly PairedVerdicts[], whyNot: string | null = null): PairedFigures {
   const counts = pairedCounts(pairs);
-  const { interval, p } = new Estimate([{ terms: pairs.map(gainOf), total: pairs.length }], -1);
+  const { interval, p } = new Estimate([{ terms: pairs.map(measureGain), total: pairs.length }], -1);
   return {
     ...counts,
     interval,
@@ -101,7 +101,7 @@ export function pairedFigures(pairs: readonly PairedVerdicts[], whyNot: string |
   };
 }
 
-/** What follows the difference. */
+/** The text follows the difference. */
 export function verdictText({ interval, p_value, winner, why_not_comparable }: PairedFigures): string {
   const test = `(95%: ${interval.map(points).join(" to ")}, p = ${p_value.toPrecision(3)})`;
   if (why_not_comparable) return `${test}, but ${why_not_comparable}, so there is no winner.`;

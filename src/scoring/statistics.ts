@@ -20,7 +20,7 @@ export interface Term {
 /** The samples of one benchmark. A cluster may have some in several. */
 export interface Stratum {
   terms: readonly Term[];
-  /** How many its figure is over. Any beyond the terms count as zero for certain. */
+  /** Its figure is over so many samples. Any beyond the terms count as zero for certain. */
   total: number;
 }
 
@@ -35,10 +35,10 @@ interface Cluster {
 /** The plain mean of some strata's figures, and what the clusters tell about its true value. */
 export class Estimate {
   private readonly value: number;
-  /** Of all the clusters. */
+  /** The weight is that of all the clusters. */
   private readonly weight: number;
   private readonly clusters: Cluster[];
-  /** Of each stratum: its mean, and the weight of the cluster that its average sample lies in. */
+  /** Each stratum has its mean, and the weight of the cluster that its average sample lies in. */
   private readonly typical: { mean: number; weight: number }[];
 
   /** `least` is the least value that a sample can have: 0 for a verdict, and -1 for a difference of two. */
@@ -63,10 +63,10 @@ export class Estimate {
       });
       members.push({ mean, homes });
     }
-    const meanOf = (part: (terms: readonly Term[]) => number): number =>
+    const average = (part: (terms: readonly Term[]) => number): number =>
       sum(strata.map(({ terms, total }) => total && part(terms) / total)) / strata.length;
-    this.value = meanOf((terms) => sum(terms.map(({ value }) => value)));
-    this.weight = meanOf(({ length }) => length);
+    this.value = average((terms) => sum(terms.map(({ value }) => value)));
+    this.weight = average(({ length }) => length);
     this.typical = members.map(({ mean, homes }) => ({
       mean,
       weight: sum(homes.map(({ weight }) => weight)) / homes.length,
@@ -137,6 +137,6 @@ export function mcnemarP(onlyA: number, onlyB: number): number {
 }
 
 /** The geometric mean of the tokens' probabilities. */
-export function confidenceOf(logprobs: readonly number[]): number {
+export function computeConfidence(logprobs: readonly number[]): number {
   return Math.exp(sum(logprobs) / logprobs.length);
 }

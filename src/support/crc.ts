@@ -1,4 +1,4 @@
-/** CRC-32's polynomial, with x^0 in the highest bit, as in every number here. */
+/** This is CRC-32's polynomial. As in every number here, x^0 is the highest bit. */
 const POLYNOMIAL = 0xedb88320;
 const X_TO_THE_8 = 1 << 23;
 
@@ -11,7 +11,7 @@ function multiply(a: number, b: number): number {
   return product;
 }
 
-/** The CRC-32 of two runs of bytes in turn, from that of each. zlib has this, but Node does not offer it. */
+/** Returns the CRC-32 of two runs of bytes in turn, from that of each. zlib has this, but Node does not offer it. */
 export function joinCrcs(first: number, second: number, secondLength: number): number {
   let [moved, power] = [first, X_TO_THE_8];
   for (let rest = secondLength; rest > 0 && moved !== 0; rest = Math.floor(rest / 2)) {

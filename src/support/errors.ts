@@ -1,4 +1,4 @@
-/** Stable codes: programs may branch on them. */
+/** These codes are stable, so programs may branch on them. */
 export type ErrorCode =
   | "INVALID_OPTION"
   | "INVALID_INPUT"
@@ -18,11 +18,11 @@ export type ErrorCode =
 
 const MOST_PROBLEMS_SHOWN = 25;
 
-/** A failure whose message tells a user what went wrong and what to do. */
+/** Its message tells a user what went wrong and what to do. */
 export class GelatoError extends Error {
   override readonly name = "GelatoError";
   readonly code: ErrorCode;
-  /** Every problem found, also those that the message leaves out. */
+  /** This has every problem found, also those that the message leaves out. */
   readonly problems: readonly string[];
 
   constructor(code: ErrorCode, problems: string | readonly string[], options?: ErrorOptions) {
@@ -33,7 +33,7 @@ export class GelatoError extends Error {
   }
 }
 
-/** A refusal of options. It knows which flags each problem is about, so that the command line can say who gave them. */
+/** It knows which flags each problem is about, so that the command line can say who gave them. */
 export class OptionError extends GelatoError {
   readonly #flags: ReadonlyMap<string, readonly string[]>;
 
@@ -43,7 +43,7 @@ export class OptionError extends GelatoError {
     this.#flags = flags;
   }
 
-  flagsOf(problem: string): readonly string[] {
+  findFlags(problem: string): readonly string[] {
     return this.#flags.get(problem) ?? [];
   }
 }
@@ -57,7 +57,7 @@ export function checkpointError(problems: string | readonly string[]): GelatoErr
 }
 
 export function writeError(what: string, error: unknown, remedy: string): GelatoError {
-  return new GelatoError("WRITE_FAILED", `Cannot write ${what}: ${causeOf(error)}. ${remedy}.`);
+  return new GelatoError("WRITE_FAILED", `Cannot write ${what}: ${describeError(error)}. ${remedy}.`);
 }
 
 export function closedError(): GelatoError {
@@ -87,7 +87,7 @@ export class Problems {
     this.found.push(error);
   }
 
-  /** The result of `check`, or undefined if it found a problem. */
+  /** Returns the result of `check`, or undefined if it found a problem. */
   async attempt<T>(check: () => T | Promise<T>): Promise<T | undefined> {
     try {
       return await check();
@@ -101,17 +101,17 @@ export class Problems {
   throwIfAny(): void {
     const [first] = this.found;
     if (!first) return;
-    // Short lists first, or a thousand missing images would hide the one missing shard.
+    // Short lists come first, or a thousand missing images would hide the one missing shard.
     const lists = this.found.map((error) => error.problems).sort((a, b) => a.length - b.length);
     const code = this.found.every((error) => error.code === first.code) ? first.code : "INVALID_INPUT";
     const problems = [...new Set(lists.flat())];
     if (code !== "INVALID_OPTION") throw new GelatoError(code, problems);
     const refusals = this.found.filter((error) => error instanceof OptionError);
-    throw new OptionError(problems.map((problem) => [problem, refusals.flatMap((error) => error.flagsOf(problem))]));
+    throw new OptionError(problems.map((problem) => [problem, refusals.flatMap((error) => error.findFlags(problem))]));
   }
 }
 
-/** The result of each check, run in turn. Throws with the problems of them all. */
+/** Returns the result of each check, run in turn. Throws with the problems of them all. */
 export async function checkAll<Results extends unknown[]>(
   checks: { [I in keyof Results]: () => Results[I] | Promise<Results[I]> },
 ): Promise<Results> {
@@ -141,14 +141,11 @@ export function systemCode(error: unknown): string | undefined {
   return (error as NodeJS.ErrnoException | undefined)?.code;
 }
 
-/** V8 reserves 10 GB of addresses for each WebAssembly module, such as the parsers of HTTP and of Parquet. */
-export function lacksAddressSpace(error: unknown): boolean {
-  return /^WebAssembly.*Out of memory/.test(String((error as Error | undefined)?.message));
-}
-
-/** What was thrown, in a few words. */
-export function causeOf(error: unknown): string {
-  if (lacksAddressSpace(error))
+/** Says in a few words what was thrown. */
+export function describeError(error: unknown): string {
+  const message = String((error as Error | undefined)?.message ?? error).trim();
+  // V8 reserves 10 GB of addresses for each WebAssembly module, such as Parquet's decompressor.
+  if (/^WebAssembly.*Out of memory/.test(message))
     return "ulimit -v leaves too little address space; raise it, or set NODE_OPTIONS=--disable-wasm-trap-handler";
-  return SYSTEM_CAUSES[systemCode(error) ?? ""] ?? String((error as Error | undefined)?.message ?? error).trim();
+  return SYSTEM_CAUSES[systemCode(error) ?? ""] ?? message;
 }

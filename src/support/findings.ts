@@ -1,4 +1,4 @@
-/** Findings: every reason to doubt a figure has this one type, and travels by `notify`. */
+/** Every reason to doubt a figure is a finding, and travels by `notify`. */
 import { z } from "zod";
 import { type ErrorCode, Problems } from "./errors.js";
 import { quoted } from "./shell.js";
@@ -11,6 +11,7 @@ const INVALIDATING = {
   "shared-images": "INVALID_INPUT",
   "implausible-boxes": "INVALID_INPUT",
   "ambiguous-rows": "INVALID_INPUT",
+  "annotations-changed": "INVALID_INPUT",
   "other-instructions": "INVALID_INPUT",
   "zero-weights": "INVALID_CHECKPOINT",
   "merged-adapter": "INVALID_CHECKPOINT",
@@ -80,13 +81,13 @@ export function withAccepted(one: Finding, accept: readonly string[]): Finding {
   return invalidates(one) && accept.includes(one.code) ? { ...one, accepted: true } : one;
 }
 
-/** What it is, without what to do about it. */
+/** Returns what it is, without what to do about it. */
 export function findingTitle(one: Finding): string {
   const kind = one.accepted ? "Accepted" : invalidates(one) ? "Invalid" : "Note";
   return printable(`${kind} (${one.code}): ${one.message}`);
 }
 
-/** With the path of its `log`, it has the command that rescores that. */
+/** Given the path of its `log`, the text has the command that rescores that. */
 export function findingText(one: Finding, log?: string): string {
   if (one.accepted) return findingTitle(one);
   const command = log && one.rescore && ["gelato-eval", "score", log, ...one.rescore].map(quoted).join(" ");
@@ -98,7 +99,7 @@ export function findingText(one: Finding, log?: string): string {
   return [findingTitle(one), ...advice.map((part) => part && printable(part))].filter(Boolean).join(" ");
 }
 
-/** Told what is about to happen, before anything slow or large, and of every reason to doubt a figure. */
+/** It is told what is about to happen, before anything slow or large, and of every reason to doubt a figure. */
 export type Notify = (notice: string | Finding) => void;
 
 /** Keeps the findings that pass through its `notify`, and passes each on once. */
@@ -126,12 +127,12 @@ export class Findings {
     return [...this.shared.flatMap(({ all }) => all), ...this.own].map((one) => withAccepted(one, this.accept));
   }
 
-  /** Those that belong in one benchmark's log. */
+  /** Lists those that belong in one benchmark's log. */
   about(name: string): Finding[] {
     return this.all.flatMap(({ benchmark = name, ...one }) => (benchmark === name ? one : []));
   }
 
-  /** For the time before a model answers, when no run should start that is bound to be invalid. */
+  /** No run should start that is bound to be invalid, so this throws until a model answers. */
   refuseInvalid(problems = new Problems()): void {
     for (const one of this.all.filter(invalidates)) {
       const text = `${one.message} ${one.remedy} --accept ${one.code} overrules this.`;

@@ -1,5 +1,5 @@
-/** Values that last for as long as anyone holds their key. */
-export class Holds<Value> {
+/** A value lasts for as long as anyone holds its key. */
+export class RefCountedMap<Value> {
   private readonly entries = new Map<string, { holders: number; value?: Value }>();
 
   constructor(private readonly onDrop?: (key: string, value: Value) => void) {}

@@ -1,19 +1,19 @@
-import { createRequire } from "node:module";
+import type { ClientRequest, IncomingMessage } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Dispatcher } from "undici";
+import { collectBytes } from "./disk/files.js";
 import { systemCode } from "./errors.js";
-import { collectBytes } from "./files.js";
 import { LIMITS } from "./limits.js";
 import { VERSION } from "./package.js";
+import { chooseRoute, load } from "./proxy.js";
 import { printable } from "./text.js";
 
-export type Reply = Dispatcher.ResponseData;
+export type Reply = IncomingMessage & { statusCode: number };
 
 export interface Credentials {
   /** The headers go here only, wherever a redirect leads. */
   origin: string;
   headers: Record<string, string>;
-  /** Kept out of messages, since some servers quote the key that they refuse. */
+  /** These are kept out of messages, since some servers quote the key that they refuse. */
   secrets: readonly string[];
 }
 
@@ -22,7 +22,7 @@ export interface Call {
   /** Makes it a POST. */
   json?: unknown;
   credentials?: Credentials;
-  /** The longest silence, or for `fetchJson` the longest time in all. */
+  /** This limits a silence, or for `fetchJson` the whole time. */
   timeoutMs: number;
   signal?: AbortSignal;
 }
@@ -37,68 +37,80 @@ export class HttpError extends Error {
   }
 }
 
-/** A fault of the transfer that another try may not have. */
+/** Another try may not have this fault. */
 export class TransientError extends Error {}
 
 /** Any other parameter of an endpoint's query may be a key. */
 export const HARMLESS_PARAMETER = /^((api[-_]?)?version|v|model|deployment([-_]?(id|name))?|region|location)=/i;
 
 const MOST_REDIRECTS = 10;
+const CONNECT_MS = 10_000;
 const FIRST_PAUSE_MS = 250;
 /** The Hub's rate limits last five minutes. */
 const LONGEST_PAUSE_MS = 310_000;
-const NO_SERVER = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|UND_ERR_CONNECT_TIMEOUT)$/;
-const BROKEN_OFF =
-  /^(ECONNRESET|EPIPE|ETIMEDOUT|UND_ERR_(SOCKET|HEADERS_TIMEOUT|BODY_TIMEOUT|RES_CONTENT_LENGTH_MISMATCH))$/;
+const NO_SERVER = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|CONNECT_TIMEOUT)$/;
+const BROKEN_OFF = /^(ECONNRESET|EPIPE|ETIMEDOUT)$/;
 
-let dispatcher: Dispatcher | undefined;
-
-/**
- * Node's own fetch ignores HTTPS_PROXY, which clusters depend on. undici's main file would load that fetch as well,
- * whose WebAssembly takes another 10 GB of addresses and crashes under `ulimit -v`. So we put its client together
- * as that file does, and package.json pins the version.
- */
-function proxyAwareDispatcher(): Dispatcher {
-  const require = createRequire(import.meta.url);
-  Object.assign(require("undici/lib/dispatcher/dispatcher.js").prototype, require("undici/lib/api/index.js"));
-  const EnvHttpProxyAgent = require("undici/lib/dispatcher/env-http-proxy-agent.js");
-  return new EnvHttpProxyAgent();
+/** Sends one request. Node's fetch would ignore proxies, and its WebAssembly takes 10 GB of addresses. */
+function request(url: URL, { credentials, json, signal, timeoutMs, ...call }: Call): Promise<Reply> {
+  signal?.throwIfAborted();
+  const headers = {
+    "user-agent": `gelato-eval/${VERSION}`,
+    ...(json !== undefined && { "content-type": "application/json" }),
+    ...(credentials?.origin === url.origin && credentials.headers),
+    ...call.headers,
+  };
+  const method = json === undefined ? "GET" : "POST";
+  const options = { method, headers, ...chooseRoute(url), auth: null, timeout: timeoutMs };
+  const sent: ClientRequest = load(url.protocol === "https:" ? "node:https" : "node:http").request(url, options);
+  return new Promise((resolve, reject) => {
+    let reply: Reply | undefined;
+    const fail = (error: Error): void => {
+      clearTimeout(connecting);
+      reject(error);
+      (reply ?? sent).destroy(error);
+    };
+    const abort = (): void => fail(signal?.reason);
+    const unreachable = (): void => fail(Object.assign(new Error("it does not answer"), { code: "CONNECT_TIMEOUT" }));
+    const connecting = setTimeout(unreachable, CONNECT_MS);
+    signal?.addEventListener("abort", abort);
+    sent
+      .on("socket", (socket) =>
+        socket.connecting ? socket.once("connect", () => clearTimeout(connecting)) : clearTimeout(connecting),
+      )
+      .on("proxyConnect", ({ statusCode }: Reply) => {
+        // The agent would pass the proxy's refusal off as the server's reply.
+        if (statusCode !== 200) fail(new Error(`the proxy refuses the connection with HTTP ${statusCode}`));
+      })
+      .on("response", (response) => {
+        reply = response as Reply;
+        resolve(reply);
+      })
+      .on("error", fail)
+      .on("close", () => signal?.removeEventListener("abort", abort))
+      .on("timeout", () => fail(new TransientError(`nothing came for ${timeoutMs / 1000} s`)))
+      .end(JSON.stringify(json));
+  });
 }
 
 /**
- * Follows redirects, and throws an `HttpError` for a status of 400 or more. undici's interceptor would turn a POST into
- * a GET at a 301 or 302, which is how a proxy sends an endpoint's clients on to HTTPS.
+ * Follows redirects, and throws an `HttpError` for a status of 400 or more. A POST stays a POST at a 301 or 302, which
+ * is how a proxy sends an endpoint's clients on to HTTPS.
  */
 export async function send(address: string | URL, call: Call): Promise<Reply> {
-  dispatcher ??= proxyAwareDispatcher();
-  const { credentials, json, signal, timeoutMs } = call;
   let url = new URL(address);
   for (let hop = 0; hop <= MOST_REDIRECTS; hop += 1) {
-    const reply = await dispatcher.request({
-      origin: url.origin,
-      path: url.pathname + url.search,
-      signal,
-      method: json === undefined ? "GET" : "POST",
-      body: JSON.stringify(json),
-      headersTimeout: timeoutMs,
-      bodyTimeout: timeoutMs,
-      headers: {
-        "user-agent": `gelato-eval/${VERSION}`,
-        ...(json !== undefined && { "content-type": "application/json" }),
-        ...(credentials?.origin === url.origin && credentials.headers),
-        ...call.headers,
-      },
-    });
+    const reply = await request(url, call);
     if (reply.statusCode < 300) return reply;
     const { location } = reply.headers;
-    if (reply.statusCode >= 400 || typeof location !== "string") throw await refusalOf(reply, credentials);
-    await reply.body.dump();
+    if (reply.statusCode >= 400 || location === undefined) throw await readRefusal(reply, call.credentials);
+    await collectBytes(reply, LIMITS.replyBytes); // this frees the connection for the next request
     url = new URL(location, url);
   }
   throw new Error("too many redirects");
 }
 
-/** The start of a server's words, for a message. */
+/** Returns the start of a server's words, for a message. */
 export function excerpt(text: string, credentials: Credentials | undefined): string {
   const spellings = (credentials?.secrets ?? [])
     .flatMap((secret) => [secret, encodeURIComponent(secret), secret.replaceAll("/", "\\/")])
@@ -106,15 +118,15 @@ export function excerpt(text: string, credentials: Credentials | undefined): str
   return printable(spellings.reduce((rest, secret) => rest.replaceAll(secret, "***"), text).slice(0, 300));
 }
 
-async function refusalOf(reply: Reply, credentials: Credentials | undefined): Promise<HttpError> {
-  const text = String(await collectBytes(reply.body, LIMITS.replyBytes).catch(() => "")).trim();
+async function readRefusal(reply: Reply, credentials: Credentials | undefined): Promise<HttpError> {
+  const text = String(await collectBytes(reply, LIMITS.replyBytes).catch(() => "")).trim();
   const waitMs = askedWaitMs(reply);
   const detail = text.startsWith("<") ? "" : excerpt(text, credentials);
   return new HttpError(reply.statusCode, detail, waitMs > 0 ? waitMs : undefined);
 }
 
 function askedWaitMs({ statusCode, headers }: Reply): number {
-  // As in `RateLimit: "resolvers";r=0;t=55`. The Hub sends it with every reply, and r is how many requests remain.
+  // The Hub sends `RateLimit: "resolvers";r=0;t=55` with every reply, where r is how many requests remain.
   const resets = String(headers.ratelimit)
     .split(",")
     .filter((limit) => statusCode === 429 && /;\s*r=0\b/.test(limit))
@@ -124,7 +136,7 @@ function askedWaitMs({ statusCode, headers }: Reply): number {
   return /^[\d.]+$/.test(wait) ? Number(wait) * 1000 : Date.parse(wait) - Date.now();
 }
 
-/** A whole reply within `timeoutMs`, so that a server that drips blanks cannot hold it for ever. */
+/** The whole reply must come within `timeoutMs`, so that a server that drips blanks cannot hold it for ever. */
 export async function fetchJson(address: URL, call: Call): Promise<{ value: unknown; headers: Reply["headers"] }> {
   const { signal, timeoutMs } = call;
   signal?.throwIfAborted();
@@ -134,8 +146,8 @@ export async function fetchJson(address: URL, call: Call): Promise<{ value: unkn
   const late = (): void => stop.abort(new TransientError(`no whole reply came in ${timeoutMs / 1000} s`));
   const timer = setTimeout(late, timeoutMs);
   try {
-    const { body, headers } = await send(address, { ...call, signal: stop.signal, timeoutMs: 0 });
-    return { value: parseReply(String(await collectBytes(body, LIMITS.replyBytes)).trim()), headers };
+    const reply = await send(address, { ...call, signal: stop.signal, timeoutMs: 0 });
+    return { value: parseReply(String(await collectBytes(reply, LIMITS.replyBytes)).trim()), headers: reply.headers };
   } finally {
     clearTimeout(timer);
     signal?.removeEventListener("abort", passOn);
@@ -167,13 +179,13 @@ export interface RetryPolicy {
   /** It gives up rather than wait longer for a server that asks it to. */
   longestPauseMs?: number;
   onRetry?(error: unknown, pauseMs: number): void;
-  /** Whether the failed try got further than any before, in which case the count starts again. */
+  /** Tells whether the failed try got further than any before, in which case the count starts again. */
   advanced?(): boolean;
 }
 
 /**
- * Tries again after a transient failure, pausing as long as the server asks, or else twice as long each time. Unlike
- * undici's interceptor, it repeats the whole of `work`, which may read and check a body.
+ * Tries again after a transient failure, pausing as long as the server asks, or else twice as long each time. It
+ * repeats the whole of `work`, which may read and check a body.
  */
 export async function withRetries<T>(work: () => Promise<T>, policy: RetryPolicy): Promise<T> {
   const { retries, signal, longestPauseMs = LONGEST_PAUSE_MS, onRetry, advanced } = policy;

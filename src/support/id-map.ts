@@ -3,17 +3,17 @@ import { hash } from "node:crypto";
 const [HIGH, LOW, VALUE, WIDTH] = [0, 1, 2, 3];
 
 /**
- * Numbers by id, outside the JavaScript heap. With a million ids in a `Map`, every garbage collection has to visit them
- * all, and a run's time grows faster than its rows. An id is known by 96 bits of its hash.
+ * This keeps numbers by id outside the JavaScript heap. With a million ids in a `Map`, every garbage collection has to
+ * visit them all, and a run's time grows faster than its rows. An id is known by 96 bits of its hash.
  */
 export class IdMap {
   size = 0;
-  /** Open addressing. A slot is free while its first number is zero. */
+  /** The table uses open addressing. A slot is free while its first number is zero. */
   private slots = new Float64Array(WIDTH * 64);
   private last?: { id: string; high: number; low: number };
 
   get(id: string): number | undefined {
-    const { high, low } = this.keyOf(id);
+    const { high, low } = this.hashId(id);
     const slot = this.find(high, low);
     return this.slots[slot + HIGH] ? this.slots[slot + VALUE] : undefined;
   }
@@ -23,7 +23,7 @@ export class IdMap {
   }
 
   set(id: string, value: number): void {
-    const { high, low } = this.keyOf(id);
+    const { high, low } = this.hashId(id);
     if (this.put(high, low, value)) this.size += 1;
     if (this.size * WIDTH < 0.75 * this.slots.length) return;
     const full = this.slots;
@@ -33,7 +33,7 @@ export class IdMap {
   }
 
   /** An id is mostly looked up and then set. */
-  private keyOf(id: string): { high: number; low: number } {
+  private hashId(id: string): { high: number; low: number } {
     if (this.last?.id === id) return this.last;
     const digest = hash("sha1", id);
     const part = (start: number): number => Number.parseInt(digest.slice(start, start + 12), 16);
@@ -41,7 +41,7 @@ export class IdMap {
     return this.last;
   }
 
-  /** The key's slot, or the free one that it would take. */
+  /** Returns the key's slot, or the free one that it would take. */
   private find(high: number, low: number): number {
     const { slots } = this;
     let slot = (low % (slots.length / WIDTH)) * WIDTH;
@@ -50,7 +50,7 @@ export class IdMap {
     return slot;
   }
 
-  /** Whether the key is new. */
+  /** Tells whether the key is new. */
   private put(high: number, low: number, value: number): boolean {
     const slot = this.find(high, low);
     const isNew = !this.slots[slot + HIGH];

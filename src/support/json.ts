@@ -1,11 +1,10 @@
 import { existsSync } from "node:fs";
 import type { z } from "zod";
-import { causeOf, type ErrorCode, GelatoError } from "./errors.js";
-import { readBounded } from "./files.js";
+import { readBounded } from "./disk/files.js";
+import { describeError, type ErrorCode, GelatoError } from "./errors.js";
 import { LIMITS } from "./limits.js";
 import { decodeText } from "./text.js";
 
-/** The closing quote of the string that opens at `start`, or the end. */
 function endOfString(text: string, start: number): number {
   for (let end = text.indexOf('"', start + 1); end >= 0; end = text.indexOf('"', end + 1)) {
     let backslashes = 0;
@@ -15,7 +14,7 @@ function endOfString(text: string, start: number): number {
   return text.length;
 }
 
-/** Before parsing, which would spend gigabytes on a file of nothing but brackets. */
+/** This comes before parsing, which would spend gigabytes on a file of nothing but brackets. */
 function checkNesting(text: string): void {
   const marks = /["[\]{}]/g;
   for (let depth = 0; marks.test(text); ) {
@@ -26,14 +25,17 @@ function checkNesting(text: string): void {
   }
 }
 
-/** Like `JSON.parse`, but its error gives a line. */
+/** Unlike that of `JSON.parse`, its error gives a line. */
 export function parseJson(text: string): unknown {
   checkNesting(text);
   try {
     return JSON.parse(text);
   } catch (error) {
-    const lineOf = (position: string): number => text.slice(0, Number(position)).split("\n").length;
-    const cause = causeOf(error).replace(/ (?:in JSON )?at position (\d+).*/, (_, at) => ` on line ${lineOf(at)}`);
+    const findLine = (position: string): number => text.slice(0, Number(position)).split("\n").length;
+    const cause = describeError(error).replace(
+      / (?:in JSON )?at position (\d+).*/,
+      (_, at) => ` on line ${findLine(at)}`,
+    );
     throw new Error(`it is not valid JSON (${cause.replace(/\s+/g, " ")})`);
   }
 }
@@ -55,7 +57,7 @@ async function readParsed(path: string, code: ErrorCode): Promise<unknown> {
   try {
     return parseJson(decodeText(await readBounded(path, LIMITS.jsonBytes)));
   } catch (error) {
-    throw new GelatoError(code, `Cannot read ${path}: ${causeOf(error)}`);
+    throw new GelatoError(code, `Cannot read ${path}: ${describeError(error)}`);
   }
 }
 
@@ -63,7 +65,6 @@ export async function readJson<T>(path: string, schema: z.ZodType<T>, code: Erro
   return conform(await readParsed(path, code), schema, path, code);
 }
 
-/** Undefined if the checkpoint has no such file. */
 export async function readCheckpointJson<T>(path: string, schema: z.ZodType<T>): Promise<T | undefined> {
   return existsSync(path) ? readJson(path, schema, "INVALID_CHECKPOINT") : undefined;
 }

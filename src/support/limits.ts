@@ -1,4 +1,4 @@
-/** Set well above real use, so that a wrong or damaged file is refused before it costs time or memory. */
+/** The limits are well above real use. They refuse a wrong or damaged file before it costs time or memory. */
 import { GIB, MIB } from "./units.js";
 
 export const LIMITS = {
@@ -6,7 +6,7 @@ export const LIMITS = {
   imagePixels: 178_956_970,
   imageBytes: 256 * MIB,
   annotationBytes: 256 * MIB,
-  /** One line, record or element of a file that is read as a stream. */
+  /** This bounds one line, record or element of a file that is read as a stream. */
   rowBytes: 128 * MIB,
   /** Responses, a checkpoint's JSON, and any one part of a log. A string in V8 ends at 512 MiB. */
   jsonBytes: 500 * MIB,
@@ -14,7 +14,7 @@ export const LIMITS = {
   nesting: 64,
   instructionBytes: 8192,
   safetensorsHeaderBytes: 16 * MIB,
-  /** Of one FSDP shard. A tensor takes about 400 bytes and 40 objects. */
+  /** This bounds one FSDP shard. A tensor takes about 400 bytes and 40 objects. */
   pickleBytes: 64 * MIB,
   pickleObjects: 4_000_000,
   archiveBytes: 64 * GIB,
@@ -26,7 +26,6 @@ export function instructionBytes(instruction: string): number {
   return Buffer.byteLength(instruction.normalize());
 }
 
-/** What is wrong with the instruction's length, if anything. */
 export function instructionFault(instruction: string): string | undefined {
   const tooLong =
     instruction.length > LIMITS.instructionBytes || instructionBytes(instruction) > LIMITS.instructionBytes;

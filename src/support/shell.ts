@@ -1,10 +1,10 @@
 import { printable } from "./text.js";
 
-/** One word to bash and zsh. */
+/** Quotes one word for bash and zsh. */
 export function quoted(word: string): string {
   if (/^[\w@%+:,./-][\w@%+=:,./-]*$/.test(word)) return word;
   if (printable(word) === word) return `'${word.replaceAll("'", "'\\''")}'`;
-  // Escaped as bytes, which mean the same in every locale.
+  // The escapes are bytes, which mean the same in every locale.
   const spelt = (letter: string): string =>
     /['\\!]/.test(letter) || printable(letter) !== letter
       ? Buffer.from(letter).toString("hex").replace(/../g, "\\x$&")

@@ -31,13 +31,13 @@ export function untilAborted<T>(signal: AbortSignal | undefined, work: Promise<T
   if (!signal) return work;
   return new Promise((resolve, reject) => {
     const stop = (): void => reject(signal.reason);
-    const waiting = waitersOf(signal).add(stop);
+    const waiting = ensureWaiters(signal).add(stop);
     if (signal.aborted) stop();
     work.then(resolve, reject).finally(() => waiting.delete(stop));
   });
 }
 
-/** As Promise.all, but it rejects only once all have ended, so that none outlasts what its caller holds for it. */
+/** Unlike Promise.all, it rejects only once all have ended, so that none outlasts what its caller holds for it. */
 export async function allEnded<T>(work: readonly Promise<T>[]): Promise<T[]> {
   await Promise.allSettled(work);
   return Promise.all(work);
@@ -45,8 +45,8 @@ export async function allEnded<T>(work: readonly Promise<T>[]): Promise<T[]> {
 
 const waiters = new WeakMap<AbortSignal, Set<() => void>>();
 
-/** One listener for them all: Node prints a warning at the eleventh. */
-function waitersOf(signal: AbortSignal): Set<() => void> {
+/** They share one listener, since Node prints a warning at the eleventh. */
+function ensureWaiters(signal: AbortSignal): Set<() => void> {
   const known = waiters.get(signal);
   if (known) return known;
   const waiting = new Set<() => void>();

@@ -1,4 +1,4 @@
-/** In units of 2^30 bytes, as graphics cards are sold. */
+/** Graphics cards are sold in units of 2^30 bytes. */
 export const GIB = 2 ** 30;
 export const MIB = 2 ** 20;
 
@@ -22,7 +22,7 @@ export function sum(values: readonly number[]): number {
   return values.reduce((total, value) => total + value, 0);
 }
 
-/** A difference of two shares, in percentage points and with its sign. */
+/** Returns a difference of two shares, in percentage points and with its sign. */
 export function points(difference: number): string {
   const text = (Math.abs(difference) * 100).toFixed(2);
   return `${difference < 0 && Number(text) > 0 ? "-" : "+"}${text}`;

@@ -5,7 +5,7 @@ export type { Notify };
 export interface DownloadProgress {
   name: string;
   doneBytes: number;
-  /** Null where the server does not say. */
+  /** This is null where the server does not say. */
   totalBytes: number | null;
 }
 

@@ -1,6 +1,7 @@
 import { cpSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { readBenchmarks } from "../../src/datasets/read.js";
+import { readBenchmarks } from "../../src/datasets/read-benchmark.js";
+import { describeBadRows } from "../../src/datasets/sample.js";
 import { readJson, scratch, TOY_BENCHMARK } from "./files";
 
 export const TOY_ROWS = readJson(TOY_BENCHMARK.jsonFile);
@@ -21,8 +22,16 @@ export function folderWith(files, ...imageFolders) {
   return folder;
 }
 
+/** Each benchmark comes with the samples, findings and problems of its first window. */
+export async function readAll(path, options = {}) {
+  return (await readBenchmarks(path, options)).map((benchmark) => {
+    const { samples, findings, badRows } = benchmark.first;
+    return { ...benchmark, samples, findings, problems: describeBadRows(badRows) };
+  });
+}
+
 export async function readOne(path, options = {}) {
-  const [benchmark, ...others] = await readBenchmarks(path, options);
+  const [benchmark, ...others] = await readAll(path, options);
   expect([...benchmark.problems, ...others]).toEqual([]);
   return benchmark;
 }

@@ -2,8 +2,9 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { scratch } from "./files";
+import { cliInProcess } from "./in-process";
 import { family } from "./processes";
-import { cli, startCli } from "./runs";
+import { startCli } from "./runs";
 
 export function writeTree(root, files) {
   for (const [name, text] of Object.entries(files)) {
@@ -65,6 +66,19 @@ case "$2" in
   pip) ${pip || "exit 1"} ;;
 esac`;
 
+/** Runs a command in this process, with these variables. An undefined one is unset. */
+export async function cliWithVariables(args, variables) {
+  const before = process.env;
+  process.env = Object.fromEntries(
+    Object.entries({ ...before, ...variables }).filter(([, value]) => value !== undefined),
+  );
+  try {
+    return await cliInProcess(args);
+  } finally {
+    process.env = before;
+  }
+}
+
 /** It starts with a compiler, CMake and micromamba. A program given as null is absent. */
 export function fakeMachine(programs = {}, variables = {}) {
   const [bin, cache, processes] = [scratch(), scratch(), family()];
@@ -78,6 +92,7 @@ export function fakeMachine(programs = {}, variables = {}) {
     "c++": gcc(12),
     cmake: cmake(),
     ninja: ":",
+    flock: 'exec flock "$@"',
     micromamba: installing(fakeTorch({ version: "2.14.1" })),
   };
   for (const [name, script] of Object.entries({ ...usual, ...programs })) put(name, script);
@@ -89,7 +104,7 @@ export function fakeMachine(programs = {}, variables = {}) {
     env,
     processes,
     put,
-    run: (...args) => cli(args, { env }),
+    run: (...args) => cliWithVariables(args, env),
     start: (...args) => startCli(args, { env }),
     calls: (pattern) =>
       (existsSync(log) ? readFileSync(log, "utf8") : "").split("\n").filter((line) => pattern.test(line)),

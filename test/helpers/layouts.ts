@@ -2,9 +2,10 @@ import { join } from "node:path";
 import { openCheckpoint } from "../../src/backends/checkpoint.js";
 import { modelOptions } from "../../src/options/schemas.js";
 import { resolveSettings } from "../../src/options/settings.js";
+import { readTensors, transposed, writeTensors } from "../programs/safetensors.js";
 import { readLines, scratchCopy, toyModel } from "./files";
-import { evaluateToy, expectReferenceAnswers } from "./runs";
-import { readTensors, transposed, writeTensors } from "./safetensors.js";
+import { evaluateToy, expectReferenceAnswers, referenceAnswers } from "./runs";
+import { onSharedRanks } from "./sweeps";
 
 /** A toy checkpoint in one float32 file, with each tensor replaced by the entries that `change` gives for it. */
 export function rewritten(name, change = (key, tensor) => [[key, tensor]], source = toyModel(name)) {
@@ -30,15 +31,41 @@ export async function opened(model, notices = [], options = {}) {
   return openCheckpoint(await resolveSettings(modelOptions, { model, ...options }, notify), { notify });
 }
 
-/** Against the answers that scripts/reference/stored_formats.py left in `fixture`. Resolves to the log's metadata. */
+/** As scripts/reference/fixtures/stored_formats.py ran the reference. */
+const AS_STORED_FORMATS = { maxSamples: 4, maxNewTokens: 8, coordinates: "thousandths" };
+const readExpected = (fixture) => readLines(join(fixture, "expected.jsonl"));
+
+/** Compares a run with the reference's answers in `fixture`. Resolves to the log's metadata. */
 export async function expectAnswersOf(fixture, options = {}) {
-  const [log] = await evaluateToy({
-    model: fixture,
-    maxSamples: 4,
-    maxNewTokens: 8,
-    coordinates: "thousandths",
-    ...options,
-  });
-  expectReferenceAnswers(log, readLines(join(fixture, "expected.jsonl")));
+  const [log] = await evaluateToy({ model: fixture, ...AS_STORED_FORMATS, ...options });
+  expectReferenceAnswers(log, readExpected(fixture));
   return log.metadata;
+}
+
+/** Gives a function that declares a test like `expectAnswersOf`. All its tests share their ranks. */
+export function storedFormatTests(options = {}) {
+  const testOnRanks = onSharedRanks({ ...AS_STORED_FORMATS, ...options });
+  return (title, fixture, makeModel = () => fixture, metadata = {}) =>
+    testOnRanks(title, makeModel, (log) => {
+      expectReferenceAnswers(log, readExpected(fixture));
+      expect(log.metadata).toMatchObject(metadata);
+    });
+}
+
+/** A step's shards give the answers of their merge to the last digit, on one of our ranks and on two. */
+export async function expectMergedAnswers(step, merged, name) {
+  for (const [model, tensorParallel] of [
+    [step, 1],
+    [join(step, "actor"), 2],
+  ]) {
+    // One screenshot's samples, so that both runs make the same batches.
+    const options = { maxSamples: 6, device: "cpu", tensorParallel, pixelSpaceOutput: name === "qwen2.5" };
+    const [[ours], [theirs]] = [
+      await evaluateToy({ ...options, model }),
+      await evaluateToy({ ...options, model: merged }),
+    ];
+    const answers = ({ sample_results }) => sample_results.map(({ tokens, logprobs }) => ({ tokens, logprobs }));
+    expect(answers(ours)).toEqual(answers(theirs));
+    expectReferenceAnswers(ours, referenceAnswers(name).slice(0, 6));
+  }
 }

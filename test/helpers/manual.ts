@@ -1,29 +1,94 @@
-import { cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+// Runs the examples of a manual. docs/internals/development.md says how a page writes them.
+import { execFileSync } from "node:child_process";
+import { cpSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { cacheFolder } from "../../src/support/cache.js";
+import { cacheFolder } from "../../src/support/disk/cache.js";
+import { writeToyStep } from "../programs/shards.js";
 import { asSize, BOX_ROWS, folderWith } from "./benchmarks";
 import { ROOT, TOY_BENCHMARK, toyModel } from "./files";
-import { CLI, referenceAnswers } from "./runs";
+import { cliInProcess } from "./in-process";
+import { CLI, referenceAnswers, start } from "./runs";
 import { filesOf, serve, serveHub } from "./servers";
-import { writeToyStep } from "./shards.js";
 
-export const PAGES = ["README.md", "CHANGELOG.md", ...readdirSync("docs").map((name) => `docs/${name}`)].filter(
-  (name) => name.endsWith(".md"),
-);
+export const listPages = (folder) =>
+  readdirSync(folder, { recursive: true })
+    .filter((name) => name.endsWith(".md"))
+    .map((name) => join(folder, name));
 
-export function blocksOf(page, ...languages) {
-  const blocks = [...readFileSync(page, "utf8").matchAll(/^```(\w*)\n([\s\S]*?)^```/gm)];
-  return blocks.filter(([, language]) => languages.includes(language)).map(([, , text]) => text);
+/** These install software or need a cluster. Every other command must run. */
+const NOT_RUN = /^(npm (link|test|run)|srun|torchrun|python|PYTHON=)/;
+
+/** The examples of a text in order: a `file` to save, a `command`, or the `code` of a program, with any `shown` output. */
+export function readExamples(markdown) {
+  const blocks = markdown.matchAll(/^```(\w*) ?(.*)\n([\s\S]*?)^```\n(?:\n```text\n([\s\S]*?)^```\n)?/gm);
+  const examples = [...blocks].flatMap(([, language, file, text, shown]) => {
+    if (file) return { file, text };
+    if (language === "js" || language === "python") return { language, code: text, shown };
+    const joined = text.replaceAll("\\\n", "");
+    if (language === "sh") return joined.match(/.+/g).map((command) => ({ command }));
+    if (language !== "console") return [];
+    return [...joined.matchAll(/^\$ (.*)\n((?:(?!\$ ).*\n)*)/gm)].map(([, command, shown]) => ({ command, shown }));
+  });
+  return examples.filter(({ command = "" }) => !NOT_RUN.test(command));
 }
 
-/** A page's shell commands, each with the output that the page shows for it. */
-export function commandsOf(page) {
-  const typed = blocksOf(page, "sh").flatMap((text) => text.replaceAll("\\\n", "").trim().split("\n"));
-  const shown = blocksOf(page, "console").flatMap((text) => text.replaceAll("\\\n", "").split(/^\$ /m).slice(1));
-  return [...typed, ...shown].map((text) => {
-    const [command, ...output] = text.trim().split("\n");
-    return { command, output };
+/** What a command must print where the manual shows no output. */
+const PRINTED = {
+  audit: /missed by/i,
+  bench: /p50/,
+  check: /\d+ samples?: \d+ with a box/,
+  compare: /\d+\.\d\d%/,
+  curate: /^Wrote \d+ rows/m,
+  doctor: /^ok +Engine/m,
+  report: /\.html/,
+  score: /^Evaluated +[\d.]+%/m,
+  sweep: /\| Average \|/,
+  table: /Average/,
+};
+const PRINTED_BY_A_RUN = /% \(\d+\/\d+\)[\s\S]*^Log: /m;
+
+/** `printed` is all of `shown`, where a line of `...` stands for any lines and a log's name may have any time. */
+export function expectShown(printed, shown) {
+  const lines = shown.match(/.*\n/g) ?? [];
+  const escaped = (line) => line.replace(/[.*+?^${}()|[\]\\]/g, "\\$&").replace(/\d{8}_\d{6}/g, "\\d{8}_\\d{6}");
+  const pattern = lines.map((line) => (line === "...\n" ? "(?:.*\n)*" : escaped(line))).join("");
+  // Comparing the texts makes a failure show their difference.
+  if (!new RegExp(`^${pattern}$`).test(printed)) expect(printed).toBe(shown);
+}
+
+/** Runs a line as a shell would, but gelato-eval in this process. The toy stands in for 62 GB of random weights. */
+export async function runCommand(line, { cwd, env, endpoint }) {
+  const command = line
+    .replace(/^npm start$/, "gelato-eval demo")
+    .replace("http://localhost:8000", endpoint)
+    .replace(/scripts\S+ (--random-weights --synthetic) \S+/, "MODEL $1 640x360");
+  if (!command.startsWith("gelato-eval ")) return await start("bash", ["-c", command], { cwd, env }).ended;
+  const expanded = execFileSync("bash", ["-c", `printf '%s\\0' ${command}`], { cwd, encoding: "utf8" });
+  const before = { ...process.env };
+  Object.assign(process.env, env);
+  try {
+    return await cliInProcess(expanded.split("\0").slice(1, -1), { cwd });
+  } finally {
+    for (const name of Object.keys(env)) delete process.env[name];
+    Object.assign(process.env, before);
+  }
+}
+
+/** Runs one example in `world`, and checks its exit status and output. Python's are left to the caller. */
+export async function checkExample({ file, text, command, language, code, shown }, world) {
+  if (file) return writeFileSync(join(world.cwd, file), text);
+  if (language === "python") return;
+  const { status, stdout, stderr } = command
+    ? await runCommand(command, world)
+    : await start(process.execPath, ["--input-type=module", "-e", code], world).ended;
+  const expected = /Invalid \(/.test(shown ?? "") ? 1 : 0;
+  expect({ example: command ?? code, status, stderr }).toEqual({
+    example: command ?? code,
+    status: expected,
+    stderr: command && status === expected ? stderr : "",
   });
+  if (shown !== undefined) expectShown(stdout, shown);
+  else expect(stdout).toMatch(command ? (PRINTED[command.split(" ")[1]] ?? PRINTED_BY_A_RUN) : /\d/);
 }
 
 const ROWS = BOX_ROWS.slice(0, 4);
@@ -44,9 +109,6 @@ export async function manualWorld() {
     {
       ...Object.fromEntries(annotations),
       "b.json": BOX_ROWS.slice(4, 8),
-      "my-benchmark.csv": blocksOf("docs/benchmarks.md", "csv")[0],
-      "flags.json": blocksOf("docs/cli.md", "json")[0],
-      "prompt.txt": blocksOf("docs/models.md", "json")[0],
       "responses.jsonl": responses.map((row) => JSON.stringify(row)).join("\n"),
       "ScreenSpot-Pro/annotations/blender.json": SCREENSPOT_PRO,
     },

@@ -36,7 +36,7 @@ export function family(variable = "GELATO_TEST_FAMILY") {
 
 /** The environment in which the command meets these disturbances; see disturb.js. */
 export const disturbed = (...plan) => ({
-  NODE_OPTIONS: `--import ${pathToFileURL(join(ROOT, "test/helpers/disturb.js"))}`,
+  NODE_OPTIONS: `--import ${pathToFileURL(join(ROOT, "test/programs/disturb.js"))}`,
   GELATO_TEST_DISTURB: JSON.stringify(plan),
 });
 

@@ -23,7 +23,7 @@ export function evaluateToy(options = {}) {
 }
 
 export const referenceAnswers = (name = "qwen3-moe", mode = "gelato", benchmark = "toy-eval") =>
-  readLines(join(ROOT, `toy/expected/${name}.${mode}.${benchmark}.jsonl`));
+  readLines(join(ROOT, `toy/expected/${name}/${mode}.${benchmark}.jsonl`));
 
 /** The same tokens as the reference on every sample, and log-probabilities within 0.001. */
 export function expectReferenceAnswers(log, expected) {

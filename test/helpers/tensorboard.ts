@@ -8,7 +8,7 @@ export const testWithTensorBoard = PYTHON ? test : test.skip;
 
 /** A TensorBoard that keeps running on `folder`. `read` gives its points by curve and tag, as a fresh one has them too. */
 export async function withTensorBoard(folder, use) {
-  const child = spawn(PYTHON, ["-B", join(ROOT, "test/helpers/curves.py"), folder]);
+  const child = spawn(PYTHON, ["-B", join(ROOT, "test/programs/curves.py"), folder]);
   const errors = child.stderr.toArray();
   const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
   const read = async () => {

@@ -10,11 +10,11 @@ export async function loadedToy(name, options = {}, change = undefined) {
   open.push(engine);
   const steps = [];
   const watch = { onSpan(_span) {} };
-  await engine.load((_, span) => {
+  const reports = await engine.load((_, span) => {
     if (span.rank === 0 && span.name === "decoder") steps.push(span.tokens);
     watch.onSpan(span);
   });
-  return { engine, steps, watch };
+  return { engine, steps, watch, weightBytes: reports[0].weightBytes };
 }
 
 /** Has the real engine start with these options in place of the coordinator's. */

@@ -12,7 +12,7 @@
 
 #include "isa_models.h"
 #include "ops/cpu/cpu_ops.h"
-#include "ops/plain.h"
+#include "ops/reference/plain.h"
 
 namespace gelato::testing {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/self_check.h"
+#include "ops/selection/self_check.h"
 
 namespace gelato::testing {
 

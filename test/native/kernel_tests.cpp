@@ -1,4 +1,4 @@
-// What test/kernels.test.ts needs from C++: the self-check on candidates of its choosing, and NVRTC.
+// What test/engine/kernels.slow.test.ts needs from C++: the self-check on candidates of its choosing, and NVRTC.
 #include <napi.h>
 
 #include <chrono>
@@ -10,11 +10,11 @@
 #include "emulator.h"
 #include "ops/cpu/cpu_ops.h"
 #include "ops/device.h"
-#include "ops/fused.h"
-#include "ops/gpu_attention.h"
+#include "ops/fused/fused.h"
+#include "ops/fused/gpu_attention.h"
 #include "ops/kernel_log.h"
-#include "ops/plain.h"
-#include "ops/selection.h"
+#include "ops/reference/plain.h"
+#include "ops/selection/selection.h"
 
 #ifdef GELATO_CUDA
 #include "ops/cuda/cuda_ops.h"

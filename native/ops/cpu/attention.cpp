@@ -4,7 +4,7 @@
 
 #include "ops/cpu/cpu_ops.h"
 #include "ops/cpu/tasks.h"
-#include "ops/plain.h"
+#include "ops/reference/plain.h"
 
 namespace gelato::ops::cpu {
 namespace {

@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "ops/cpu/kernels.h"
-#include "ops/launcher.h"
-#include "ops/self_check.h"
+#include "ops/fused/launcher.h"
+#include "ops/selection/self_check.h"
 
 namespace gelato::ops::cpu {
 

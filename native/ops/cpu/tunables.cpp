@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "ops/cpu/cpu_ops.h"
-#include "ops/plain.h"
-#include "ops/selection.h"
+#include "ops/reference/plain.h"
+#include "ops/selection/selection.h"
 
 namespace gelato::ops::cpu {
 namespace {

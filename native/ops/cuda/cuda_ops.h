@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "ops/gpu_attention.h"
-#include "ops/selection.h"
+#include "ops/fused/gpu_attention.h"
+#include "ops/selection/selection.h"
 
 // All in this folder is compiled only against a CUDA build of libtorch.
 namespace gelato::ops::cuda {

@@ -1,4 +1,4 @@
-#include "ops/selection.h"
+#include "ops/selection/selection.h"
 
 #include <c10/cuda/CUDAException.h>
 #include <cuda_runtime_api.h>
@@ -6,8 +6,8 @@
 #include <algorithm>
 
 #include "ops/cuda/cuda_ops.h"
-#include "ops/fused.h"
-#include "ops/model_work.h"
+#include "ops/fused/fused.h"
+#include "ops/selection/model_work.h"
 
 namespace gelato::ops::cuda {
 namespace {

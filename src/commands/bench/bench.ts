@@ -1,20 +1,18 @@
 import { randomUUID } from "node:crypto";
-import { mkdtemp, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import pLimit from "p-limit";
 import type { z } from "zod";
-import { inputLimitsOf } from "../../backends/backend.js";
+import type { BenchLevel, BenchResult, BenchSample } from "../../analysis/bench-result.js";
+import { measureInputLimits } from "../../backends/backend.js";
 import { EngineBackend } from "../../backends/engine.js";
 import { openHost } from "../../backends/host.js";
 import { askedText } from "../../grounding/prompts.js";
 import { benchOptions } from "../../options/schemas.js";
 import { resolveSettings } from "../../options/settings.js";
-import type { BenchLevel, BenchResult, BenchSample } from "../../runs/bench-result.js";
+import { withTempFolder } from "../../support/disk/temporary.js";
 import { counted } from "../../support/units.js";
 import { UNWATCHED, type Watcher } from "../../support/watcher.js";
 import { type BenchInput, type BenchSettings, benchCheckpoint, benchInputs } from "./inputs.js";
-import { levelOf, type Measured, sampleOf } from "./level.js";
+import { describeSample, type Measured, summariseLevel } from "./level.js";
 import { checkTracePath, Trace } from "./trace.js";
 
 /** Random weights never end an answer, so they get the length of a typical real one. */
@@ -25,12 +23,7 @@ export async function bench(options: z.input<typeof benchOptions>, watcher: Watc
   const settings = await resolveSettings(benchOptions, options, watcher.notify);
   if (settings.randomWeights) settings.maxNewTokens = options.maxNewTokens ?? TYPICAL_ANSWER_TOKENS;
   if (settings.trace) await checkTracePath(settings.trace);
-  const folder = await mkdtemp(join(tmpdir(), "gelato-bench-"));
-  try {
-    return await measure(settings, folder, watcher);
-  } finally {
-    await rm(folder, { recursive: true });
-  }
+  return withTempFolder((folder) => measure(settings, folder, watcher));
 }
 
 async function measure(settings: BenchSettings, folder: string, watcher: Watcher): Promise<BenchResult> {
@@ -39,7 +32,7 @@ async function measure(settings: BenchSettings, folder: string, watcher: Watcher
   const inputs = await benchInputs(settings, checkpoint, folder, watcher);
   const trace = new Trace();
   const host = await openHost(settings, watcher);
-  const inputLimits = inputLimitsOf(
+  const inputLimits = measureInputLimits(
     inputs.map(({ resized }) => resized),
     inputs.map(askedText),
   );
@@ -49,7 +42,7 @@ async function measure(settings: BenchSettings, folder: string, watcher: Watcher
     const startMs = performance.now();
     const [response] = await model.answer({ ...input, imageKey: randomUUID() });
     trace.add("samples", input.id, startMs, response.timing.total);
-    return sampleOf(input, response, checkpoint.files.config);
+    return describeSample(input, response, checkpoint.files.config);
   };
   try {
     const reports = await model.load((replica, span) => trace.addSpan(replica, span));
@@ -65,7 +58,7 @@ async function measure(settings: BenchSettings, folder: string, watcher: Watcher
     const usage = await model.measure();
     if (settings.trace) await trace.write(settings.trace);
     const most = (values: (number | undefined)[]): number => Math.max(...values.map((value) => value ?? 0));
-    const levels = measured.map((level) => levelOf(level, most(usage.map((rank) => rank.matmulRate))));
+    const levels = measured.map((level) => summariseLevel(level, most(usage.map((rank) => rank.matmulRate))));
     return {
       model: settings.model,
       random_weights: settings.randomWeights,

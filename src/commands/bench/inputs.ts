@@ -5,14 +5,14 @@ import { imageFactor } from "../../architectures/registry.js";
 import { tensorShapes } from "../../architectures/shapes.js";
 import { type Checkpoint, openCheckpoint } from "../../backends/checkpoint.js";
 import { findModel } from "../../backends/model-source.js";
+import { rowPromptNotices } from "../../datasets/row-prompts.js";
+import { refuseBadImages, requireInputs } from "../../eval/preflight.js";
+import { fitScreenshots, largestFirst } from "../../eval/screenshots.js";
 import type { Size } from "../../geometry/shapes.js";
 import { fittedSize } from "../../grounding/image-size.js";
 import type { Prompt } from "../../grounding/prompts.js";
 import type { ImageSource } from "../../images/decode.js";
 import { writeSyntheticScreenshot } from "../../images/synthetic.js";
-import { requireInputs } from "../../inputs/preflight.js";
-import { rowPromptNotices } from "../../inputs/row-prompts.js";
-import { fitScreens } from "../../inputs/screens.js";
 import type { benchOptions } from "../../options/schemas.js";
 import type { Resolved } from "../../options/settings.js";
 import { optionError } from "../../support/errors.js";
@@ -31,7 +31,7 @@ export interface BenchInput {
 
 const USUAL_SIZE = "1920x1080";
 const USUAL_INSTRUCTION = "Open the settings of the current project.";
-/** The tokens around the image in the gelato prompt, with a typical instruction. */
+/** The gelato prompt has so many tokens around the image, with a typical instruction. */
 const USUAL_PROMPT = { head: 60, tail: 16 };
 
 export async function benchCheckpoint(settings: BenchSettings, watcher: Watcher): Promise<Checkpoint> {
@@ -55,7 +55,7 @@ export async function benchCheckpoint(settings: BenchSettings, watcher: Watcher)
   };
 }
 
-/** Up to `maxSamples` of them. Synthetic screenshots are written to `folder`. */
+/** Gives up to `maxSamples` of them. Synthetic screenshots are written to `folder`. */
 export async function benchInputs(
   settings: BenchSettings,
   checkpoint: Checkpoint,
@@ -65,32 +65,35 @@ export async function benchInputs(
   const { jsonFile, benchmark, synthetic, maxSamples } = settings;
   if (jsonFile.length + benchmark.length > 0) {
     if (synthetic) throw optionError("Give either --json-file or --synthetic.", "json-file", "synthetic");
-    // Of a large set, the first rows are enough.
-    const sources = { ...settings, includeRefusal: true, stream: "auto" as const };
     // Nothing is scored, so no finding matters.
     const notify: Notify = (notice) => typeof notice === "string" && watcher.notify(notice);
-    const inputs = await requireInputs(sources, { ...watcher, notify });
-    if (!settings.randomWeights) rowPromptNotices(inputs.selections, settings).forEach(watcher.notify);
-    const screens = fitScreens(inputs.screens, { resize: (size, name) => fittedSize(size, checkpoint.fit, name) });
-    return screens.flatMap(({ tasks, image, size, resized }) =>
-      tasks.map(({ sample: { id, instruction, prompt } }) => ({ image, size, resized, id, instruction, prompt })),
+    const inputs = await requireInputs({ ...settings, includeRefusal: true }, { ...watcher, notify });
+    if (!settings.randomWeights) rowPromptNotices(inputs, settings).forEach(watcher.notify);
+    // The first window of a large set is enough.
+    const { fitted, badRows } = fitScreenshots(
+      inputs.flatMap(({ first }) => first.screenshots),
+      { resize: (size, name) => fittedSize(size, checkpoint.fit, name) },
+    );
+    refuseBadImages(badRows);
+    return largestFirst(fitted).flatMap(({ samples, image, size, resized }) =>
+      samples.map(({ id, instruction, prompt }) => ({ image, size, resized, id, instruction, prompt })),
     );
   }
   if (settings.imagesDir?.length) throw optionError("--images-dir needs --json-file.", "images-dir", "json-file");
-  const screens: Omit<BenchInput, "id">[] = [];
+  const screenshots: Omit<BenchInput, "id">[] = [];
   for (const name of (synthetic ?? USUAL_SIZE).split(",")) {
     const [width = 0, height = 0] = name.split("x").map(Number);
     const [path, size] = [join(folder, `${name}.png`), { width, height }];
-    screens.push({
+    screenshots.push({
       image: path,
       size,
       resized: fittedSize(size, checkpoint.fit, `--synthetic ${name}`),
       instruction: USUAL_INSTRUCTION,
     });
-    if (screens.filter(({ image }) => image === path).length === 1) await writeSyntheticScreenshot(path, size);
+    if (screenshots.filter(({ image }) => image === path).length === 1) await writeSyntheticScreenshot(path, size);
   }
   return Array.from({ length: maxSamples }, (_, index) => ({
-    ...(screens[index % screens.length] as Omit<BenchInput, "id">),
+    ...(screenshots[index % screenshots.length] as Omit<BenchInput, "id">),
     id: `synthetic-${index}`,
   }));
 }

@@ -1,8 +1,8 @@
 import { rollup } from "d3-array";
+import { type BenchLevel, type BenchSample, STAGES, type Stages } from "../../analysis/bench-result.js";
 import { decoderFlops, visionFlops } from "../../architectures/flops.js";
 import { imageFactor, type ModelConfig } from "../../architectures/registry.js";
 import type { EngineResponse } from "../../backends/engine.js";
-import { type BenchLevel, type BenchSample, STAGES, type Stages } from "../../runs/bench-result.js";
 import { percentiles } from "../../scoring/percentiles.js";
 import { sum } from "../../support/units.js";
 import type { BenchInput } from "./inputs.js";
@@ -13,7 +13,7 @@ export interface Measured {
   samples: BenchSample[];
 }
 
-export function sampleOf(
+export function describeSample(
   { id, size, resized }: BenchInput,
   response: EngineResponse,
   config: ModelConfig,
@@ -36,21 +36,21 @@ export function sampleOf(
   };
 }
 
-function stagesOf(samples: readonly BenchSample[]): Stages {
+function summariseStages(samples: readonly BenchSample[]): Stages {
   return Object.fromEntries(
     STAGES.map((stage) => [stage, percentiles(samples.flatMap((sample) => sample[stage]))]),
   ) as Stages;
 }
 
 /** `matmulRate` is one rank's. */
-export function levelOf({ concurrency, seconds, samples }: Measured, matmulRate: number): BenchLevel {
+export function summariseLevel({ concurrency, seconds, samples }: Measured, matmulRate: number): BenchLevel {
   const rate = (stage: "vision" | "prefill"): number =>
     sum(samples.map(({ flops }) => flops[stage])) / (sum(samples.map((sample) => sample[stage])) / 1000);
-  const ofSize = (group: BenchSample[]) => ({ samples: group.length, stages: stagesOf(group) });
+  const ofSize = (group: BenchSample[]) => ({ samples: group.length, stages: summariseStages(group) });
   return {
     concurrency,
     samples_per_second: samples.length / seconds,
-    stages: stagesOf(samples),
+    stages: summariseStages(samples),
     by_size: Object.fromEntries(rollup(samples, ofSize, ({ size }) => size)),
     flops_per_second: {
       overall: sum(samples.flatMap(({ flops }) => Object.values(flops))) / seconds,

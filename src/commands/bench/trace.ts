@@ -1,8 +1,8 @@
 import { access, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
-import type { Span } from "../../engine/replica.js";
+import type { TraceSpan } from "../../engine/replica.js";
+import { tryWriting } from "../../support/disk/output.js";
 import { writeError } from "../../support/errors.js";
-import { tryWriting } from "../../support/output.js";
 
 const refusing = (path: string) => (error: unknown) => {
   throw writeError(`the trace ${path}`, error, "Choose another --trace");
@@ -18,11 +18,11 @@ export async function checkTracePath(path: string): Promise<void> {
 /** Collects spans as Chrome's trace events, which Perfetto opens. */
 export class Trace {
   private readonly events: object[] = [];
-  /** For each kind of track, when each of its lanes is free again. */
+  /** For each kind of track, it has the time at which each lane is free again. */
   private readonly lanes = new Map<string, number[]>();
   private readonly threads = new Map<string, number>();
 
-  addSpan(replica: number, { name, rank, startMs, ms }: Span): void {
+  addSpan(replica: number, { name, rank, startMs, ms }: TraceSpan): void {
     const work = name === "decode" || name === "resize" ? "images" : "model";
     this.add(`replica ${replica} rank ${rank} ${work}`, name, startMs, ms);
   }
@@ -39,7 +39,7 @@ export class Trace {
       ph: "X",
       name,
       pid: 1,
-      tid: this.threadOf(lane > 0 ? `${track} ${lane + 1}` : track),
+      tid: this.findThread(lane > 0 ? `${track} ${lane + 1}` : track),
       ts,
       dur: end - ts,
     });
@@ -49,7 +49,7 @@ export class Trace {
     await writeFile(path, JSON.stringify({ traceEvents: this.events })).catch(refusing(path));
   }
 
-  private threadOf(name: string): number {
+  private findThread(name: string): number {
     const known = this.threads.get(name);
     if (known) return known;
     const tid = this.threads.size + 1;

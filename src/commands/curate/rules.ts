@@ -5,26 +5,26 @@ import { counted } from "../../support/units.js";
 
 export interface Rule {
   flag: "missed-by" | "solved-by" | "hits";
-  /** As the user named it. */
+  /** The log has the name that the user gave. */
   log: string;
   least: number;
   most: number;
 }
 
-export function rulesOf({ missedBy, solvedBy, log, hits }: CurateSettings): Rule[] {
+export function parseRules({ missedBy, solvedBy, log, hits }: CurateSettings): Rule[] {
   if (log.length > 1) throw optionError("Give --log once. --missed-by and --solved-by may be repeated.", "log");
   if (log.length > 0 && hits === undefined) throw optionError("--log needs --hits, such as --hits 1..7.", "log");
   if (log.length === 0 && hits !== undefined) throw optionError("--hits needs the --log whose hits it counts.", "hits");
   const rules = [
     ...missedBy.map((one): Rule => ({ flag: "missed-by", log: one, least: 0, most: 0 })),
     ...solvedBy.map((one): Rule => ({ flag: "solved-by", log: one, least: 1, most: Number.POSITIVE_INFINITY })),
-    ...log.map((one): Rule => ({ flag: "hits", log: one, ...rangeOf(String(hits)) })),
+    ...log.map((one): Rule => ({ flag: "hits", log: one, ...parseRange(String(hits)) })),
   ];
   if (rules.length === 0) throw optionError("Give a rule: --missed-by LOG, --solved-by LOG, or --log LOG --hits 1..7.");
   return rules;
 }
 
-function rangeOf(text: string): Pick<Rule, "least" | "most"> {
+function parseRange(text: string): Pick<Rule, "least" | "most"> {
   const [from = "", to = from] = text.split("..");
   const [least, most] = [Number(from), to === "" ? Number.POSITIVE_INFINITY : Number(to)];
   if (least > most) throw optionError(`--hits ${text} is empty. Put the smaller number first.`, "hits");

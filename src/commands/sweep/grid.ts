@@ -1,7 +1,9 @@
-/** A sweep's cells: every combination of the values that `--vary` lists. */
-import { presetOfModel } from "../../options/presets.js";
+/** A sweep has a cell for every combination of the values that `--vary` lists. */
+
+import { flagName } from "../../options/flags.js";
+import { findPreset } from "../../options/presets.js";
 import { evaluateOptions } from "../../options/schemas.js";
-import { flagName, type RunSettings, resolveSettings } from "../../options/settings.js";
+import { type RunSettings, resolveSettings } from "../../options/settings.js";
 import type { Axis, Setting, Variable } from "../../options/vary.js";
 import { GelatoError, OptionError, Problems } from "../../support/errors.js";
 import { printable } from "../../support/text.js";
@@ -10,9 +12,9 @@ import type { Notify } from "../../support/watcher.js";
 type Options = Record<string, unknown>;
 
 export interface Cell {
-  /** Those of its separate run. They have no defaults, which would leave a checkpoint's preset nothing to set. */
+  /** A separate run would have these. They have no defaults, which would leave a checkpoint's preset nothing to set. */
   options: Options;
-  /** The grid's values, by flag. */
+  /** It has the grid's values, by flag. */
   varied: Record<string, string>;
 }
 
@@ -23,7 +25,7 @@ const DEPENDENTS: { on: Variable; appliesIfOn: boolean; names: Variable[] }[] = 
 ];
 
 /** The last axis changes fastest. Without axes, there is one cell. */
-export function cellsOf(axes: readonly Axis[], given: object): Cell[] {
+export function listCells(axes: readonly Axis[], given: object): Cell[] {
   const common = Object.entries(given).filter(([name]) => name in evaluateOptions.shape);
   const combinations = axes.reduce<[Variable, Setting][][]>(
     (rows, { name, settings }) => rows.flatMap((row) => settings.map((one) => [...row, [name, one]] as typeof row)),
@@ -45,21 +47,21 @@ export function cellsOf(axes: readonly Axis[], given: object): Cell[] {
   return [...new Map(cells.map((cell) => [JSON.stringify(cell.varied), cell])).values()];
 }
 
-export function titleOf({ varied }: Pick<Cell, "varied">): string {
+export function nameCell({ varied }: Pick<Cell, "varied">): string {
   return printable(Array.from(Object.entries(varied), (pair) => pair.join("=")).join(" "));
 }
 
 /** `own` is what the sweep knows of one checkpoint. */
-export function settingsOf(cell: Cell, own: Options, notify: Notify): Promise<RunSettings> {
+export function resolveCell(cell: Cell, own: Options, notify: Notify): Promise<RunSettings> {
   return resolveSettings(evaluateOptions, { ...cell.options, ...own }, notify);
 }
 
-/** What `make` gives for each cell. It throws with the problems of them all, each under the first cell that has it. */
-export async function forEachCell<One extends Pick<Cell, "varied">, Made>(
+/** Calls `make` for each cell. It throws with the problems of them all, each under the first cell that has it. */
+export async function forEachCell<One extends Pick<Cell, "varied">, Value>(
   cells: readonly One[],
-  make: (cell: One) => Promise<Made>,
-): Promise<Made[]> {
-  const made: Made[] = [];
+  make: (cell: One) => Promise<Value>,
+): Promise<Value[]> {
+  const made: Value[] = [];
   const faults = new Map<string, { cell: One; error: GelatoError; count: number }>();
   for (const cell of cells) {
     try {
@@ -74,13 +76,13 @@ export async function forEachCell<One extends Pick<Cell, "varied">, Made>(
   for (const { cell, error, count } of faults.values()) {
     // What befalls every cell is no cell's fault.
     if (count === cells.length) throw error;
-    const place = `In the cell ${titleOf(cell)}${count > 1 ? ` and ${count - 1} more` : ""}: `;
+    const place = `In the cell ${nameCell(cell)}${count > 1 ? ` and ${count - 1} more` : ""}: `;
     if (!(error instanceof OptionError))
       problems.add(
         error.code,
         Array.from(error.problems, (one) => place + one),
       );
-    else problems.addError(new OptionError(error.problems.map((one) => [place + one, error.flagsOf(one)])));
+    else problems.addError(new OptionError(error.problems.map((one) => [place + one, error.findFlags(one)])));
   }
   problems.throwIfAny();
   return made;
@@ -89,8 +91,8 @@ export async function forEachCell<One extends Pick<Cell, "varied">, Made>(
 /** Refuses a grid whose cells contradict themselves under the preset of each of these models. */
 export async function checkCells(cells: readonly Cell[], models: readonly string[]): Promise<void> {
   const errors: unknown[] = [];
-  const ofEachPreset = new Map(models.map((model) => [presetOfModel(model), model]));
+  const ofEachPreset = new Map(models.map((model) => [findPreset(model), model]));
   for (const model of ofEachPreset.values())
-    await forEachCell(cells, (cell) => settingsOf(cell, { model }, () => {})).catch((error) => errors.push(error));
+    await forEachCell(cells, (cell) => resolveCell(cell, { model }, () => {})).catch((error) => errors.push(error));
   if (errors.length === ofEachPreset.size) throw errors[0];
 }

@@ -27,7 +27,7 @@ export function checkLabels(settings: Labelled): void {
   }
 }
 
-/** The checkpoints that are there now, in the order of their patterns. */
+/** Lists the checkpoints that are there now, in the order of their patterns. */
 export function labelledCheckpoints({ model: patterns, label: labels }: Labelled): [string, string | undefined][] {
   return patterns.flatMap((pattern, index) =>
     listCheckpoints([pattern]).map((model): [string, string | undefined] => [model, labels[index] ?? labels[0]]),

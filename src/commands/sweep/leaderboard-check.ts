@@ -1,8 +1,8 @@
+import { LEADERBOARD_RULE, leaderboardObstacle } from "../../analysis/leaderboard.js";
+import { openSelections } from "../../datasets/open.js";
 import { withHooks } from "../../eval/events.js";
-import { openSelections } from "../../inputs/benchmarks.js";
+import { parseOptions } from "../../options/parse.js";
 import { sweepCallOptions } from "../../options/schemas.js";
-import { parseOptions } from "../../options/settings.js";
-import { LEADERBOARD_RULE, leaderboardObstacle } from "../../runs/leaderboard.js";
 import { recognise } from "../../scoring/benchmarks.js";
 import { Problems } from "../../support/errors.js";
 import type { SweepOptions } from "./sweep.js";
@@ -14,7 +14,8 @@ export function checkForLeaderboard(options: SweepOptions): Promise<void> {
     const problems = new Problems();
     const selections = await openSelections({ ...settings, model: settings.model[0] }, problems, watcher);
     problems.throwIfAny();
-    for (const { benchmark, samples, coverage } of selections) {
+    for (const { benchmark, first } of selections) {
+      const { samples, coverage } = first;
       const known = recognise(samples.map(({ imagePath, instruction }) => ({ img_filename: imagePath, instruction })));
       const obstacle = leaderboardObstacle(known, samples.length, "whyNot" in coverage && coverage.whyNot);
       if (obstacle) problems.add("INVALID_INPUT", `The sweep of ${benchmark.path} ${obstacle}. ${LEADERBOARD_RULE}`);

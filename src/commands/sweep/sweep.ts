@@ -1,39 +1,40 @@
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { z } from "zod";
+import { buildTable, type Table } from "../../analysis/table.js";
 import { type Host, openHost } from "../../backends/host.js";
 import { withFeatureFolder } from "../../engine/features/temporary.js";
 import { RankCache } from "../../engine/ranks/cache.js";
 import { type Hooks, type RunWatcher, withHooks } from "../../eval/events.js";
-import { repositoryOf } from "../../hub/cache.js";
+import { parseRepository } from "../../hub/cache.js";
 import { refuseIdle } from "../../options/idle.js";
+import { parseOptions } from "../../options/parse.js";
 import { sweepCallOptions } from "../../options/schemas.js";
-import { parseOptions } from "../../options/settings.js";
-import { axesOf, type Variations } from "../../options/vary.js";
-import { responseLines } from "../../runs/endings.js";
+import { parseVary, type Variations } from "../../options/vary.js";
+import { responseLines } from "../../report/score-text.js";
 import { OutputFolder } from "../../runs/output-folder.js";
-import { type StoredRun, verdictsOf } from "../../runs/stored-run.js";
-import { type Table, tableOf } from "../../runs/table.js";
+import { readRun } from "../../runs/read-run.js";
+import { loadRun, type StoredRun } from "../../runs/stored-run.js";
 import { GelatoError } from "../../support/errors.js";
 import { findingText, invalidates } from "../../support/findings.js";
 import { counted, MIB } from "../../support/units.js";
 import { onceEach } from "../../support/watcher.js";
 import { type ReadCell, readCells } from "./cell-inputs.js";
-import { checkPrompts, faultOf, planCells, type Subject } from "./cell-plans.js";
+import { checkPrompts, planCells, type SweptCheckpoint, whyIncomplete } from "./cell-plans.js";
 import { type CellLog, CellRuns } from "./cell-runs.js";
-import { byStep, listCheckpoints, readAhead, stateOf } from "./checkpoints.js";
-import { cellsOf, checkCells, titleOf } from "./grid.js";
+import { byStep, listCheckpoints, readAhead, stampCheckpoint } from "./checkpoints.js";
+import { checkCells, listCells, nameCell } from "./grid.js";
 import { checkLabels, labelledCheckpoints } from "./labels.js";
 
 export type SweepOptions = Omit<z.input<typeof sweepCallOptions>, "vary"> &
   Hooks & {
-    /** The grid, as in `{ maxPixels: [1e6, 4e6], zoom: ["off", 0.5] }`, or in the words of `--vary`. */
+    /** It gives the grid, as in `{ maxPixels: [1e6, 4e6], zoom: ["off", 0.5] }`, or in the words of `--vary`. */
     vary?: Variations | string | (Variations | string)[];
   };
 
 export interface SweepResult {
   table: Table;
-  /** The paths of all its logs, also those of pairs that were finished before. */
+  /** These paths include the logs that were finished before. */
   logs: string[];
   failures: { model: string; cause: string }[];
 }
@@ -47,12 +48,14 @@ export function sweep(options: SweepOptions): Promise<SweepResult> {
     if (faults.length > 0) throw new GelatoError("INVALID_OPTION", faults);
     checkLabels(settings);
     if (!settings.watch) refuseIdle(given, ["watchInterval"], "without --watch");
-    const axes = await axesOf(settings.vary, given);
-    const grid = cellsOf(axes, { ...given, label: undefined });
+    // Only the events of a listener have any samples.
+    const samplesOnDisk = settings.samplesOnDisk || !options.onEvent;
+    const axes = await parseVary(settings.vary, given);
+    const grid = listCells(axes, { ...given, label: undefined, samplesOnDisk });
     if (axes.length > 0) await checkCells(grid, [...settings.model, ...listCheckpoints(settings.model)]);
     const { outputDir } = settings;
     // --revision is the models' if any is on the Hub.
-    const model = settings.model.find((one) => repositoryOf("model", one)) ?? settings.model[0];
+    const model = settings.model.find((one) => parseRepository("model", one)) ?? settings.model[0];
     const cells = await readCells(grid, { model, outputDir }, { ...watcher, notify: onceEach(watcher.notify) });
     await checkPrompts(cells, settings.model);
     const rankCache = new RankCache(settings.imageCache * MIB);
@@ -76,7 +79,7 @@ export function sweep(options: SweepOptions): Promise<SweepResult> {
 class Sweep {
   private readonly runs = new Map<string, StoredRun[]>();
   private readonly folder: OutputFolder;
-  /** Checkpoints that have been folders. If one vanishes, its name must not be taken for a Hub id. */
+  /** These checkpoints have been folders. If one vanishes, its name must not be taken for a Hub id. */
   private readonly local = new Set<string>();
   private readonly labels = new Map<string, string | undefined>();
   private readonly failures = new Map<string, string>();
@@ -93,7 +96,7 @@ class Sweep {
   result(): SweepResult {
     const stored = [...this.runs.values()].flat();
     return {
-      table: tableOf(stored),
+      table: buildTable(stored),
       logs: stored.map(({ path }) => path),
       failures: [...this.failures].map(([model, cause]) => ({ model, cause })),
     };
@@ -118,7 +121,8 @@ class Sweep {
     for (const [model, label] of labelled) if (!this.labels.has(model)) this.labels.set(model, label);
     const models = byStep(labelled.map(([model]) => model));
     // What a glob has matched is a folder, even if it is gone already.
-    const isHubId = (model: string): boolean => this.settings.model.includes(model) && !!repositoryOf("model", model);
+    const isHubId = (model: string): boolean =>
+      this.settings.model.includes(model) && !!parseRepository("model", model);
     for (const model of models) if (!isHubId(model)) this.local.add(model);
     return models;
   }
@@ -131,11 +135,11 @@ class Sweep {
       try {
         const logs = await this.evaluate(model, models[index + 1]);
         for (const one of distinct(logs)) {
-          const place = [one.log.metadata.dataset, titleOf(one)].filter(Boolean).join(", ");
+          const place = [one.log.metadata.dataset, nameCell(one)].filter(Boolean).join(", ");
           for (const line of responseLines(one.log.responses)) this.watcher.notify(`${place}: ${line}`);
         }
         this.watcher.onEvent({ type: "checkpoint", model, logs });
-        const causes = [...logs.flatMap(failureIn).slice(0, 1), ...distinct(logs).flatMap(invalidityOf)];
+        const causes = [...logs.flatMap(failureIn).slice(0, 1), ...distinct(logs).flatMap(describeInvalidity)];
         if (causes.length > 0) this.failures.set(model, causes.join("\n"));
       } catch (error) {
         // These would befall every other checkpoint too.
@@ -155,12 +159,12 @@ class Sweep {
     for (; ; await sleep(this.settings.watchInterval * 1000, undefined, { signal: this.watcher.signal })) {
       const ready: string[] = [];
       for (const model of this.list()) {
-        const state = stateOf(model);
+        const state = stampCheckpoint(model);
         const settled = seen.get(model) === state && taken.get(model) !== state;
         seen.set(model, state);
         if (!settled) continue;
         taken.set(model, state);
-        const fault = await faultOf(this.cells[0] as ReadCell, this.subjectOf(model), this.watcher);
+        const fault = await whyIncomplete(this.cells[0] as ReadCell, this.describeCheckpoint(model), this.watcher);
         if (fault) this.watcher.notify(`Waiting for ${model} to be complete: ${fault}`);
         else ready.push(model);
       }
@@ -168,14 +172,14 @@ class Sweep {
     }
   }
 
-  private subjectOf(model: string): Subject {
+  private describeCheckpoint(model: string): SweptCheckpoint {
     return { model, label: this.labels.get(model), outputDir: this.folder.path, local: this.local.has(model) };
   }
 
   private async evaluate(model: string, next: string | undefined): Promise<CellLog[]> {
     const { watcher, host } = this;
     const checking = { ...watcher, notify: onceEach(watcher.notify) };
-    const planned = await planCells(this.cells, this.subjectOf(model), host, checking);
+    const planned = await planCells(this.cells, this.describeCheckpoint(model), host, checking);
     const reading = new AbortController();
     // With a base of its own, a sweep reads only the adapter out of the next checkpoint.
     const unread = next && !this.settings.baseModel ? [next] : [];
@@ -188,21 +192,19 @@ class Sweep {
       return runs.logs;
     } finally {
       reading.abort();
-      // Also the cells that ended before an error.
-      this.runs.set(
-        model,
-        distinct(runs.logs).map(({ log, path }) => verdictsOf(log, path)),
-      );
+      // The cells that ended before an error count too.
+      const ended = distinct(runs.logs).map(async ({ path }) => loadRun(await readRun(path)));
+      this.runs.set(model, await Promise.all(ended));
     }
   }
 }
 
 function failureIn(cell: CellLog): string[] {
-  const place = titleOf(cell) && ` in the cell ${titleOf(cell)}`;
+  const place = nameCell(cell) && ` in the cell ${nameCell(cell)}`;
   return cell.log.failed.slice(0, 1).map(({ id, cause }) => `Some samples could not be run${place}. ${id}: ${cause}`);
 }
 
-function invalidityOf({ log: { findings = [] }, path }: CellLog): string[] {
+function describeInvalidity({ log: { findings = [] }, path }: CellLog): string[] {
   return findings.filter(invalidates).map((one) => findingText(one, path));
 }
 

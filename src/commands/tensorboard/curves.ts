@@ -1,18 +1,19 @@
 /** The curves in a TensorBoard folder. Each keeps its points as JSON too, from which its event file is made. */
 import { existsSync } from "node:fs";
-import { mkdir, writeFile } from "node:fs/promises";
+import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
-import type { Log } from "../../runs/log.js";
-import { runOf } from "../../runs/stored-run.js";
+import { runForFigures } from "../../analysis/figures.js";
+import type { WrittenLog } from "../../runs/log.js";
 import { isInvalid } from "../../runs/validity.js";
+import { namesIn } from "../../support/disk/files.js";
+import { withLock } from "../../support/disk/lock.js";
+import { tryWriting } from "../../support/disk/output.js";
+import { writeWhole } from "../../support/disk/write.js";
 import { GelatoError, writeError } from "../../support/errors.js";
-import { namesIn, replaceFile } from "../../support/files.js";
 import { readJson } from "../../support/json.js";
-import { withLock } from "../../support/lock.js";
-import { tryWriting } from "../../support/output.js";
-import { type Evaluation, freeName, namesFor, settingsOf, sourceOf } from "./curve-names.js";
+import { type Evaluation, findSource, freeName, namesFor, readCurveSettings } from "./curve-names.js";
 import { writePoints } from "./event-file.js";
 import { averageScalars, benchmarkScalars, HEADINGS, tagPart } from "./scalars.js";
 
@@ -26,14 +27,14 @@ const curveSchema = z.object({
   label: z.string().nullable(),
   settings: z.record(z.string(), z.string()),
   began: z.number(),
-  /** What each benchmark, and each set of them, is called in tags. */
+  /** Tags call each benchmark, and each set of them, by these names. */
   names: z.record(z.string(), z.string()),
   points: z.array(
     z.object({
       step: z.number(),
       time: z.number(),
       source: z.string(),
-      /** By those names, then by tag. */
+      /** The keys are those names, and then tags. */
       scalars: z.record(z.string(), z.record(z.string(), z.number())),
     }),
   ),
@@ -64,7 +65,7 @@ async function curvesIn(folder: string): Promise<Curve[]> {
 }
 
 async function save(folder: string, { name, ...curve }: Curve): Promise<void> {
-  await replaceFile(join(folder, name, CURVE_FILE), (draft) => writeFile(draft, JSON.stringify(curve)));
+  await writeWhole(join(folder, name, CURVE_FILE), JSON.stringify(curve));
   const points = curve.points.map((point) => ({
     ...point,
     scalars: Object.assign({}, ...Object.values(point.scalars)),
@@ -83,7 +84,7 @@ export function checkCurves(directory: string): Promise<void> {
 /** A label joins a training run's folders, until two of them turn out to have the same step. */
 async function curveFor(evaluation: Evaluation, curves: readonly Curve[], folder: string): Promise<Curve> {
   const { label = null, step } = evaluation;
-  const [settings, source] = [settingsOf(evaluation), sourceOf(evaluation)];
+  const [settings, source] = [readCurveSettings(evaluation), findSource(evaluation)];
   const alike = curves.filter((curve) => curve.label === label && isDeepStrictEqual(curve.settings, settings));
   const own = alike.find(({ points }) => points.some((point) => point.source === source));
   const curve = own ?? (label === null ? undefined : alike[0]);
@@ -99,9 +100,9 @@ async function curveFor(evaluation: Evaluation, curves: readonly Curve[], folder
 }
 
 /** One tag means one benchmark, or one set of them, in all the curves, since TensorBoard draws them in one chart. */
-function scalarsOf(logs: readonly Log[], curve: Curve, curves: readonly Curve[]): Scalars {
+async function makeScalars(logs: readonly WrittenLog[], curve: Curve, curves: readonly Curve[]): Promise<Scalars> {
   const known: Curve["names"] = Object.assign({}, ...curves.map(({ names }) => names));
-  const nameOf = (key: string, wanted: string[], reserved: string[] = []): string => {
+  const claimName = (key: string, wanted: string[], reserved: string[] = []): string => {
     const taken = [...Object.values(known), ...reserved];
     known[key] ??= freeName(wanted.map(tagPart), (name) => taken.includes(name));
     curve.names[key] = known[key];
@@ -115,14 +116,15 @@ function scalarsOf(logs: readonly Log[], curve: Curve, curves: readonly Curve[])
     const twins = Object.entries(known).filter(([other]) => other.startsWith(annotations));
     const [, shared] = twins.find(([, name]) => !Object.values(curve.names).includes(name)) ?? [];
     if (shared !== undefined) known[key] ??= shared;
-    const title = runOf(log, "log").benchmark;
+    const run = await runForFigures(log);
+    const title = run.benchmark;
     const place = twins.length > 0 ? log.metadata.images_dir : log.metadata.annotations_path;
-    const name = nameOf(key, [title, `${title} (${place})`], [AVERAGE, ...Object.values(HEADINGS)]);
-    scalars[name] = benchmarkScalars(name, log);
+    const name = claimName(key, [title, `${title} (${place})`], [AVERAGE, ...Object.values(HEADINGS)]);
+    scalars[name] = benchmarkScalars(name, log, run);
   }
   const parts = Object.keys(scalars).sort();
   if (parts.length === 1 || logs.some(isInvalid)) return scalars;
-  const name = nameOf(JSON.stringify(parts), [AVERAGE, `${AVERAGE} of ${parts.join(", ")}`]);
+  const name = claimName(JSON.stringify(parts), [AVERAGE, `${AVERAGE} of ${parts.join(", ")}`]);
   return { ...scalars, [name]: averageScalars(name, logs) };
 }
 
@@ -138,9 +140,9 @@ export function drawPoint(directory: string, evaluation: Evaluation): Promise<st
       const curve = await curveFor(evaluation, curves, folder);
       const { step, logs } = evaluation;
       const earlier = curve.points.find((point) => point.step === step);
-      const scalars = { ...earlier?.scalars, ...scalarsOf(logs, curve, curves) };
+      const scalars = { ...earlier?.scalars, ...(await makeScalars(logs, curve, curves)) };
       const time = earlier && isDeepStrictEqual(earlier.scalars, scalars) ? earlier.time : now();
-      const point = { step, time, source: sourceOf(evaluation), scalars };
+      const point = { step, time, source: findSource(evaluation), scalars };
       await save(folder, { ...curve, points: [...curve.points.filter((one) => one !== earlier), point] });
       return join(folder, curve.name);
     });

@@ -3,13 +3,13 @@ import { appendFile, readFile, truncate, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import crc32c from "crc-32/crc32c.js";
 import { PbfWriter } from "pbf";
-import { namesIn } from "../../support/files.js";
+import { namesIn } from "../../support/disk/files.js";
 
 export interface Point {
   step: number;
-  /** In seconds since 1970. */
+  /** It counts seconds since 1970. */
   time: number;
-  /** By tag. */
+  /** The keys are tags. */
   scalars: Record<string, number>;
 }
 
@@ -22,7 +22,8 @@ const CRC_MASK = 0xa282ead8;
 
 /** Readers want "tfevents" and then the time, and go through a folder's files in the order of their names. */
 const fileName = (time: number): string => `events.out.tfevents.${time}.gelato-eval`;
-const timeOf = (name: string): number => Number(/^events\.out\.tfevents\.(\d+)\.gelato-eval$/.exec(name)?.[1] ?? 0);
+const parseFileTime = (name: string): number =>
+  Number(/^events\.out\.tfevents\.(\d+)\.gelato-eval$/.exec(name)?.[1] ?? 0);
 
 function maskedCrc(bytes: Uint8Array): Buffer {
   const crc = crc32c.buf(bytes);
@@ -56,7 +57,7 @@ function writeStatus(status: number, sessionLog: PbfWriter): void {
 const versionRecord = (time: number): Buffer =>
   record(time, (event) => event.writeStringField(EVENT.fileVersion, "brain.Event:2"));
 
-function contentOf(began: number, points: readonly Point[]): Buffer {
+function encodePoints(began: number, points: readonly Point[]): Buffer {
   // A start at step 0 has a running TensorBoard forget what it read from the files before this one.
   const start = record(began, (event) => event.writeMessage(EVENT.sessionLog, writeStatus, START));
   const records = points
@@ -75,8 +76,8 @@ function contentOf(began: number, points: readonly Point[]): Buffer {
  * anything but a later step takes a new file. The old one is emptied, since its loss would stall a reader that is in it.
  */
 export async function writePoints(folder: string, began: number, points: readonly Point[]): Promise<void> {
-  const wanted = contentOf(began, points);
-  const latest = Math.max(0, ...namesIn(folder).map(timeOf));
+  const wanted = encodePoints(began, points);
+  const latest = Math.max(0, ...namesIn(folder).map(parseFileTime));
   if (latest > 0) {
     const path = join(folder, fileName(latest));
     const present = await readFile(path);

@@ -1,8 +1,8 @@
 /** Which of a log's figures are drawn, and under which tags. All are shares. */
-import { statisticsOf } from "../../runs/accuracy.js";
-import { averageOf } from "../../runs/figures.js";
+import { computeStatistics } from "../../analysis/accuracy.js";
+import { averageLogs } from "../../analysis/figures.js";
 import type { Log } from "../../runs/log.js";
-import { runOf } from "../../runs/stored-run.js";
+import type { StoredRun } from "../../runs/stored-run.js";
 import { addTallies, type Tally } from "../../scoring/breakdowns.js";
 import { printable } from "../../support/text.js";
 
@@ -22,8 +22,8 @@ function breakdown(kind: string, tallies: Record<string, Tally>): [string, numbe
   return values.map(([value, { correct, total }]) => [`${kind}: ${value}`, correct / total]);
 }
 
-function detailsOf(log: Log): [string, number][] {
-  const { groups, headlines } = statisticsOf(runOf(log, "log"));
+function listDetails(log: Log, run: StoredRun): [string, number][] {
+  const { groups, headlines } = computeStatistics(run);
   const byGroup = Object.entries(groups ?? {}).map(([group, row]) => [group, addTallies(Object.values(row))]);
   const { first_pass: first, sampling, responses, total } = log;
   const single = {
@@ -43,15 +43,15 @@ function detailsOf(log: Log): [string, number][] {
   ].filter((detail): detail is [string, number] => Number.isFinite(detail[1]));
 }
 
-/** Of one log, its accuracy. One that evaluated nothing has no accuracy, and not one of zero. */
+/** The average of one log is its accuracy. One that evaluated nothing has no accuracy, and not one of zero. */
 export function averageScalars(name: string, logs: readonly Log[]): Scalars {
   if (logs.some(({ total }) => total === 0)) return {};
-  const { accuracy, official } = averageOf(logs);
+  const { accuracy, official } = averageLogs(logs);
   return { [`${official ? HEADINGS.official : HEADINGS.unofficial}/${name}`]: accuracy };
 }
 
-export function benchmarkScalars(name: string, log: Log): Scalars {
+export function benchmarkScalars(name: string, log: Log, run: StoredRun): Scalars {
   const heading = log.official ? name : `${name}, ${HEADINGS.unofficial}`;
-  const details = detailsOf(log).map(([detail, share]) => [`${heading}/${tagPart(detail)}`, share]);
+  const details = listDetails(log, run).map(([detail, share]) => [`${heading}/${tagPart(detail)}`, share]);
   return { ...averageScalars(name, [log]), ...Object.fromEntries(details) };
 }

@@ -1,4 +1,3 @@
-/** FP8 weights and their scales, and the refusal of every other quantisation. */
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
@@ -11,7 +10,7 @@ import { byteLength, onePiece, type StoredTensor } from "./stored-tensor.js";
 
 export interface Quantization {
   method: "fp8" | "compressed-tensors";
-  /** The [rows, columns] that one scale may cover. */
+  /** One scale may cover these [rows, columns]. */
   blocks: Shape[];
 }
 
@@ -42,7 +41,7 @@ const SCALE = /_scale(_inv)?$/;
 // Older files have zero points even where the scheme is symmetric, and they are zero.
 const OF_WEIGHT = /_(scale(_inv)?|zero_point)$/;
 
-/** Undefined for plain weights. Throws for a kind that the engine does not read. */
+/** Returns undefined for plain weights, and throws for a kind that the engine does not read. */
 export async function readQuantization(folder: string): Promise<Quantization | undefined> {
   const path = join(folder, "config.json");
   const file = await readCheckpointJson(path, configFile);
@@ -80,7 +79,7 @@ export function withScales(folder: string, listed: StoredTensor[], quantization?
     .map((tensor) => {
       if (!quantised.has(tensor.name)) return tensor;
       const values = scales.get(tensor.name);
-      const sides = values && blockOf(tensor.shape, values.shape, quantization?.blocks ?? []);
+      const sides = values && findBlock(tensor.shape, values.shape, quantization?.blocks ?? []);
       if (values && sides) return { ...tensor, scale: { values, block: sides } };
       const fault = values
         ? `its scales, [${values.shape.join(", ")}], fit neither its rows nor the blocks that config.json names`
@@ -110,8 +109,8 @@ function scalesByExpert(fused: StoredTensor, names: Set<string>): StoredTensor[]
   }));
 }
 
-/** What one of `scales` covers: a block that the configuration names, a row, an expert or everything. */
-function blockOf(shape: Shape, scales: Shape, blocks: Shape[]): Shape | undefined {
+/** Returns what one of `scales` covers: a block that the configuration names, a row, an expert or everything. */
+function findBlock(shape: Shape, scales: Shape, blocks: Shape[]): Shape | undefined {
   if (elementCount(scales) === 1) return shape;
   const experts = shape.slice(0, -2).map(() => 1);
   const [rows = 1, columns = 1] = shape.slice(-2);

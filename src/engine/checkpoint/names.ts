@@ -1,5 +1,3 @@
-/** From the names under which trainers save tensors to those that the engine uses. */
-
 // PEFT, FSDP, activation checkpointing and torch.compile each wrap modules in one of their own.
 const WRAPPERS =
   /(?<=^|\.)(base_layer|original_module|_fsdp_wrapped_module|_checkpoint_wrapped_module|_orig_mod)(\.|$)/g;
@@ -9,7 +7,7 @@ const OUTER_MODULES = /^((model|language_model)\.)+/;
 // Rotary frequencies follow from the configuration, and the multi-token head only drafts for speculative decoding.
 const KNOWINGLY_SKIPPED = /\.inv_freq$|^mtp\./;
 
-/** As the model that was trained has it, before anything wrapped it. */
+/** Returns the name in the model that was trained, before anything wrapped it. */
 export function unwrappedName(stored: string): string {
   return stored.replace(WRAPPERS, "").replace(PEFT_ROOT, "").replace(/\.$/, "");
 }
@@ -24,7 +22,7 @@ export function isSkipped(stored: string): boolean {
   return KNOWINGLY_SKIPPED.test(engineName(stored));
 }
 
-/** Whether a model's state holds it for an adapter. */
+/** Tells whether a model's state holds it for an adapter. */
 export function isAdapters(stored: string): boolean {
   return /\.(lora_\w+|modules_to_save)(\.|$)/.test(stored);
 }

@@ -1,13 +1,13 @@
-/** Files of weights that lie with a checkpoint and are not loaded. */
+/** Some files of weights lie with a checkpoint and are not loaded. */
 import { existsSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
+import { namesIn } from "../../support/disk/files.js";
+import { findOwnerFolder, isTrainerState, shardNumbers } from "../../support/disk/trainer-files.js";
 import { checkpointError } from "../../support/errors.js";
-import { namesIn } from "../../support/files.js";
 import { type Finding, finding } from "../../support/findings.js";
 import { printable } from "../../support/text.js";
-import { isTrainerState, ownerOf, shardNumbers } from "../../support/trainer-files.js";
-import { shardFolderOf } from "./fsdp/shards.js";
-import { type AdapterFiles, adapterFoldersOf, SIDE_FILES } from "./lora/files.js";
+import { findShardFolder } from "./fsdp/shards.js";
+import { type AdapterFiles, listAdapterFolders, SIDE_FILES } from "./lora/files.js";
 import { engineName } from "./names.js";
 import { hasSafetensors, readShard } from "./safetensors.js";
 
@@ -18,7 +18,7 @@ const ACCOUNTED_FOR = /^(model([.-]|$)|adapter_model\.|pytorch_model_fsdp\.|valu
 
 /** Names the format of a model that has its weights only in one that is not read. */
 export function refuseOtherFormats(folder: string): void {
-  if (hasSafetensors(folder) || shardFolderOf(folder)) return;
+  if (hasSafetensors(folder) || findShardFolder(folder)) return;
   const pickle = namesIn(folder).find((name) => WHOLE_PICKLE.test(name));
   if (pickle)
     throw checkpointError(
@@ -26,7 +26,7 @@ export function refuseOtherFormats(folder: string): void {
         "it again with save_pretrained to get safetensors.",
     );
   // verl's Megatron back end may keep the configuration in `huggingface` and the weights in `model/dist_ckpt`.
-  const distributed = distributedIn(ownerOf(folder), 3);
+  const distributed = distributedIn(findOwnerFolder(folder), 3);
   if (distributed)
     throw checkpointError(
       `${distributed} holds a distributed checkpoint of .distcp files, which are not read. Convert it to safetensors ` +
@@ -41,9 +41,9 @@ function distributedIn(folder: string, depth: number): string | undefined {
   return inner.map((name) => distributedIn(join(folder, name), depth - 1)).find(Boolean);
 }
 
-/** Of the folder that a whole model is loaded from. */
+/** `folder` is the one that a whole model is loaded from. */
 export function rivalWeights(folder: string): Finding[] {
-  const shards = shardFolderOf(folder);
+  const shards = findShardFolder(folder);
   if (shards && hasSafetensors(folder)) {
     const passedOver = `The safetensors in ${folder} are not read, since the step's FSDP shards win over them.`;
     return [finding("unused-weights", passedOver, "To score them, copy them and their settings out of the step.")];
@@ -61,7 +61,7 @@ export function rivalWeights(folder: string): Finding[] {
   ];
 }
 
-/** What may be trained weights in a model's folder or its adapter's, and is not among the files that are `loaded`. */
+/** Finds what may be trained weights in a model's folder or its adapter's, and is not among the `loaded` files. */
 export async function unappliedWeights(
   folder: string,
   adapter: AdapterFiles | undefined,
@@ -80,7 +80,7 @@ export async function unappliedWeights(
       ? resolve(one) !== resolve(adapter.folder) && existsSync(join(one, "adapter_config.json"))
       : basename(one) === "lora_adapter";
   // Older versions of verl's Megatron back end write `adapter_checkpoint`, under Megatron's own names.
-  const adapters = [...adapterFoldersOf(folder).filter(isRival), join(ownerOf(folder), "adapter_checkpoint")];
+  const adapters = [...listAdapterFolders(folder).filter(isRival), join(findOwnerFolder(folder), "adapter_checkpoint")];
   return [...unapplied, ...adapters.filter((one) => existsSync(one))].map((path) =>
     finding(
       "unapplied-weights",

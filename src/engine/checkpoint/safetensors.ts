@@ -2,8 +2,8 @@ import { existsSync } from "node:fs";
 import type { FileHandle } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
-import { causeOf, checkAll, checkpointError, GelatoError } from "../../support/errors.js";
-import { leavesFolder, withFile } from "../../support/files.js";
+import { leavesFolder, withFile } from "../../support/disk/files.js";
+import { checkAll, checkpointError, describeError, GelatoError } from "../../support/errors.js";
 import { parseJson, readCheckpointJson } from "../../support/json.js";
 import { LIMITS } from "../../support/limits.js";
 import { formatBytes } from "../../support/units.js";
@@ -30,7 +30,7 @@ export function hasSafetensors(folder: string): boolean {
   return ["model.safetensors", "model.safetensors.index.json"].some((name) => existsSync(join(folder, name)));
 }
 
-/** Where every tensor of a folder lies. Reads only headers. */
+/** Finds every tensor of a folder, from the headers alone. */
 export async function listTensors(folder: string): Promise<StoredTensor[]> {
   const files = await shardFiles(folder);
   return (await checkAll<StoredTensor[][]>(files.map((file) => () => readShard(file)))).flat();
@@ -58,7 +58,7 @@ export function readShard(file: string): Promise<StoredTensor[]> {
   return withFile(file, (handle) => readHeader(handle, file)).catch((error) => {
     throw error instanceof GelatoError
       ? error
-      : checkpointError(`Cannot read the shard ${file}: ${causeOf(error)}. ${AGAIN}`);
+      : checkpointError(`Cannot read the shard ${file}: ${describeError(error)}. ${AGAIN}`);
   });
 }
 
@@ -90,7 +90,7 @@ async function readHeader(handle: FileHandle, file: string): Promise<StoredTenso
 
 function parseHeader(bytes: Buffer): z.infer<typeof header> {
   try {
-    const { __metadata__: _, ...tensors } = Object(parseJson(bytes.toString()));
+    const { __metadata__: _, ...tensors } = z.record(z.string(), z.unknown()).parse(parseJson(bytes.toString()));
     return header.parse(tensors);
   } catch {
     throw new Error("its header is damaged");

@@ -1,17 +1,15 @@
-/** What reading a checkpoint's tensors tells about it. */
-import { createHash } from "node:crypto";
 import { crc32 } from "node:zlib";
 import { greatest, groups, range } from "d3-array";
 import { z } from "zod";
 import { joinCrcs } from "../../support/crc.js";
-import { sha256, withFile } from "../../support/files.js";
+import { sha256, withFile } from "../../support/disk/files.js";
 import { MIB, sum } from "../../support/units.js";
 import { byteLength, type Piece, type StoredTensor } from "./stored-tensor.js";
 
 export const scanSchema = z.object({
-  /** Of every byte of every tensor, whichever files hold them. */
+  /** The digest covers every byte of every tensor, whichever files hold them. */
   digest: z.string(),
-  /** A matrix with the zeros that a copy leaves where it has set a file's size and has not yet filled it. */
+  /** This matrix has the zeros that a copy leaves where it has set a file's size and not yet filled it. */
   blank: z.object({ name: z.string(), file: z.string() }).optional(),
 });
 export type Scan = z.infer<typeof scanSchema>;
@@ -22,13 +20,8 @@ const ZERO_BLOCK = Buffer.alloc(4096);
 // Some rows may be zero, such as those that pad a layer to a width that splits evenly.
 const BLANK_SHARE = 1 / 8;
 const BLANK_BYTES = 16 * MIB;
-// One of an adapter's two factors does, and stays so wherever no gradient has reached it.
+// One of an adapter's two factors starts as zero, and stays so wherever no gradient has reached it.
 const STARTS_AS_ZERO = /\.lora_(B|embedding_A)\b/;
-const SAMPLED_TENSORS = 2048;
-const SAMPLED_BYTES = 8192;
-
-const byName = (tensors: readonly StoredTensor[]): StoredTensor[] =>
-  tensors.toSorted((a, b) => (a.name < b.name ? -1 : 1));
 
 function zeroBytes(chunk: Buffer): number {
   let zeros = 0;
@@ -53,7 +46,7 @@ function unscanned({ dtype, paddedFrom = Number.POSITIVE_INFINITY }: StoredTenso
   return { ...piece, bytes: byteLength({ dtype, shape: piece.shape }), usedBytes, checksums: [], zeros: 0 };
 }
 
-/** A CRC of each chunk, since it costs less than a cryptographic hash, and no changed byte escapes it. */
+/** Each chunk gets a CRC, which costs less than a cryptographic hash, and which no changed byte escapes. */
 async function scanPieces(pieces: readonly ScannedPiece[], signal?: AbortSignal): Promise<void> {
   const buffers = range(READERS).map(() => Buffer.allocUnsafe(CHUNK_BYTES));
   for (const [file, own] of groups(pieces, ({ file }) => file)) {
@@ -80,16 +73,18 @@ async function scanPieces(pieces: readonly ScannedPiece[], signal?: AbortSignal)
 
 /** It finds what no header shows: a stretch within a file that a copy has not yet filled, or a changed byte. */
 function failsChecksum({ crc32: stated, checksums, bytes }: ScannedPiece): boolean {
-  const lengthOf = (chunk: number): number => Math.min(CHUNK_BYTES, bytes - chunk * CHUNK_BYTES);
-  return stated !== undefined && stated !== checksums.reduce((all, next, at) => joinCrcs(all, next, lengthOf(at)));
+  const measureChunk = (chunk: number): number => Math.min(CHUNK_BYTES, bytes - chunk * CHUNK_BYTES);
+  return stated !== undefined && stated !== checksums.reduce((all, next, at) => joinCrcs(all, next, measureChunk(at)));
 }
 
 /** Reads the tensors' own values, not their scales or deltas. */
 export async function scanTensors(tensors: readonly StoredTensor[], signal?: AbortSignal): Promise<Scan> {
-  const scanned = byName(tensors).map((tensor) => ({
-    ...tensor,
-    pieces: tensor.pieces.map((piece) => unscanned(tensor, piece)),
-  }));
+  const scanned = tensors
+    .toSorted((a, b) => (a.name < b.name ? -1 : 1))
+    .map((tensor) => ({
+      ...tensor,
+      pieces: tensor.pieces.map((piece) => unscanned(tensor, piece)),
+    }));
   await scanPieces(
     scanned.flatMap(({ pieces }) => pieces),
     signal,
@@ -115,18 +110,4 @@ export async function scanTensors(tensors: readonly StoredTensor[], signal?: Abo
     ...(roundedTo ? [roundedTo] : []),
   ]);
   return { digest: sha256(JSON.stringify(contents)), blank: blanks[0] };
-}
-
-/** The fingerprint in the first release's logs and journals: `settings`, and the start of each tensor. */
-export async function sampledFingerprint(settings: unknown, tensors: readonly StoredTensor[]): Promise<string> {
-  const hash = createHash("sha256").update(JSON.stringify(settings));
-  const stride = Math.ceil(tensors.length / SAMPLED_TENSORS) | 1;
-  for (const { name, dtype, pieces } of byName(tensors).filter((_, index) => index % stride === 0)) {
-    for (const { file, offset, shape } of pieces.slice(0, 1)) {
-      const length = Math.min(SAMPLED_BYTES, byteLength({ shape, dtype }));
-      const read = await withFile(file, (handle) => handle.read(Buffer.alloc(length), 0, length, offset));
-      hash.update(name).update(read.buffer);
-    }
-  }
-  return hash.digest("hex");
 }

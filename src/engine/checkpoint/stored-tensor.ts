@@ -1,4 +1,4 @@
-/** How a weight lies on disk, whatever the format: pieces, perhaps with a scale and a delta. native/checkpoint reads it. */
+/** In any format, a stored weight is pieces, perhaps with a scale and a delta. native/checkpoint reads it. */
 import { elementCount } from "../../architectures/shapes.js";
 import type { Shape } from "../../architectures/tensors.js";
 
@@ -9,10 +9,10 @@ export type StoredType = keyof typeof BYTES_PER_VALUE;
 export interface Piece {
   file: string;
   offset: number;
-  /** Where the box begins, in each dimension of the whole tensor. */
+  /** The box begins here, in each dimension of the whole tensor. */
   start: number[];
   shape: Shape;
-  /** What the file says of exactly these bytes, if it does. */
+  /** The file may state a checksum of exactly these bytes. */
   crc32?: number;
 }
 
@@ -32,18 +32,18 @@ export interface BlockScale {
   block: Shape;
 }
 
-/** `scaling` times B times A, in the shapes in which PEFT saves them. */
+/** The delta is `scaling` times B times A, in the shapes in which PEFT saves them. */
 export interface LoraDelta {
-  /** [rank, inputs...], or [experts * rank, inputs]. */
+  /** Its shape is [rank, inputs...], or [experts * rank, inputs]. */
   a: StoredValues;
-  /** [outputs, rank], or [outputs, rank * experts]. */
+  /** Its shape is [outputs, rank], or [outputs, rank * experts]. */
   b: StoredValues;
   scaling: number;
   /** The tensor's first dimension is the experts. */
   perExpert: boolean;
   /** Its last two are [inputs, outputs], as an embedding's are. */
   inputsFirst: boolean;
-  /** DoRA: the norm that each output's weights are given. */
+  /** DoRA gives each output's weights this norm. */
   magnitude?: StoredValues;
 }
 
@@ -52,7 +52,7 @@ export interface StoredTensor extends StoredValues {
   /** Its last two dimensions are stored exchanged. The shape, pieces, scale and deltas all speak of it as it is stored. */
   transposed?: boolean;
   scale?: BlockScale;
-  /** Added after the scale. */
+  /** These are added after the scale. */
   deltas?: LoraDelta[];
   /** Its rows from this one on may be zero, as those are that pad a vocabulary. */
   paddedFrom?: number;
@@ -62,11 +62,10 @@ export function byteLength({ shape, dtype }: Pick<StoredValues, "shape" | "dtype
   return elementCount(shape) * BYTES_PER_VALUE[dtype];
 }
 
-/** The pieces of a tensor that lies whole in one place. */
 export function onePiece(file: string, offset: number, shape: Shape): Piece[] {
   return elementCount(shape) === 0 ? [] : [{ file, offset, start: shape.map(() => 0), shape }];
 }
 
-export function filesOf(tensors: readonly StoredValues[]): string[] {
+export function listTensorFiles(tensors: readonly StoredValues[]): string[] {
   return [...new Set(tensors.flatMap(({ pieces }) => pieces.map(({ file }) => file)))];
 }

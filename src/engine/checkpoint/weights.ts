@@ -7,15 +7,15 @@ import type { Shape } from "../../architectures/tensors.js";
 import { checkpointError } from "../../support/errors.js";
 import { readJson } from "../../support/json.js";
 import { readQuantization, withScales } from "./fp8.js";
-import { listShardedTensors, shardFolderOf } from "./fsdp/shards.js";
+import { findShardFolder, listShardedTensors } from "./fsdp/shards.js";
 import { EMBEDDINGS, engineName, FUSED_EXPERTS, isAdapters, isSkipped, OUTPUT_HEAD } from "./names.js";
 import { listTensors } from "./safetensors.js";
 import type { StoredTensor, StoredType } from "./stored-tensor.js";
 
 /** The tensors that go with the config.json in `folder`, under their stored names. */
-export interface Listing {
+export interface WeightListing {
   folder: string;
-  /** Where they lie, if that is in FSDP shards. */
+  /** This folder is set where they lie in FSDP shards. */
   shards?: string;
   format: "safetensors" | "fsdp" | "fp8" | "compressed-tensors";
   model: StoredTensor[];
@@ -23,8 +23,8 @@ export interface Listing {
   adapter: StoredTensor[];
 }
 
-export async function listWeights(folder: string): Promise<Listing> {
-  const shards = shardFolderOf(folder);
+export async function listWeights(folder: string): Promise<WeightListing> {
+  const shards = findShardFolder(folder);
   const quantization = await readQuantization(folder);
   const listed = shards ? (await listShardedTensors(shards)).map(asMerged) : await listTensors(folder);
   const stored = listed.filter(({ name }) => !isSkipped(name));
@@ -43,8 +43,8 @@ function asMerged(tensor: StoredTensor): StoredTensor {
   return tensor.dtype === "bfloat16" ? tensor : { ...tensor, roundedTo: "bfloat16" };
 }
 
-/** The model's tensors under the engine's names, once they are found to be exactly those that it needs. */
-export function checkedWeights({ model: stored, ...listing }: Listing, config: ModelConfig): StoredTensor[] {
+/** Checks that the tensors are exactly those that the model needs, and gives them the engine's names. */
+export function checkedWeights({ model: stored, ...listing }: WeightListing, config: ModelConfig): StoredTensor[] {
   const tensors = new Map(stored.map((tensor) => [engineName(tensor.name), tensor]));
   const expected = tensorShapes(config, {
     separateExperts: stored.some(({ name }) => name.includes(".experts.0.")),
@@ -72,14 +72,14 @@ export function checkedWeights({ model: stored, ...listing }: Listing, config: M
   return [...tensors].map(([name, tensor]) => ({ ...tensor, name }));
 }
 
-/** That of the largest tensor. A few small ones are often kept wider. */
-export function storedTypeOf(tensors: readonly StoredTensor[]): StoredType {
+/** The largest tensor decides, since a few small ones are often kept wider. */
+export function findStoredType(tensors: readonly StoredTensor[]): StoredType {
   const largest = tensors.reduce((most, next) => (elementCount(next.shape) > elementCount(most.shape) ? next : most));
   return largest.roundedTo ?? largest.dtype;
 }
 
-/** The matrices that cannot be held as the bfloat16 that most are stored in. Experts go by their fused names. */
-export function widenedOf(tensors: readonly StoredTensor[]): Set<string> {
+/** Lists the matrices that cannot be held as the bfloat16 that most are stored in. Experts go by their fused names. */
+export function findWidened(tensors: readonly StoredTensor[]): Set<string> {
   const widened = tensors.filter(({ dtype, roundedTo, deltas }) => deltas || (roundedTo ?? dtype) !== "bfloat16");
   const fused = (_: string, kind: string): string => `.experts.${kind === "down" ? kind : "gate_up"}_proj`;
   const names = new Set(widened.map(({ name }) => name.replace(/\.experts\.\d+\.(\w+)_proj\.weight$/, fused)));
@@ -89,10 +89,10 @@ export function widenedOf(tensors: readonly StoredTensor[]): Set<string> {
 const declared = z.enum(["float32", "bfloat16", "float16"]).optional().catch(undefined);
 const typeFields = z.object({ dtype: declared, torch_dtype: declared });
 
-/** As `config.json` has it, for a plan that reads no weights. Where it is silent, the widest. */
+/** A plan reads no weights, so it takes the type from `config.json`, or else the widest. */
 export async function declaredStoredType(folder: string): Promise<StoredType> {
   if (await readQuantization(folder)) return "float8_e4m3fn";
-  if (shardFolderOf(folder)) return "bfloat16";
+  if (findShardFolder(folder)) return "bfloat16";
   const schema = typeFields.extend({ text_config: typeFields.nullish() });
   const { text_config: text, ...top } = await readJson(join(folder, "config.json"), schema, "INVALID_CHECKPOINT");
   return top.dtype ?? top.torch_dtype ?? text?.dtype ?? text?.torch_dtype ?? "float32";

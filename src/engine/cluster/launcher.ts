@@ -6,13 +6,13 @@ export interface NodePlace {
   nodes: number;
   host: string;
   port: number;
-  /** Whether this node must serve the store, because the launcher does not. */
+  /** Tells whether this node must serve the store, because the launcher does not. */
   serve: boolean;
   /** Differs each time that the launcher restarts the nodes. */
   attempt: string;
 }
 
-/** From the variables of torchrun or of Slurm's srun. Undefined for a lone node. */
+/** Reads the variables of torchrun or of Slurm's srun. A lone node has no place. */
 export function placeFromEnvironment(env: NodeJS.ProcessEnv = process.env): NodePlace | undefined {
   const place = env.WORLD_SIZE && env.RANK ? fromTorchrun(env) : fromSlurm(env);
   if (!place || place.nodes === 1) return undefined;
@@ -58,7 +58,7 @@ function fromSlurm(env: NodeJS.ProcessEnv): NodePlace | undefined {
   if (!tasks) return undefined;
   requireOneTaskPerNode(Number(env.SLURM_STEP_NUM_NODES ?? tasks) === Number(tasks), "--ntasks-per-node 1");
   const node = Number(env.SLURM_PROCID);
-  // Below the ports that Linux hands out itself, and apart for jobs and steps that share a node.
+  // The port is below those that Linux hands out itself, and differs for jobs and steps that share a node.
   const ownPort = 20_000 + ((Number(env.SLURM_JOB_ID ?? 0) * 16 + step) % 9000);
   return {
     node,
@@ -70,7 +70,7 @@ function fromSlurm(env: NodeJS.ProcessEnv): NodePlace | undefined {
   };
 }
 
-/** Of a list such as `gpu[03-05,09],big1`. */
+/** The list looks like `gpu[03-05,09],big1`. */
 function firstHost(list: string): string {
   return list.replace(/\[(\d+)[^\]]*\]/g, "$1").split(",")[0] ?? "";
 }

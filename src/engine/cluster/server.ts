@@ -1,12 +1,12 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
-import { causeOf } from "../../support/errors.js";
+import { describeError } from "../../support/errors.js";
 import type { Installation } from "../setup/build.js";
 import { libraryPath } from "../setup/inspect.js";
 
-/** libtorch's warnings, which come before the cause of a failure. */
+/** libtorch's warnings come before the cause of a failure. */
 const LOG_LINES = /^\[[IWE]\d{3,4} .*$/gm;
 
-/** The process that serves c10d's store: see native/parallel/server. It ends when this process does. */
+/** This process serves c10d's store; see native/parallel/server. It ends when this process does. */
 export class StoreServer {
   /** Rejects, with the cause, if it cannot. */
   readonly listening: Promise<void>;
@@ -23,7 +23,7 @@ export class StoreServer {
       errors += chunk;
     });
     this.ended = new Promise((resolve) => {
-      this.child.on("error", (error) => resolve(`its server did not start (${causeOf(error)})`));
+      this.child.on("error", (error) => resolve(`its server did not start (${describeError(error)})`));
       this.child.on("close", (status, signal) => {
         const cause = errors.replace(LOG_LINES, "").trim();
         resolve(cause || `its server ended (${signal ?? status})`);

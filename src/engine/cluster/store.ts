@@ -1,4 +1,4 @@
-import { causeOf, GelatoError } from "../../support/errors.js";
+import { describeError, GelatoError } from "../../support/errors.js";
 import { RankProcess } from "../ranks/process.js";
 import type { Installation } from "../setup/build.js";
 import type { NodePlace } from "./launcher.js";
@@ -8,8 +8,8 @@ import { StoreServer } from "./server.js";
 const CONNECT_SECONDS = 900;
 const CALL_SECONDS = 60;
 
-/** JSON values in c10d's store, reached through a process of its own, as the client needs libtorch. */
-export class Store {
+/** This keeps JSON values in c10d's store. It has a process of its own, as the client needs libtorch. */
+export class ClusterStore {
   private readonly process: RankProcess;
   private server: StoreServer | undefined;
   private prefix = "gelato-eval/";
@@ -38,7 +38,7 @@ export class Store {
     return this.explained(this.process.call("set", entry, CALL_SECONDS));
   }
 
-  /** Undefined if the key is not set. "take" also removes it. */
+  /** Returns undefined if the key is not set. "take" also removes it. */
   async read<T>(how: "get" | "take", key: string): Promise<T | undefined> {
     const text = await this.explained(this.process.call(how, { key: this.prefix + key }, CALL_SECONDS));
     return text === undefined ? undefined : JSON.parse(text);
@@ -62,7 +62,7 @@ export class Store {
       const { host, port } = this.place;
       throw new GelatoError(
         "ENGINE_FAILED",
-        `The nodes' store at ${host}:${port} failed: ${causeOf(error).split("\n")[0]}\n${remedy}`,
+        `The nodes' store at ${host}:${port} failed: ${describeError(error).split("\n")[0]}\n${remedy}`,
       );
     }
   }

@@ -1,7 +1,7 @@
 import { mkdir, readdir, rm, stat, statfs } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { causeOf, GelatoError } from "../../support/errors.js";
-import { sha256 } from "../../support/files.js";
+import { sha256 } from "../../support/disk/files.js";
+import { describeError, GelatoError } from "../../support/errors.js";
 import { counted, formatBytes, GIB, MIB, sum } from "../../support/units.js";
 import type { Notify } from "../../support/watcher.js";
 import type { ModelFiles } from "../addons.js";
@@ -13,10 +13,10 @@ const TMPFS = 0x01021994;
 /** Features wait in the ranks' memory for a slow disk. Beyond this, further ones are not kept. */
 const MOST_UNWRITTEN = 2 * GIB;
 
-/** A folder of vision features that all ranks share. They move the bytes, and this keeps the budget. */
+/** All ranks share one folder of vision features. They move the bytes, and this keeps the budget. */
 export class FeatureCache {
   private readonly digests = new WeakMap<ModelFiles, Map<string, Promise<string>>>();
-  /** Those with no file but their own in the folder. */
+  /** These towers have no file but their own in the folder. */
   private readonly fullTowers = new Set<string>();
   private used: number;
   private unwritten = 0;
@@ -26,7 +26,6 @@ export class FeatureCache {
   private constructor(
     readonly folder: string,
     private readonly budget: number,
-    /** The size of each file, the oldest first. */
     private readonly files: Map<string, number>,
     private readonly notify: Notify,
   ) {
@@ -44,12 +43,15 @@ export class FeatureCache {
       return new FeatureCache(resolve(folder), budget, files, notify);
     } catch (error) {
       const remedy = "Give --feature-dir another folder, or turn this off with --feature-cache 0.";
-      throw new GelatoError("WRITE_FAILED", `Cannot keep vision features in ${folder}: ${causeOf(error)}. ${remedy}`);
+      throw new GelatoError(
+        "WRITE_FAILED",
+        `Cannot keep vision features in ${folder}: ${describeError(error)}. ${remedy}`,
+      );
     }
   }
 
   /** Names the tower of files that have `stamp`. `arithmetic` is whatever else decides its output. */
-  async towerOf(model: ModelFiles, stamp: string, arithmetic: readonly string[]): Promise<string> {
+  async identifyTower(model: ModelFiles, stamp: string, arithmetic: readonly string[]): Promise<string> {
     const known = this.digests.get(model) ?? new Map<string, Promise<string>>();
     const digest = known.get(stamp) ?? towerDigest(model);
     this.digests.set(model, known.set(stamp, digest));
@@ -61,7 +63,7 @@ export class FeatureCache {
   }
 
   /**
-   * Whether a file may be written, after which `settle` must be called. Only other towers' files make way for it:
+   * Tells whether a file may be written, after which `settle` must be called. Only other towers' files make way for it:
    * every checkpoint asks in the same order, so the oldest of its own is the next one wanted.
    */
   reserve(tower: string, name: string, length: number): boolean {
@@ -104,7 +106,7 @@ export class FeatureCache {
       if (name.startsWith(tower)) continue;
       this.files.delete(name);
       this.used -= size;
-      rm(join(this.folder, name), { force: true }).catch((error) => this.settle(0, causeOf(error)));
+      rm(join(this.folder, name), { force: true }).catch((error) => this.settle(0, describeError(error)));
     }
     this.fullTowers.add(tower);
   }

@@ -2,11 +2,10 @@ import { join } from "node:path";
 import type { Job } from "../job.js";
 import type { Workload } from "../memory.js";
 import type { RankProcess } from "../ranks/process.js";
-import type { FeatureLookup, Prepared } from "../ranks/protocol.js";
+import type { FeatureLookup, PreparedView } from "../ranks/protocol.js";
 import type { FeatureCache } from "./cache.js";
 import { featureBytes } from "./tower.js";
 
-/** A replica's use of the feature cache, for the tower that it has loaded. */
 export class TowerFeatures {
   private readonly writes = new Set<Promise<void>>();
 
@@ -17,17 +16,17 @@ export class TowerFeatures {
     private readonly timeoutSeconds: number,
   ) {}
 
-  /** None for a crop, which follows a click and so is seldom the same twice. */
-  lookupFor({ picture: { crop, resized } }: Job): FeatureLookup | undefined {
+  /** A crop is not looked up, since it follows a click and so is seldom the same twice. */
+  lookupFor({ view: { crop, resized } }: Job): FeatureLookup | undefined {
     if (crop) return undefined;
     return { folder: this.cache.folder, tower: this.tower, bytes: featureBytes(this.workload, resized) };
   }
 
-  /** For a screenshot that is about to run: how many bytes of features its step should hand back, if any. */
-  bytesToKeep(job: Job, { featureFile }: Prepared): number | undefined {
+  /** Tells how many bytes of features the step that runs this screenshot should hand back, if any. */
+  bytesToKeep(job: Job, { featureFile }: PreparedView): number | undefined {
     if (!featureFile) return undefined;
     this.cache.count(featureFile.found ? "reused" : "encoded");
-    const bytes = featureBytes(this.workload, job.picture.resized);
+    const bytes = featureBytes(this.workload, job.view.resized);
     return !featureFile.found && this.cache.reserve(this.tower, featureFile.name, bytes) ? bytes : undefined;
   }
 

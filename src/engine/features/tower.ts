@@ -1,23 +1,25 @@
-/** When two loads make the same vision features of the same pixels. */
 import { imageFactor } from "../../architectures/registry.js";
 import type { Size } from "../../geometry/shapes.js";
-import { sha256 } from "../../support/files.js";
+import { sha256 } from "../../support/disk/files.js";
 import { UNWATCHED } from "../../support/watcher.js";
 import type { ModelFiles } from "../addons.js";
-import { weightsState } from "../checkpoint/fingerprint.js";
+import { readWeightsState } from "../checkpoint/fingerprint.js";
 import { BYTES_PER_VALUE, type StoredTensor } from "../checkpoint/stored-tensor.js";
 import type { Workload } from "../memory.js";
 
-/** A tensor's own values, its scale and its deltas' factors, each as a tensor of its own. */
-function partsOf({ scale, deltas = [], ...own }: StoredTensor): StoredTensor[] {
+/** Returns a tensor's own values, its scale and its deltas' factors, each as a tensor of its own. */
+function splitTensor({ scale, deltas = [], ...own }: StoredTensor): StoredTensor[] {
   const others = [scale?.values, ...deltas.flatMap(({ a, b, magnitude }) => [a, b, magnitude])];
   return [own, ...others.flatMap((values, index) => (values ? { ...values, name: `${own.name} ${index}` } : []))];
 }
 
-/** Of all that the tower computes with, wherever it is stored. The mergers and any adapter's changes are part of it. */
+/** The digest covers all that the tower computes with, the mergers and any adapter's changes included. */
 export async function towerDigest({ config, pixelScale, tensors }: ModelFiles): Promise<string> {
   const own = tensors.filter(({ name }) => name.startsWith("visual.")).sort((a, b) => (a.name < b.name ? -1 : 1));
-  const { digest } = await weightsState({ folder: "the vision tower", tensors: own.flatMap(partsOf) }, UNWATCHED);
+  const { digest } = await readWeightsState(
+    { folder: "the vision tower", tensors: own.flatMap(splitTensor) },
+    UNWATCHED,
+  );
   const anywhere = (key: string, value: unknown): unknown => (key === "file" || key === "offset" ? undefined : value);
   return sha256(JSON.stringify([config.family, config.vision, pixelScale, own, digest], anywhere));
 }

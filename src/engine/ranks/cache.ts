@@ -8,7 +8,7 @@ export class RankCache {
   /** `imageBytes` is what each rank may keep of the images that it has prepared. */
   constructor(readonly imageBytes: number) {}
 
-  /** A group that suits `plan`, if there is one. Otherwise any on its GPUs end, to free them. */
+  /** Returns a group that suits `plan`, if there is one. Otherwise any on its GPUs end, to free them. */
   async take(plan: GroupPlan): Promise<RankGroup | undefined> {
     const suited = this.idle.find((group) => isDeepStrictEqual(group.plan, plan));
     const leaving = suited

@@ -1,24 +1,21 @@
-import { randomUUID } from "node:crypto";
 import { rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { tempPath } from "../../support/disk/temporary.js";
 import type { OpChoice, RankOptions } from "../addons.js";
 import type { Installation } from "../setup/build.js";
 import { RankProcess } from "./process.js";
 
 export interface GroupPlan extends Pick<RankOptions, "dtype" | "threads" | "ops"> {
-  /** One per rank. */
+  /** Each rank has one. */
   devices: string[];
 }
 
 const OPEN_SECONDS = 600;
 
-/** The rank processes of one replica, joined to each other. They can hold one model after another. */
+/** A replica's rank processes are joined to each other. They can hold one model after another. */
 export class RankGroup {
   readonly ranks: RankProcess[];
-  /** What each rank's self-check chose. */
   readonly opened: Promise<OpChoice[][]>;
-  private readonly meetingFile = join(tmpdir(), `gelato-eval-${randomUUID()}`);
+  private readonly meetingFile = tempPath();
 
   constructor(
     installation: Installation,

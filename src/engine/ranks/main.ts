@@ -1,23 +1,23 @@
-/** A rank process: the only place where libtorch is loaded. Its arguments are the paths of the two addons. */
+/** Only a rank process loads libtorch. Its arguments are the paths of the two addons. */
 import { stat } from "node:fs/promises";
 import { join } from "node:path";
 import sharp from "sharp";
 import type { Size } from "../../geometry/shapes.js";
-import type { Decoded } from "../../images/decode.js";
-import { causeOf, type ErrorCode, GelatoError } from "../../support/errors.js";
+import type { DecodedImage } from "../../images/decode.js";
+import { describeError, type ErrorCode, GelatoError } from "../../support/errors.js";
 import { type EngineAddon, type EngineRequest, type ImageAddon, loadAddon } from "../addons.js";
 import { featureFileName, readFeatures, writeFeatures } from "../features/files.js";
 import { decodeOnce, type FittedImage, fitImage } from "../fit-image.js";
-import type { Picture } from "../job.js";
-import { type Call, HEARTBEAT_MS, type RankCalls, type Reply } from "./protocol.js";
+import type { ScreenshotView } from "../job.js";
+import { HEARTBEAT_MS, type RankCall, type RankCalls, type RankReply } from "./protocol.js";
 
-/** Screenshots that wait on the GPU, each of up to 30 MB at 10 megapixels. */
+/** So many screenshots may wait on the GPU. Each takes up to 30 MB at 10 megapixels. */
 const MOST_STAGED = 4;
 
 const [enginePath = "", imagePath = ""] = process.argv.slice(2);
 const prepared = new Map<number, Pick<EngineRequest, "rgb" | "features">>();
 const unwritten = new Map<number, Uint8Array>();
-const held = new Map<string, Promise<Decoded>>();
+const held = new Map<string, Promise<DecodedImage>>();
 // Nothing is evicted: every checkpoint asks in the same order, so the oldest image is the next one wanted.
 const kept = new Map<string, Buffer>();
 const keptPixels = new WeakSet<Uint8Array>();
@@ -29,12 +29,12 @@ let images: ImageAddon;
 sharp.concurrency(1);
 sharp.cache(false);
 
-async function pixelsOf(picture: Picture, hold: boolean, keepBytes: number): Promise<FittedImage> {
-  const { image, crop, resized } = picture;
-  const key = keepBytes > 0 && !crop && typeof image === "string" ? await versionOf(image, resized) : undefined;
+async function renderPixels(view: ScreenshotView, hold: boolean, keepBytes: number): Promise<FittedImage> {
+  const { image, crop, resized } = view;
+  const key = keepBytes > 0 && !crop && typeof image === "string" ? await stampFile(image, resized) : undefined;
   const known = key && kept.get(key);
   if (known) return { rgb: known, decodeMs: 0, resizeMs: 0 };
-  const fitted = await fitImage(images, await decodeOnce(picture, hold ? held : undefined), picture);
+  const fitted = await fitImage(images, await decodeOnce(view, hold ? held : undefined), view);
   if (key && keptBytes + fitted.rgb.length <= keepBytes) {
     kept.set(key, fitted.rgb);
     keptPixels.add(fitted.rgb);
@@ -44,13 +44,13 @@ async function pixelsOf(picture: Picture, hold: boolean, keepBytes: number): Pro
 }
 
 const overrides: Partial<RankCalls> = {
-  async prepare({ id, picture, hold, keepBytes, lookup }) {
-    const { rgb, ...preparation } = await pixelsOf(picture, hold, keepBytes);
+  async prepare({ id, view, hold, keepBytes, lookup }) {
+    const { rgb, ...preparation } = await renderPixels(view, hold, keepBytes);
     if (!lookup) {
       prepared.set(id, { rgb });
       return preparation;
     }
-    const name = await featureFileName(lookup.tower, rgb, picture.resized);
+    const name = await featureFileName(lookup.tower, rgb, view.resized);
     const features = await readFeatures(join(lookup.folder, name), lookup.bytes);
     prepared.set(id, features ? { features } : { rgb });
     if (features) free(rgb);
@@ -60,7 +60,7 @@ const overrides: Partial<RankCalls> = {
     const features = unwritten.get(id) as Uint8Array;
     unwritten.delete(id);
     return writeFeatures(path, features)
-      .then(() => undefined, causeOf)
+      .then(() => undefined, describeError)
       .finally(() => free(features));
   },
   discard: async (id) => void prepared.delete(id),
@@ -87,7 +87,7 @@ function free(bytes: Uint8Array | undefined): void {
   if (bytes && !keptPixels.has(bytes)) structuredClone(bytes.buffer, { transfer: [bytes.buffer as ArrayBuffer] });
 }
 
-async function versionOf(path: string, { width, height }: Size): Promise<string | undefined> {
+async function stampFile(path: string, { width, height }: Size): Promise<string | undefined> {
   const file = await stat(path).catch(() => undefined);
   return file && `${width} ${height} ${file.ctimeMs} ${file.size} ${path}`;
 }
@@ -97,32 +97,32 @@ function loadAddons(): void {
     engine ??= loadAddon(enginePath);
     images ??= loadAddon(imagePath);
   } catch (error) {
-    throw new GelatoError("SETUP_FAILED", `The engine does not load: ${causeOf(error)}\nRun: gelato-eval doctor`);
+    throw new GelatoError("SETUP_FAILED", `The engine does not load: ${describeError(error)}\nRun: gelato-eval doctor`);
   }
 }
 
-function codeOf(error: unknown): ErrorCode {
+function classifyError(error: unknown): ErrorCode {
   if (error instanceof GelatoError) return error.code;
   return (error as { outOfMemory?: boolean }).outOfMemory ? "OUT_OF_MEMORY" : "ENGINE_FAILED";
 }
 
-function send(reply: Reply): void {
+function send(reply: RankReply): void {
   process.send?.(reply, (error: Error | null) => error && die());
 }
 
-/** Not `process.exit`, which would wait for the engine's thread. */
+/** `process.exit` would wait for the engine's thread. */
 function die(): void {
   process.kill(process.pid, "SIGKILL");
 }
 
 process.on("disconnect", die);
-process.on("message", async ({ id, method, argument }: Call) => {
+process.on("message", async ({ id, method, argument }: RankCall) => {
   try {
     loadAddons();
     const handler = overrides[method] ?? engine[method as keyof EngineAddon];
     send({ id, result: await Reflect.apply(handler, engine, [argument]) });
   } catch (error) {
-    send({ id, error: { code: codeOf(error), message: causeOf(error) } });
+    send({ id, error: { code: classifyError(error), message: describeError(error) } });
   }
 });
 setInterval(() => send("alive"), HEARTBEAT_MS);

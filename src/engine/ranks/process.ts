@@ -1,12 +1,12 @@
 import { type ChildProcess, fork } from "node:child_process";
 import type { Socket } from "node:net";
 import { join } from "node:path";
-import { causeOf, closedError, GelatoError } from "../../support/errors.js";
+import { closedError, describeError, GelatoError } from "../../support/errors.js";
 import { PACKAGE_ROOT } from "../../support/package.js";
 import { closingOnAbort } from "../../support/stopping.js";
 import type { Installation } from "../setup/build.js";
 import { libraryPath } from "../setup/inspect.js";
-import { type Call, HEARTBEAT_MS, type Method, type RankCalls, type Reply } from "./protocol.js";
+import { HEARTBEAT_MS, type RankCall, type RankCalls, type RankMethod, type RankReply } from "./protocol.js";
 
 const MOST_SILENT_BEATS = 30;
 const KEPT_OUTPUT = 4000;
@@ -20,7 +20,7 @@ const DEFAULT_ENVIRONMENT = {
 interface Pending {
   resolve(result: unknown): void;
   reject(error: GelatoError): void;
-  /** Counted in heartbeats rather than by the clock, so that a suspended machine does not look hung. */
+  /** Time is counted in heartbeats, so that a suspended machine does not look hung. */
   beatsLeft: number;
 }
 
@@ -32,7 +32,7 @@ export class RankProcess {
   private readonly pending = new Map<number, Pending>();
   private nextId = 0;
   private output = "";
-  /** Undefined until the first reply: loading libtorch from a cold disk blocks the heartbeat. */
+  /** Counting starts at the first reply, since loading libtorch from a cold disk blocks the heartbeat. */
   private silentBeats: number | undefined;
   private reason: GelatoError | undefined;
 
@@ -51,7 +51,7 @@ export class RankProcess {
         this.output = (this.output + chunk).slice(-KEPT_OUTPUT);
       });
     }
-    this.child.on("message", (reply: Reply) => this.receive(reply));
+    this.child.on("message", (reply: RankReply) => this.receive(reply));
     const watch = setInterval(() => this.countBeat(), HEARTBEAT_MS).unref();
     this.ended = new Promise((resolve) => {
       const end = (how: string): void => {
@@ -62,7 +62,7 @@ export class RankProcess {
         this.pending.clear();
         resolve(this.reason);
       };
-      this.child.on("error", (error) => this.child.pid === undefined && end(`did not start (${causeOf(error)})`));
+      this.child.on("error", (error) => this.child.pid === undefined && end(`did not start (${describeError(error)})`));
       this.child.on("close", (status, signal) =>
         end(signal ? `was ended by ${signal}` : `exited with status ${status}`),
       );
@@ -70,14 +70,14 @@ export class RankProcess {
     this.holdEventLoop(false);
   }
 
-  call<M extends Method>(
+  call<M extends RankMethod>(
     method: M,
     argument: Parameters<RankCalls[M]>[0],
     timeoutSeconds = Number.POSITIVE_INFINITY,
   ): ReturnType<RankCalls[M]> {
     return new Promise((resolve, reject) => {
       if (this.reason) return reject(this.reason);
-      const call: Call = { id: this.nextId++, method, argument };
+      const call: RankCall = { id: this.nextId++, method, argument };
       this.pending.set(call.id, { resolve, reject, beatsLeft: (timeoutSeconds * 1000) / HEARTBEAT_MS });
       this.holdEventLoop(true);
       this.child.send(call, () => {}); // a broken pipe shows as the process's end
@@ -91,7 +91,7 @@ export class RankProcess {
     await this.ended;
   }
 
-  private receive(reply: Reply): void {
+  private receive(reply: RankReply): void {
     if (reply !== "alive" || this.silentBeats !== undefined) this.silentBeats = 0;
     if (reply === "alive") return;
     const call = this.pending.get(reply.id);
@@ -117,7 +117,7 @@ export class RankProcess {
 }
 
 /** Asks a short-lived rank process, since only it may load libtorch. */
-export async function askOnce<M extends Method>(
+export async function askOnce<M extends RankMethod>(
   installation: Installation,
   method: M,
   argument: Parameters<RankCalls[M]>[0],

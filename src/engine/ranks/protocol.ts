@@ -1,18 +1,15 @@
-/** What passes between the coordinator and a rank process. */
 import type { ErrorCode } from "../../support/errors.js";
 import type { EngineAddon, EngineRequest, StepInput, StepResult } from "../addons.js";
-import type { Preparation } from "../fit-image.js";
-import type { Picture } from "../job.js";
+import type { ImageTiming } from "../fit-image.js";
+import type { ScreenshotView } from "../job.js";
 
-/** Where a screenshot's features may be, and their size. */
 export interface FeatureLookup {
   folder: string;
   tower: string;
   bytes: number;
 }
 
-export interface Prepared extends Preparation {
-  /** After a lookup. */
+export interface PreparedView extends ImageTiming {
   featureFile?: { name: string; found: boolean };
 }
 
@@ -26,30 +23,29 @@ export interface RankCalls extends EngineAddon {
    */
   prepare(job: {
     id: number;
-    picture: Picture;
+    view: ScreenshotView;
     hold: boolean;
     keepBytes: number;
     lookup?: FeatureLookup;
-  }): Promise<Prepared>;
+  }): Promise<PreparedView>;
   step(input: Omit<StepInput, "screenshots"> & { screenshots: RankRequest[] }): Promise<StepResult>;
   /** Resolves to why the file could not be written, if it could not. */
   keepFeatures(features: { id: number; path: string }): Promise<string | undefined>;
   /** Forgets a prepared screenshot that no step will name. */
   discard(id: number): Promise<void>;
   release(imageKey: string): Promise<void>;
-  /** The most memory that the process has had resident. */
   peakHostBytes(): Promise<number>;
 }
 
-export type Method = keyof RankCalls;
+export type RankMethod = keyof RankCalls;
 
-export interface Call {
+export interface RankCall {
   id: number;
-  method: Method;
+  method: RankMethod;
   argument: unknown;
 }
 
-export type Reply =
+export type RankReply =
   { id: number; result: unknown } | { id: number; error: { code: ErrorCode; message: string } } | "alive";
 
 export const HEARTBEAT_MS = 1000;

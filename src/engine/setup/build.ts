@@ -3,41 +3,38 @@ import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "n
 import { copyFile, rm, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { delimiter, dirname, join } from "node:path";
-import { cacheFolder, makeCacheFolder } from "../../support/cache.js";
+import { cacheFolder, makeCacheFolder } from "../../support/disk/cache.js";
+import { withLock } from "../../support/disk/lock.js";
+import { writeWhole } from "../../support/disk/write.js";
 import { GelatoError } from "../../support/errors.js";
-import { replaceFile } from "../../support/files.js";
-import { withLock } from "../../support/lock.js";
 import { PACKAGE_ROOT } from "../../support/package.js";
 import { GIB } from "../../support/units.js";
 import { UNWATCHED, type Watcher } from "../../support/watcher.js";
 import { freeHostBytes, usableCores } from "../resources.js";
 import type { Libtorch } from "./inspect.js";
-import { machineFault, runStep, stepFailure } from "./step.js";
-import type { Outcome } from "./system.js";
+import { machineFault, pickErrorLines, runStep, stepFailure } from "./step.js";
+import type { ProgramResult } from "./system.js";
 import { ensureToolchain } from "./toolchain.js";
 
 /** An addon, for these sources and this libtorch. */
 export interface AddonBuild {
   name: "gelato_image" | "gelato_engine";
-  /** Where it is once built. */
   path: string;
-  /** CMake's folder, kept so that a changed source file recompiles alone. */
+  /** CMake's folder is kept, so that a changed source file recompiles alone. */
   workFolder: string;
-  /** The addon in that folder. */
   artifact: string;
-  /** The output of a compile that failed. */
+  /** A compile that fails leaves its output here. */
   logPath: string;
   /** Says why it could not be built, where that is remembered. */
   failurePath: string;
   definitions: Record<string, string>;
 }
 
-/** All that a rank process needs in order to start. */
+/** A rank process needs all this in order to start. */
 export interface Installation {
   libtorch: Libtorch;
   engineAddon: string;
   imageAddon: string;
-  /** The program that serves the nodes' store. */
   storeServer: string;
 }
 
@@ -89,51 +86,49 @@ export function engineBuild(libtorch: Libtorch): AddonBuild {
   );
 }
 
-/** The program that is built with an engine addon, and kept beside it. */
-export function storeServerOf(engineAddon: string): string {
+/** Returns the program that is built with an engine addon, and kept beside it. */
+export function locateStoreServer(engineAddon: string): string {
   return engineAddon.replace(/gelato_engine([^/]*)\.node$/, "gelato_store$1");
 }
 
-/** Builds the addon unless the cache has it, and returns its path. */
-export async function ensureBuilt(build: AddonBuild, watcher: Watcher): Promise<string> {
-  const work = async (): Promise<void> => {
-    if (existsSync(build.path)) return;
-    await runCmakeJs(["build"], build, watcher);
-    await publish(build);
-  };
-  if (!existsSync(build.path)) await withBuildLock(build, work, watcher.signal);
-  return build.path;
-}
-
-export function withBuildLock(build: AddonBuild, work: () => Promise<void>, signal?: AbortSignal): Promise<void> {
-  makeCacheFolder("addons");
-  makeCacheFolder("builds");
-  return withLock(`${build.workFolder}.lock`, work, signal);
-}
-
-/** Copies what was compiled into the cache. The addon comes last, since it stands for the whole. */
-export async function publish({ name, artifact, path }: AddonBuild): Promise<void> {
-  const copy = (from: string, to: string): Promise<void> => replaceFile(to, (draft) => copyFile(from, draft));
-  if (name === "gelato_engine") await copy(storeServerOf(artifact), storeServerOf(path));
-  await copy(artifact, path);
-}
-
-export async function runCmakeJs(
-  command: readonly string[],
+/**
+ * Builds the addon unless the cache has it, and returns its path. With `findFault`, an addon that fails to compile or
+ * to pass that check leaves a record at its `failurePath`, rather than an error.
+ */
+export async function ensureBuilt(
   build: AddonBuild,
-  watcher: Watcher = UNWATCHED,
-): Promise<void> {
-  const { ok, output } = await tryCmakeJs(command, build, watcher);
+  watcher: Watcher,
+  findFault?: () => Promise<string | undefined>,
+): Promise<string> {
+  const { name, path, artifact, failurePath, logPath } = build;
+  if (existsSync(path)) return path;
+  const copy = (from: string, to: string): Promise<boolean> => writeWhole(to, (temp) => copyFile(from, temp));
+  const work = async (): Promise<void> => {
+    if (existsSync(path) || (findFault && existsSync(failurePath))) return; // another node was first
+    const { ok, output } = await tryCmakeJs(["build"], build, watcher);
+    if (!ok && (!findFault || machineFault(output))) throw compileError(build, output);
+    const fault = ok ? await findFault?.() : `failed to compile (see ${logPath}):\n  ${pickErrorLines(output)[0]}`;
+    if (fault) return writeFile(failurePath, fault);
+    if (name === "gelato_engine") await copy(locateStoreServer(artifact), locateStoreServer(path));
+    await copy(artifact, path); // the addon comes last, since it stands for the whole
+  };
+  for (const folder of ["addons", "builds"]) makeCacheFolder(folder);
+  await withLock(`${build.workFolder}.lock`, work, watcher.signal);
+  return path;
+}
+
+export async function runCmakeJs(command: readonly string[], build: AddonBuild): Promise<void> {
+  const { ok, output } = await tryCmakeJs(command, build, UNWATCHED);
   if (!ok) throw compileError(build, output);
 }
 
-export function compileError({ name, logPath }: AddonBuild, output: string): GelatoError {
+function compileError({ name, logPath }: AddonBuild, output: string): GelatoError {
   const remedy = machineFault(output) ?? `The whole output is in ${logPath}. Run: gelato-eval doctor`;
   return new GelatoError("SETUP_FAILED", stepFailure(`Compiling ${name}`, output, remedy));
 }
 
 /** Throws only for want of tools, or on an abort. */
-export async function tryCmakeJs(command: readonly string[], build: AddonBuild, watcher: Watcher): Promise<Outcome> {
+async function tryCmakeJs(command: readonly string[], build: AddonBuild, watcher: Watcher): Promise<ProgramResult> {
   const { compiler, cmake, toolFolder } = await ensureToolchain(watcher);
   watcher.notify(
     `Compiling ${build.name === "gelato_engine" ? "the engine, which takes a few minutes" : "the image addon"}. This happens once.`,

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
-import { cacheFolder } from "../../support/cache.js";
-import { causeOf } from "../../support/errors.js";
+import { cacheFolder } from "../../support/disk/cache.js";
+import { describeError, GelatoError } from "../../support/errors.js";
 import { counted, formatBytes } from "../../support/units.js";
 import type { Gpu } from "../addons.js";
 import { askOnce } from "../ranks/process.js";
@@ -9,10 +9,10 @@ import type { Installation } from "./build.js";
 import { driverFault, hasNvidiaDriver, wantsCuda } from "./driver.js";
 import type { Libtorch } from "./inspect.js";
 import { installObstacle, type Recipe } from "./install.js";
-import { installationOf } from "./installation.js";
+import { locateInstallation } from "./installation.js";
 import { findLibtorch, OWN_LIBTORCH, requirePin } from "./libtorch.js";
 import { LEAST_CUDNN } from "./pins.js";
-import { cudnnVersion, findHeader, lacksOf } from "./requirements.js";
+import { cudnnVersion, findHeader, findMissingFiles } from "./requirements.js";
 import { isAtLeast } from "./system.js";
 import { CMAKE, findCmake, requireCompiler } from "./toolchain.js";
 
@@ -25,7 +25,7 @@ export interface Check {
 
 const ORIGINS = { LIBTORCH: "from LIBTORCH", Python: "from the active Python", cache: "installed by set-up" };
 
-/** What this machine has, and how to mend what it lacks. Installs and builds nothing. */
+/** Reports what this machine has, and how to mend what it lacks. It installs and builds nothing. */
 export async function diagnose(): Promise<Check[]> {
   const limits = `${counted(usableCores(), "core")} and ${formatBytes(freeHostBytes())} of free memory`;
   return [
@@ -39,7 +39,7 @@ export async function diagnose(): Promise<Check[]> {
 }
 
 function orBroken(subject: string, examine: () => Promise<Check[]>): Promise<Check[]> {
-  return examine().catch((error) => [{ subject, state: "broken", detail: causeOf(error) }]);
+  return examine().catch((error) => [{ subject, state: "broken", detail: describeError(error) }]);
 }
 
 async function toInstall(subject: string, recipe: Recipe, otherwise: string): Promise<Check> {
@@ -70,10 +70,10 @@ async function diagnoseLibtorch(): Promise<Check[]> {
   const { version, hasCuda, cudaMajor, origin, root } = libtorch;
   const cuda = hasCuda ? `with CUDA ${cudaMajor ?? ""}`.trim() : "without CUDA";
   checks.push({ subject: "libtorch", state: "ok", detail: `${version} ${cuda}, ${ORIGINS[origin]}: ${root}` });
-  const installation = installationOf(libtorch);
+  const installation = locateInstallation(libtorch);
   const isBuilt = existsSync(installation.engineAddon) && existsSync(installation.imageAddon);
   // A node that only runs the engine needs no headers.
-  for (const { what, remedy } of isBuilt ? [] : await lacksOf(libtorch))
+  for (const { what, remedy } of isBuilt ? [] : await findMissingFiles(libtorch))
     checks.push({ subject: "libtorch", state: "broken", detail: `lacks ${what}. ${remedy}` });
   if (hasCuda) checks.push(...(await diagnoseCuda(libtorch)));
   if (isBuilt) return [...checks, ...(await diagnoseEngine(installation))];
@@ -107,8 +107,9 @@ async function diagnoseEngine(installation: Installation): Promise<Check[]> {
     const gpus = await askOnce(installation, "gpus", undefined);
     return [loads, ...(gpus.length > 0 ? gpus.map(describeGpu) : [noGpu(installation.libtorch)])];
   } catch (error) {
-    const cause = causeOf(error).split("\n")[0];
-    if (Object(error).code === "ENGINE_FAILED") return [loads, { subject: "GPU", state: "broken", detail: `${cause}` }];
+    const cause = describeError(error).split("\n")[0];
+    if (error instanceof GelatoError && error.code === "ENGINE_FAILED")
+      return [loads, { subject: "GPU", state: "broken", detail: `${cause}` }];
     const remedy = `Delete ${cacheFolder()}/addons to rebuild it, or set LIBTORCH to another libtorch.`;
     return [{ subject: "Engine", state: "broken", detail: `${cause}. ${remedy}` }];
   }

@@ -1,9 +1,9 @@
-/** NVIDIA's driver, as far as it can be known without loading CUDA. */
+/** This learns what it can of NVIDIA's driver without loading CUDA. */
 import { existsSync, readFileSync } from "node:fs";
 import { findProgram, runProgram } from "./system.js";
 
 const KERNEL_MODULE = "/proc/driver/nvidia/version";
-/** For each major version of CUDA, the first driver that runs all its minor versions. */
+/** Each major version of CUDA needs at least this driver. */
 const LEAST_DRIVER: Record<number, number> = { 12: 525, 13: 580 };
 
 export function hasNvidiaDriver(): boolean {
@@ -16,7 +16,7 @@ export function wantsCuda(): boolean {
   return GELATO_CUDA === "1" || (GELATO_CUDA !== "0" && hasNvidiaDriver());
 }
 
-/** Why the driver cannot run this major version of CUDA. Undefined if it can, or if there is none to ask. */
+/** Tells why the driver cannot run this major version of CUDA. Undefined if it can, or if there is none to ask. */
 export async function driverFault(cudaMajor: number): Promise<string | undefined> {
   const least = LEAST_DRIVER[cudaMajor];
   const driver = existsSync(KERNEL_MODULE) ? / (\d{3,})\.\d+/.exec(readFileSync(KERNEL_MODULE, "utf8")) : null;

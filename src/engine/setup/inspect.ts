@@ -1,6 +1,7 @@
-/** What a folder holds of libtorch, and where its CUDA is. Nothing is loaded or run. */
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+/** This finds what a folder holds of libtorch, and where its CUDA is. Nothing is loaded or run. */
+import { existsSync, readFileSync } from "node:fs";
 import { delimiter, dirname, join, resolve } from "node:path";
+import { namesIn } from "../../support/disk/files.js";
 
 export interface Libtorch {
   root: string;
@@ -11,11 +12,11 @@ export interface Libtorch {
   hasCuda: boolean;
   /** The CUDA runtime and NVRTC, as far as they were found. */
   cudaLibraries: string[];
-  /** Of that runtime. */
+  /** This is the major version of that runtime. */
   cudaMajor?: number;
 }
 
-/** Those that the engine includes, itself or through ATen. */
+/** The engine includes these, itself or through ATen. */
 export const CUDA_HEADERS = [
   "cuda.h",
   "cuda_runtime_api.h",
@@ -54,12 +55,11 @@ export function inspect(folder: string | undefined, origin: Libtorch["origin"]):
   return libtorch.hasCuda ? withCuda(libtorch, prefix) : libtorch;
 }
 
-/** The LD_LIBRARY_PATH of a process that loads it. */
 export function libraryPath({ libraryFolders }: Libtorch): string {
   return [...libraryFolders, process.env.LD_LIBRARY_PATH].filter(Boolean).join(delimiter);
 }
 
-/** The dotted version that `macros` spell in those of `headers` that exist. */
+/** Returns the dotted version that `macros` spell in those of `headers` that exist. */
 export function versionIn(headers: readonly string[], macros: readonly string[]): string | undefined {
   const text = headers.map((path) => (existsSync(path) ? readFileSync(path, "utf8") : "")).join("\n");
   const parts = macros.map((macro) => new RegExp(`#define ${macro} +(\\d+)`).exec(text)?.[1]);
@@ -67,8 +67,9 @@ export function versionIn(headers: readonly string[], macros: readonly string[])
 }
 
 function entries(folder: string): string[] {
-  const names = existsSync(folder) ? readdirSync(folder).sort() : [];
-  return names.map((name) => join(folder, name));
+  return namesIn(folder)
+    .sort()
+    .map((name) => join(folder, name));
 }
 
 /** Adds the CUDA headers and libraries that came with this libtorch, and the system's only if those fall short. */

@@ -1,13 +1,14 @@
 import { existsSync } from "node:fs";
-import { mkdir, rm, writeFile } from "node:fs/promises";
-import { join } from "node:path";
-import { cacheFolder, makeCacheFolder } from "../../support/cache.js";
+import { rm, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { cacheFolder, makeCacheFolder } from "../../support/disk/cache.js";
+import { withLock } from "../../support/disk/lock.js";
+import { withTempFolder } from "../../support/disk/temporary.js";
 import { GelatoError } from "../../support/errors.js";
-import { withLock } from "../../support/lock.js";
 import type { Watcher } from "../../support/watcher.js";
 import { findConda, findWheelInstallers, type Installer, noInstaller } from "./installers.js";
 import { machineFault, runStep, stepFailure } from "./step.js";
-import type { Outcome } from "./system.js";
+import type { ProgramResult } from "./system.js";
 
 interface Packages {
   packages: string[];
@@ -43,17 +44,16 @@ const CAUSES: [RegExp, string][] = [
 ];
 
 /** Machines of different processors may share a home folder. */
-function folderOf({ name }: Recipe): string {
+function locateTool({ name }: Recipe): string {
   return join(cacheFolder(), "tools", process.arch === "x64" ? name : `${name}-${process.arch}`);
 }
 
-/** The folder of an install that ran to its end. */
 export function installedAt(recipe: Recipe): string | undefined {
-  const folder = folderOf(recipe);
+  const folder = locateTool(recipe);
   return existsSync(join(folder, COMPLETE)) ? folder : undefined;
 }
 
-/** Why `recipe` cannot be installed here, if it cannot. */
+/** Returns why `recipe` cannot be installed here, if it cannot. */
 export async function installObstacle(recipe: Recipe): Promise<string | undefined> {
   return (await attemptsAt(recipe)).length > 0 ? undefined : noInstaller(recipe.conda !== undefined);
 }
@@ -61,7 +61,7 @@ export async function installObstacle(recipe: Recipe): Promise<string | undefine
 /** Installs into the user's cache, and returns the folder. `remedy` says how to do without. */
 export async function install(recipe: Recipe, { notify, signal }: Watcher, remedy: string): Promise<string> {
   makeCacheFolder("tools");
-  const folder = folderOf(recipe);
+  const folder = locateTool(recipe);
   const work = async (): Promise<string> => {
     if (installedAt(recipe)) return folder;
     const failures: string[] = [];
@@ -86,19 +86,17 @@ async function attemptsAt({ conda, pip, prefersPip }: Recipe): Promise<Attempt[]
 }
 
 /** Leaves `folder` complete, or not at all. */
-async function fill(folder: string, [installer, what]: Attempt, signal?: AbortSignal): Promise<Outcome> {
-  // pip unpacks gigabytes in TMPDIR, which is often small, and leaves them there when it is stopped.
-  const scratch = `${folder}.tmp`;
-  const remove = (path: string): Promise<void> => rm(path, { recursive: true, force: true });
-  await remove(folder);
-  await mkdir(scratch, { recursive: true });
+async function fill(folder: string, [installer, what]: Attempt, signal?: AbortSignal): Promise<ProgramResult> {
+  await rm(folder, { recursive: true, force: true });
+  const args = [...installer.args(folder), ...(what.flags ?? []), ...what.packages];
+  const run = (TMPDIR: string): Promise<ProgramResult> =>
+    runStep(installer.program, args, { ...installer.env, ...what.env, TMPDIR }, signal);
   try {
-    const args = [...installer.args(folder), ...(what.flags ?? []), ...what.packages];
-    const outcome = await runStep(installer.program, args, { ...installer.env, ...what.env, TMPDIR: scratch }, signal);
+    // pip unpacks gigabytes in TMPDIR, which is often small, and leaves them there when it is stopped.
+    const outcome = await withTempFolder(run, dirname(folder));
     if (outcome.ok) await writeFile(join(folder, COMPLETE), "");
     return outcome;
   } finally {
-    await remove(scratch);
-    if (!existsSync(join(folder, COMPLETE))) await remove(folder);
+    if (!existsSync(join(folder, COMPLETE))) await rm(folder, { recursive: true, force: true });
   }
 }

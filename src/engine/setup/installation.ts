@@ -1,28 +1,15 @@
-/** Set-up as a whole: a libtorch, and the engine built against it. */
-import { existsSync, writeFileSync } from "node:fs";
-import { causeOf, GelatoError } from "../../support/errors.js";
+import { existsSync } from "node:fs";
+import { describeError, GelatoError } from "../../support/errors.js";
 import type { Watcher } from "../../support/watcher.js";
 import { askOnce } from "../ranks/process.js";
-import {
-  compileError,
-  engineBuild,
-  ensureBuilt,
-  type Installation,
-  imageBuild,
-  publish,
-  storeServerOf,
-  tryCmakeJs,
-  withBuildLock,
-} from "./build.js";
+import { engineBuild, ensureBuilt, type Installation, imageBuild, locateStoreServer } from "./build.js";
 import type { Libtorch } from "./inspect.js";
 import { ensureLibtorch } from "./libtorch.js";
-import { lacksOf } from "./requirements.js";
-import { excerptOf, machineFault } from "./step.js";
+import { findMissingFiles } from "./requirements.js";
 
-/** Where it all is, or will be once built. */
-export function installationOf(libtorch: Libtorch): Installation {
+export function locateInstallation(libtorch: Libtorch): Installation {
   const engineAddon = engineBuild(libtorch).path;
-  return { libtorch, engineAddon, imageAddon: imageBuild().path, storeServer: storeServerOf(engineAddon) };
+  return { libtorch, engineAddon, imageAddon: imageBuild().path, storeServer: locateStoreServer(engineAddon) };
 }
 
 /** Finds or installs libtorch, and builds both addons. */
@@ -35,36 +22,23 @@ export async function ensureInstallation(watcher: Watcher): Promise<Installation
 
 /** Builds both addons. Undefined if the libtorch is one that we only found, and it failed to compile or load. */
 export async function buildAgainst(libtorch: Libtorch, watcher: Watcher): Promise<Installation | undefined> {
-  const installation = installationOf(libtorch);
-  // First, since it shows that the compiler works: a later failure is then libtorch's.
-  if (!existsSync(installation.imageAddon)) await ensureBuilt(imageBuild(), watcher);
+  const installation = locateInstallation(libtorch);
+  // The image addon comes first, since it shows that the compiler works. A later failure is then libtorch's.
+  await ensureBuilt(imageBuild(), watcher);
   if (existsSync(installation.engineAddon)) return installation;
-  if (libtorch.origin === "Python") await tryBuilding(installation, watcher);
-  else await buildOrThrow(libtorch, watcher);
-  return existsSync(installation.engineAddon) ? installation : undefined;
-}
-
-async function buildOrThrow(libtorch: Libtorch, watcher: Watcher): Promise<void> {
-  const lacks = await lacksOf(libtorch);
-  const problems = lacks.map(({ what, remedy }) => `The libtorch in ${libtorch.root} lacks ${what}. ${remedy}`);
+  const build = engineBuild(libtorch);
+  if (libtorch.origin === "Python") {
+    // Nobody asked for this libtorch, so its addon enters the cache only if it loads.
+    await ensureBuilt(build, watcher, () =>
+      loadFailure({ ...installation, engineAddon: build.artifact }, watcher.signal),
+    );
+    return existsSync(build.path) ? installation : undefined;
+  }
+  const missing = await findMissingFiles(libtorch);
+  const problems = missing.map(({ what, remedy }) => `The libtorch in ${libtorch.root} lacks ${what}. ${remedy}`);
   if (problems.length > 0) throw new GelatoError("SETUP_FAILED", problems);
-  await ensureBuilt(engineBuild(libtorch), watcher);
-}
-
-/** For a libtorch that nobody asked for. Its addon enters the cache only if it loads. */
-async function tryBuilding(installation: Installation, watcher: Watcher): Promise<void> {
-  const build = engineBuild(installation.libtorch);
-  const trial = async (): Promise<void> => {
-    if (existsSync(build.path) || existsSync(build.failurePath)) return; // another node was first
-    const { ok, output } = await tryCmakeJs(["build"], build, watcher);
-    if (!ok && machineFault(output)) throw compileError(build, output);
-    const failure = ok
-      ? await loadFailure({ ...installation, engineAddon: build.artifact }, watcher.signal)
-      : `failed to compile (see ${build.logPath}):\n  ${excerptOf(output)[0]}`;
-    if (failure) writeFileSync(build.failurePath, failure);
-    else await publish(build);
-  };
-  await withBuildLock(build, trial, watcher.signal);
+  await ensureBuilt(build, watcher);
+  return installation;
 }
 
 async function loadFailure(installation: Installation, signal?: AbortSignal): Promise<string | undefined> {
@@ -73,7 +47,7 @@ async function loadFailure(installation: Installation, signal?: AbortSignal): Pr
     return undefined;
   } catch (error) {
     signal?.throwIfAborted();
-    const cause = causeOf(error).replace(/^The engine does not load: |\nRun: .*/g, "");
+    const cause = describeError(error).replace(/^The engine does not load: |\nRun: .*/g, "");
     // A login node builds for nodes that do have the driver's library.
     return cause.includes("libcuda.so") ? undefined : `failed to load:\n  ${cause}`;
   }

@@ -1,10 +1,10 @@
-/** The package managers that can fill a folder of the cache. None touches the user's own environment. */
+/** These package managers can fill a folder of the cache. None touches the user's own environment. */
 import { findProgram, findPrograms, runProgram } from "./system.js";
 
 export interface Installer {
   name: "micromamba" | "pip" | "uv";
   program: string;
-  /** Those that come before the packages. */
+  /** These arguments come before the packages. */
   args(folder: string): string[];
   env?: NodeJS.ProcessEnv;
 }
@@ -22,7 +22,7 @@ export function findConda(): Installer | undefined {
   return { name: "micromamba", program, args: (folder) => ["create", "--yes", "--prefix", folder, ...channel] };
 }
 
-/** The installers of wheels, the user's own first. PEP 668 does not forbid --target. */
+/** Lists the installers of wheels, the user's own first. PEP 668 does not forbid --target. */
 export async function findWheelInstallers(): Promise<Installer[]> {
   const flags = (folder: string): string[] => ["install", "--only-binary", ":all:", "--target", folder];
   const pythons = findPrograms("python3", "python");
@@ -46,7 +46,7 @@ export async function findWheelInstallers(): Promise<Installer[]> {
   return uv;
 }
 
-/** Why there is no installer, and how to get one. */
+/** Returns why there is no installer, and how to get one. */
 export function noInstaller(condaWouldDo: boolean): string {
   const python = findProgram("python3", "python");
   const others = condaWouldDo ? "uv or micromamba" : "uv";

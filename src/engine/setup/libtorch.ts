@@ -1,4 +1,3 @@
-/** Which libtorch the engine is built against. */
 import { existsSync, readFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { GelatoError } from "../../support/errors.js";
@@ -8,16 +7,13 @@ import { driverFault, wantsCuda } from "./driver.js";
 import { inspect, type Libtorch } from "./inspect.js";
 import { install, installedAt } from "./install.js";
 import { type Pin, pinnedLibtorch } from "./pins.js";
-import { lacksOf } from "./requirements.js";
+import { findMissingFiles } from "./requirements.js";
 import { findProgram, isAtLeast, runProgram } from "./system.js";
 
-export const OLDEST_LIBTORCH = "2.10";
+const OLDEST_LIBTORCH = "2.10";
 export const OWN_LIBTORCH = `set LIBTORCH to the folder of libtorch or PyTorch ${OLDEST_LIBTORCH} or later`;
 
-/**
- * From LIBTORCH, else the active Python, else an earlier install. Installs nothing. `notify` hears why Python's was
- * passed over.
- */
+/** Looks in LIBTORCH, the active Python and the cache. `notify` hears why Python's was passed over. */
 export async function findLibtorch(notify: (message: string) => void = () => {}): Promise<Libtorch | undefined> {
   const { LIBTORCH } = process.env;
   if (LIBTORCH) return requireLibtorch(resolve(LIBTORCH), "LIBTORCH");
@@ -36,7 +32,7 @@ export async function ensureLibtorch(watcher: Watcher): Promise<Libtorch> {
   return found ?? requireLibtorch(await install(await requirePin(), watcher, `Or ${OWN_LIBTORCH}.`), "cache");
 }
 
-/** The build to install. Throws rather than download gigabytes that cannot run here. */
+/** Returns the build to install, and throws rather than download gigabytes that cannot run here. */
 export async function requirePin(): Promise<Pin> {
   const pin = pinnedLibtorch(wantsCuda());
   if (!pin) throw new GelatoError("SETUP_FAILED", `No libtorch is pinned for ${process.arch}, so ${OWN_LIBTORCH}.`);
@@ -49,7 +45,7 @@ export async function requirePin(): Promise<Pin> {
   );
 }
 
-/** The end of a sentence that says why a libtorch which we only found will not do. */
+/** Returns the end of a sentence that says why a libtorch which we only found will not do. */
 async function objectionTo(libtorch: Libtorch): Promise<string | undefined> {
   if (!isAtLeast(libtorch.version, OLDEST_LIBTORCH)) return `is older than ${OLDEST_LIBTORCH}.`;
   if (wantsCuda()) {
@@ -61,7 +57,7 @@ async function objectionTo(libtorch: Libtorch): Promise<string | undefined> {
   if (existsSync(path)) return undefined;
   if (existsSync(failurePath))
     return `${readFileSync(failurePath, "utf8").trim()}\nTo try it again, delete ${failurePath}`;
-  const [lack] = await lacksOf(libtorch);
+  const [lack] = await findMissingFiles(libtorch);
   return lack && `lacks ${lack.what}.`;
 }
 
@@ -74,7 +70,7 @@ function requireLibtorch(folder: string, origin: Libtorch["origin"]): Libtorch {
   throw new GelatoError("SETUP_FAILED", `${folder} ${fault}, and ${OLDEST_LIBTORCH} or later is needed. ${remedy}.`);
 }
 
-/** Without importing it, which takes seconds. */
+/** It does not import torch, which would take seconds. */
 async function pythonTorchFolder(): Promise<string | undefined> {
   const python = findProgram("python3", "python");
   if (!python) return undefined;

@@ -1,4 +1,4 @@
-/** The builds of libtorch that set-up installs. A name is a folder of the cache, so a changed pin needs a new name. */
+/** Set-up installs these builds of libtorch. A name is a folder of the cache, so a changed pin needs a new name. */
 import type { Recipe } from "./install.js";
 
 export interface Pin extends Recipe {
@@ -52,7 +52,7 @@ const PINS: Partial<Record<NodeJS.Architecture, { cpu: Pin; cuda: Pin }>> = {
       conda: { packages: ["libtorch=2.14.1=cpu_mkl*"], size: "230 MB to download, 1.3 GB on disk" },
       pip: CUDA_12_WHEELS, // PyPI has no build without CUDA
     },
-    // CUDA 12 rather than 13, because it runs on the older drivers that clusters keep.
+    // CUDA 12 runs on the older drivers that clusters keep, and 13 does not.
     cuda: {
       name: "libtorch-2.10-cuda12-cudnn9.19",
       cudaMajor: 12,
@@ -81,7 +81,6 @@ const PINS: Partial<Record<NodeJS.Architecture, { cpu: Pin; cuda: Pin }>> = {
   },
 };
 
-/** Undefined for a processor that has none. */
 export function pinnedLibtorch(cuda: boolean, arch = process.arch): Pin | undefined {
   return PINS[arch]?.[cuda ? "cuda" : "cpu"];
 }

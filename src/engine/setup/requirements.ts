@@ -1,12 +1,11 @@
-/** What the engine needs of a libtorch, checked in a moment rather than by a compile of minutes. */
+/** What the engine needs of a libtorch is checked in a moment, rather than by a compile of minutes. */
 import { existsSync, realpathSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { CUDA_HEADERS, type Libtorch, libraryPath, versionIn } from "./inspect.js";
 import { CONDA_CUDA_HEADERS } from "./pins.js";
 import { findProgram, runProgram } from "./system.js";
 
-export interface Lack {
-  /** The files that are missing. */
+export interface MissingFiles {
   what: string;
   remedy: string;
 }
@@ -22,7 +21,7 @@ const NCCL_REMEDY =
   "that holds include/nccl.h.";
 const LIBRARY_REMEDY = "Reinstall it with its dependencies, or add their folder to LD_LIBRARY_PATH.";
 
-/** Among its own folders and those that the compiler searches unasked. */
+/** Looks in libtorch's own folders, and in those that the compiler searches unasked. */
 export function findHeader({ includeFolders }: Libtorch, name: string): string | undefined {
   const { CPATH = "", CPLUS_INCLUDE_PATH = "" } = process.env;
   const given = [CPATH, CPLUS_INCLUDE_PATH].flatMap((list) => list.split(delimiter)).filter(Boolean);
@@ -31,11 +30,11 @@ export function findHeader({ includeFolders }: Libtorch, name: string): string |
     .find(existsSync);
 }
 
-/** What would stop the engine from compiling against it, or from loading. */
-export async function lacksOf(libtorch: Libtorch): Promise<Lack[]> {
+/** Lists what would stop the engine from compiling against it, or from loading. */
+export async function findMissingFiles(libtorch: Libtorch): Promise<MissingFiles[]> {
   const absent = (headers: string[]): string[] => headers.filter((name) => !findHeader(libtorch, name));
   // The driver's library is rightly absent from a login node.
-  const unresolved = [...(await dependenciesOf(libtorch))].flatMap(([name, path]) =>
+  const unresolved = [...(await listDependencies(libtorch))].flatMap(([name, path]) =>
     path || name.startsWith("libcuda.so") ? [] : name,
   );
   const lacks: [string[], string][] = [
@@ -55,16 +54,16 @@ export async function lacksOf(libtorch: Libtorch): Promise<Lack[]> {
   return lacks.flatMap(([names, remedy]) => (names.length > 0 ? { what: names.join(", "), remedy } : []));
 }
 
-/** The cuDNN that it would load, which need not be the one that it was built with. */
+/** Returns the cuDNN that it would load, which need not be the one that it was built with. */
 export async function cudnnVersion(libtorch: Libtorch): Promise<string | undefined> {
-  const loaded = [...(await dependenciesOf(libtorch))].find(([name]) => name.startsWith("libcudnn.so"))?.[1];
+  const loaded = [...(await listDependencies(libtorch))].find(([name]) => name.startsWith("libcudnn.so"))?.[1];
   const inName = loaded && /\.so\.(\d+\.\d+\.\d+)/.exec(realpathSync(loaded))?.[1];
   const header = loaded ? join(dirname(loaded), "../include/cudnn_version.h") : findHeader(libtorch, "cudnn_version.h");
   return inName ?? versionIn(header ? [header] : [], ["CUDNN_MAJOR", "CUDNN_MINOR", "CUDNN_PATCHLEVEL"]);
 }
 
-/** Each shared library that it needs, with the path that the loader finds for it. */
-async function dependenciesOf(libtorch: Libtorch): Promise<Map<string, string | undefined>> {
+/** Returns each shared library that it needs, with the path that the loader finds for it. */
+async function listDependencies(libtorch: Libtorch): Promise<Map<string, string | undefined>> {
   const ldd = findProgram("ldd");
   if (!ldd) return new Map();
   const library = join(libtorch.root, "lib", libtorch.hasCuda ? "libtorch_cuda.so" : "libtorch_cpu.so");

@@ -1,23 +1,23 @@
-/** The long programs of set-up, installers and compilers, which must not outlive the wish for them. */
+/** Installers and compilers run for long, and must end when set-up is stopped. */
 import { spawn } from "node:child_process";
 import { addAbortListener } from "node:events";
 import spawnCapturing from "nano-spawn";
-import { type Outcome, outcomeOf } from "./system.js";
+import { awaitProgram, type ProgramResult } from "./system.js";
 
 // Ends a process group once its input closes: on an abort, or when we die in any way. SIGTERM comes first, so that
 // Ninja passes it on to the groups of its compilers, and make deletes what is half written.
 const WATCHDOG = 'read _; kill -s TERM -- "-$0" && command -p sleep 1 && kill -s KILL -- "-$0"';
 
-/** Like `runProgram`. On an abort it ends the program with all that it started, and then throws. */
+/** Works as `runProgram` does. On an abort it ends the program with all that it started, and then throws. */
 export async function runStep(
   program: string,
   args: readonly string[],
   env: NodeJS.ProcessEnv,
   signal?: AbortSignal,
-): Promise<Outcome> {
+): Promise<ProgramResult> {
   signal?.throwIfAborted();
   const child = spawnCapturing(program, args, { env, stdin: "ignore", detached: true });
-  const ended = outcomeOf(program, child);
+  const ended = awaitProgram(program, child);
   const pid = (await child.nodeChildProcess.catch(() => undefined))?.pid;
   if (pid === undefined) return ended;
   const watchdog = spawn("/bin/sh", ["-c", WATCHDOG, String(pid)], {
@@ -51,18 +51,17 @@ const MACHINE_FAULTS: [RegExp, string][] = [
   ],
 ];
 
-/** The remedy, if the output shows that the machine was at fault rather than the step. */
+/** Returns a remedy if the output shows that the machine was at fault rather than the step. */
 export function machineFault(output: string): string | undefined {
   return MACHINE_FAULTS.find(([sign]) => sign.test(output))?.[1];
 }
 
-/** The lines that tell why a step failed. */
-export function excerptOf(output: string): string[] {
+export function pickErrorLines(output: string): string[] {
   const lines = output.trim().split("\n");
   const errors = lines.filter((line) => /error[: ]/i.test(line));
   return (errors.length > 0 ? errors.slice(0, 12) : lines.slice(-12)).map((line) => line.slice(0, 300));
 }
 
 export function stepFailure(what: string, output: string, remedy: string): string {
-  return [`${what} failed:`, ...excerptOf(output).map((line) => `  ${line}`), remedy].join("\n");
+  return [`${what} failed:`, ...pickErrorLines(output).map((line) => `  ${line}`), remedy].join("\n");
 }

@@ -13,27 +13,27 @@ export interface Tool {
 export interface Toolchain {
   compiler: string;
   cmake: string;
-  /** To add to the PATH, for CMake's build tool. */
+  /** CMake's build tool needs this folder on the PATH. */
   toolFolder?: string;
 }
 
 const COMPILER_REMEDY = "Install g++ 11 or later (on Debian or Ubuntu: apt install g++), or name one in CXX.";
 const OLDEST_CMAKE = "3.18";
 
-// The first with C++20's ranges and concepts. Clang also defines GCC's macros, so it is asked for first.
+// These were the first with C++20's ranges and concepts. Clang also defines GCC's macros, so it is asked for first.
 const COMPILERS = [
   { family: "Clang", oldest: "16", macros: ["__clang_major__", "__clang_minor__"] },
   { family: "GCC", oldest: "11", macros: ["__GNUC__", "__GNUC_MINOR__"] },
 ];
 
-// With Ninja, so that a machine needs no make either.
+// Ninja comes with it, so that a machine needs no make either.
 export const CMAKE: Recipe = {
   name: "cmake",
   conda: { packages: ["cmake=3.31", "ninja"], size: "about 40 MB to download" },
   pip: { packages: ["cmake==3.31.6", "ninja"], size: "about 30 MB to download" },
 };
 
-/** The one named by CXX, or else the first on the PATH that can build the engine. Throws if there is none. */
+/** Returns the one named by CXX, or else the first on the PATH that can build the engine. Throws if there is none. */
 export async function requireCompiler(): Promise<Tool> {
   const { CXX } = process.env;
   const faults: string[] = [];
@@ -46,7 +46,7 @@ export async function requireCompiler(): Promise<Tool> {
   throw new GelatoError("SETUP_FAILED", `${fault}. ${COMPILER_REMEDY}`);
 }
 
-/** The compiler, or what is wrong with it. It is asked for its macros, since `--version` has no fixed form. */
+/** Returns the compiler, or what is wrong with it. It is asked for its macros, since `--version` has no fixed form. */
 async function examineCompiler(path: string): Promise<Tool | string> {
   const preprocess = (...flags: string[]) => runProgram(path, [...flags, "-x", "c++", "-E", "-dM", "/dev/null"]);
   const { stdout, output } = await preprocess();
@@ -70,7 +70,7 @@ async function describeCmake(path: string | undefined): Promise<Tool | undefined
   return ok ? { path, version: /\d+\.\d+(\.\d+)?/.exec(stdout)?.[0] ?? "unknown" } : undefined;
 }
 
-/** The system's, if it is new enough and has a build tool to drive; else an earlier install. */
+/** Returns the system's, if it is new enough and has a build tool to drive; else an earlier install. */
 export async function findCmake(): Promise<Tool | undefined> {
   const system = await describeCmake(findProgram("cmake"));
   if (system && isAtLeast(system.version, OLDEST_CMAKE) && findProgram("ninja", "make")) return system;

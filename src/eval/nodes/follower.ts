@@ -1,18 +1,17 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Backend } from "../../backends/backend.js";
-import type { Store } from "../../engine/cluster/store.js";
-import { laterWindows, screensOf } from "../../inputs/later-rows.js";
-import type { RunPlan } from "../../inputs/preflight.js";
-import type { Screen, Task } from "../../inputs/screens.js";
-import type { RunSettings } from "../../options/settings.js";
-import type { JournalEntry, RunIdentity } from "../../runs/journal.js";
+import { pinScreenshots } from "../../datasets/images/checksums.js";
+import { groupByImage, measureScreenshots } from "../../datasets/images/screenshots.js";
+import type { ClusterStore } from "../../engine/cluster/store.js";
+import type { JournalEntry } from "../../runs/reading/journal-lines.js";
+import { describeDifferences, type RunSpec } from "../../runs/run-spec.js";
 import { GelatoError } from "../../support/errors.js";
 import type { Findings } from "../../support/findings.js";
 import { counted } from "../../support/units.js";
-import { UNWATCHED } from "../../support/watcher.js";
-import { answerScreens, type ScreenSource } from "../answering.js";
-import { differences, haveOtherImages } from "../identity.js";
-import { takerOf, Windows } from "../windows.js";
+import { answerScreenshots, type ScreenshotSource } from "../answering.js";
+import { listRounds, Queue, takeInTurn } from "../queue.js";
+import type { Run } from "../run-parts.js";
+import { fitScreenshots, type Task } from "../screenshots.js";
 import {
   AGENDA,
   type Agenda,
@@ -23,36 +22,24 @@ import {
   POLL_MS,
   type Report,
   reportKey,
+  roundKey,
   takenKey,
-  windowKey,
 } from "./messages.js";
 
-export interface Share {
-  identity: RunIdentity;
-  plan: RunPlan;
-  settings: RunSettings;
-  /** Not yet loaded. */
-  backend: Backend;
-}
+type Share = Pick<Run, "spec" | "plan" | "settings" | "backend">;
 
-/** A later row has no screen until it is taken, since most go to other nodes. */
-interface Own {
-  task: Task;
-  screen?: Screen;
-}
-
-/** The side of every node but node 0: it takes screens from the queue and reports its answers. It writes no file. */
+/** Every node but node 0 takes screenshots from the queue and reports its answers. It writes no file. */
 export class Follower {
   private state: Report["state"] = "loading";
   private reports = 0;
-  private window = 0;
+  private round = 0;
   private answered = 0;
   private told: number;
   private over: Over | undefined;
   private failure: unknown;
 
   constructor(
-    private readonly store: Store,
+    private readonly store: ClusterStore,
     private readonly findings: Findings,
   ) {
     this.told = findings.all.length; // node 0 has those of the inputs already
@@ -71,49 +58,53 @@ export class Follower {
     );
   }
 
-  private async work({ identity, plan, settings, backend }: Share): Promise<void> {
+  private async work(share: Share): Promise<void> {
+    const { spec, settings, backend } = share;
     const agenda = await this.awaitKey<Agenda>(AGENDA, backend);
-    backend.adoptDtype?.(agenda.identity.dtype);
+    backend.adoptDtype?.(agenda.spec.dtype);
+    const images = ({ annotations }: RunSpec): string => annotations.map((file) => file.images_fingerprint).join();
     const differing =
-      differences(agenda.identity, { ...identity, dtype: backend.dtype ?? null }).join("; ") ||
-      (haveOtherImages(agenda.identity, identity) && "its images are others");
+      describeDifferences(agenda.spec, { ...spec, dtype: backend.dtype ?? null }).join("; ") ||
+      (images(agenda.spec) !== images(spec) && "its images are others");
     if (differing) throw new GelatoError("INVALID_INPUT", `This node's run is not node 0's: ${differing}.`);
-    const windows = new Windows(ownWindows(plan));
+    const queue = new Queue(readRounds(share));
 
     await backend.load();
     this.state = "working";
     await this.report([]);
     // A sample that fails here is left for node 0 to try.
-    await answerScreens(backend, this.sourceOf(windows, plan, settings, backend), settings, (benchmark, outcome) => {
+    await answerScreenshots(backend, this.takeFrom(queue, share), settings, (benchmark, outcome) => {
       if (!("result" in outcome)) return;
       this.answered += 1;
       this.report([{ benchmark, result: outcome.result }]).catch(() => {}); // `watch` will meet the same failure
-    }).finally(() => windows.close());
+    }).finally(() => queue.close());
     if (backend.ending) throw backend.ending;
   }
 
-  /** A screen that this node cannot read is passed over, and so left to node 0. */
-  private sourceOf(windows: Windows<Own>, { factory }: RunPlan, settings: RunSettings, backend: Backend): ScreenSource {
-    const match = async (index: number): Promise<Own[][] | undefined> => {
-      this.window = index;
+  /** A node opens only the images that it takes. One that is unreadable here, or another, is left to node 0. */
+  private takeFrom(queue: Queue<Task>, { plan, settings, backend }: Share): ScreenshotSource {
+    const match = async (index: number): Promise<{ checksum: string; tasks: Task[] }[] | undefined> => {
+      this.round = index;
       await this.report([]);
-      const listed = await this.awaitKey<Listed[] | null>(windowKey(index), backend);
-      const own = new Map(
-        (await windows.at(index))?.map((one) => [`${one.task.selection},${one.task.sample.id}`, one]),
-      );
-      return listed?.map((keys) => keys.flatMap((key) => own.get(key.join()) ?? []));
+      const listed = await this.awaitKey<Listed[] | null>(roundKey(index), backend);
+      const own = new Map((await queue.at(index))?.map((task) => [`${task.benchmark},${task.sample.id}`, task]));
+      return listed?.map(({ checksum, tasks }) => ({
+        checksum,
+        tasks: tasks.flatMap((key) => own.get(`${key}`) ?? []),
+      }));
     };
     let current: ReturnType<typeof match> | undefined;
-    const windowAt: typeof match = (index) => {
-      if (!current || index !== this.window) current = match(index);
+    const roundAt: typeof match = (index) => {
+      if (!current || index !== this.round) current = match(index);
       return current;
     };
-    const take = takerOf(windowAt, (index) => this.store.increment(takenKey(index)));
+    const take = takeInTurn(roundAt, (index) => this.store.increment(takenKey(index)));
     return async () => {
-      for (let wanted = await take(); wanted; wanted = await take()) {
-        const tasks = wanted.map(({ task }) => task);
-        const screen = wanted[0]?.screen ?? (await screensOf(tasks, { factory, settings, onFault() {} })).screens[0];
-        if (screen) return { ...screen, tasks };
+      for (let taken = await take(); taken; taken = await take()) {
+        const measured = await measureScreenshots(groupByImage(taken.tasks.map(({ sample }) => sample)));
+        const pinned = await pinScreenshots(measured.screenshots);
+        const [screenshot] = fitScreenshots(pinned.screenshots, plan.factory, settings).fitted;
+        if (screenshot?.checksum === taken.checksum) return { ...screenshot, tasks: taken.tasks };
       }
       return undefined;
     };
@@ -144,14 +135,17 @@ export class Follower {
   private report(entries: JournalEntry[]): Promise<void> {
     const findings = this.findings.all.slice(this.told);
     this.told += findings.length;
-    const report: Report = { state: this.state, window: this.window, entries, findings };
+    const report: Report = { state: this.state, round: this.round, entries, findings };
     return this.store.set(reportKey(this.store.place.node, this.reports++), report);
   }
 }
 
-/** The windows that node 0 has, from this node's own reading of the same files. */
-async function* ownWindows({ screens, selections }: RunPlan): AsyncGenerator<Own[]> {
-  yield screens.flatMap((screen) => screen.tasks.map((task) => ({ task, screen })));
-  for await (const { selection, samples } of laterWindows(selections, UNWATCHED.notify))
-    yield samples.map((sample) => ({ task: { selection, sample } }));
+/** A node whose copy of a file has changed would answer other questions than node 0 has, so it stops. */
+async function* readRounds({ plan }: Share): AsyncGenerator<Task[]> {
+  for await (const round of listRounds(plan.inputs.map(({ rows }) => rows)))
+    yield round.flatMap(({ benchmark, window }) => {
+      const changed = window.findings.find(({ code }) => code === "annotations-changed");
+      if (changed) throw new GelatoError("INVALID_INPUT", changed.message);
+      return window.samples.map((sample) => ({ benchmark, sample }));
+    });
 }

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { range } from "d3-array";
-import type { Store } from "../../engine/cluster/store.js";
-import type { Screen } from "../../inputs/screens.js";
-import type { RunIdentity } from "../../runs/journal.js";
-import { causeOf } from "../../support/errors.js";
+import type { ClusterStore } from "../../engine/cluster/store.js";
+import type { RunSpec } from "../../runs/run-spec.js";
+import { describeError } from "../../support/errors.js";
 import type { Notify } from "../../support/watcher.js";
 import type { Recorder } from "../answering.js";
+import type { QueuedScreenshot } from "../screenshots.js";
 import {
   AGENDA,
   type Agenda,
@@ -15,13 +15,13 @@ import {
   POLL_MS,
   type Report,
   reportKey,
+  roundKey,
   takenKey,
-  windowKey,
 } from "./messages.js";
 
 /** After this long without a report, a node counts as lost. */
 const SILENCE_MS = 20_000;
-/** How long node 0, once finished, waits to tell a node that it has not yet seen. */
+/** Node 0, once finished, waits this long to tell a node that it has not yet seen. */
 const FAREWELL_MS = 60_000;
 
 interface Peer {
@@ -31,49 +31,54 @@ interface Peer {
   silentPolls: number;
 }
 
-/** Node 0's side of a run on several nodes: it offers the screens, and records what the others answer. */
+/** In a run on several nodes, node 0 offers the screenshots, and records what the others answer. */
 export class Leader {
   private readonly peers: Peer[];
   private offered = 0;
-  private reach: (window: number) => Promise<unknown> = async () => {};
+  private reach: (round: number) => Promise<unknown> = async () => {};
   private record: Recorder = () => {};
   private listening: Promise<void> | undefined;
   private done = false;
   private failure: unknown;
 
   constructor(
-    private readonly store: Store,
+    private readonly store: ClusterStore,
     private readonly notify: Notify,
   ) {
     this.peers = range(1, store.place.nodes).map((node) => ({ node, state: "unseen", reports: 0, silentPolls: 0 }));
   }
 
-  /** Lets the others join. `reach` reads a window and the next. Gives the counter by which screens are taken. */
+  /** Lets the others join. `reach` reads a round and the next. Gives the counter by which screenshots are taken. */
   async begin(
-    identity: RunIdentity,
-    reach: (window: number) => Promise<unknown>,
+    spec: RunSpec,
+    reach: (round: number) => Promise<unknown>,
     record: Recorder,
-  ): Promise<(window: number) => Promise<number>> {
+  ): Promise<(round: number) => Promise<number>> {
     this.record = record;
     this.reach = reach;
     await reach(0);
-    await this.store.set(AGENDA, { identity } satisfies Agenda);
+    await this.store.set(AGENDA, { spec } satisfies Agenda);
     this.listen();
-    return async (window) => {
+    return async (round) => {
       if (this.failure) throw this.failure;
-      return this.store.increment(takenKey(window));
+      return this.store.increment(takenKey(round));
     };
   }
 
-  /** The next window, or null when there are no more. */
-  offer(screens: readonly Screen[] | null): Promise<void> {
-    const listed = screens?.map(({ tasks }): Listed => tasks.map(({ selection, sample }) => [selection, sample.id]));
-    return this.store.set(windowKey(this.offered++), listed ?? null);
+  /** Offers the next round, or null when there are no more. */
+  offer(screenshots: readonly QueuedScreenshot[] | null): Promise<void> {
+    const listed = screenshots?.map(
+      ({ checksum, tasks }): Listed => ({
+        checksum,
+        tasks: tasks.map(({ benchmark, sample }) => [benchmark, sample.id]),
+      }),
+    );
+    return this.store.set(roundKey(this.offered++), listed ?? null);
   }
 
   /** Resolves when no other node is working. What is then unanswered is node 0's to run. */
   async othersDone(): Promise<void> {
-    await sleep(2 * POLL_MS); // a node reports that it is working before it takes a screen
+    await sleep(2 * POLL_MS); // a node reports that it is working before it takes a screenshot
     await this.until(() => this.peers.every(({ state }) => state !== "working"));
     if (this.failure) throw this.failure;
   }
@@ -82,7 +87,7 @@ export class Leader {
   async dismiss(error?: unknown): Promise<void> {
     this.record = () => {};
     this.reach = async () => {};
-    const over: Over = error ? { error: causeOf(error) } : {};
+    const over: Over = error ? { error: describeError(error) } : {};
     await this.store.set(OVER, over).catch(() => {});
     this.listen();
     const deadline = performance.now() + (error ? 3000 : FAREWELL_MS);
@@ -112,8 +117,8 @@ export class Leader {
       Object.assign(peer, { state: report.state, reports: peer.reports + 1, silentPolls: 0 });
       for (const one of report.findings) this.notify(one);
       for (const { benchmark, result } of report.entries) this.record(benchmark, { result });
-      // Here too, so that the others go on if this node's own model has been given up.
-      this.reach(report.window).catch((error) => {
+      // It reads ahead here too, so that the others go on if this node's own model has been given up.
+      this.reach(report.round).catch((error) => {
         this.failure ??= error;
       });
     }

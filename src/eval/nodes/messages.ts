@@ -1,36 +1,40 @@
-/** The keys that the nodes of a run keep in c10d's store. Every node reads the same files and lists the same screens. */
+/** The keys that the nodes of a run keep in c10d's store. */
 
-import type { JournalEntry, RunIdentity } from "../../runs/journal.js";
+import type { JournalEntry } from "../../runs/reading/journal-lines.js";
+import type { RunSpec } from "../../runs/run-spec.js";
 import type { Finding } from "../../support/findings.js";
 
-/** Set once by node 0. */
+/** Node 0 sets it once. */
 export const AGENDA = "agenda";
 export interface Agenda {
-  identity: RunIdentity;
+  spec: RunSpec;
 }
 
-/** Set by node 0 for each window of the queue, once a node has reached the one before it. Null after the last. */
-export const windowKey = (index: number): string => `windows/${index}`;
-/** A screen's samples that are still to run. */
-export type Listed = [benchmark: number, id: string][];
+/** Node 0 sets it for each round of the queue, once a node has reached the one before. It is null after the last. */
+export const roundKey = (index: number): string => `rounds/${index}`;
+/** A screenshot is listed with its checksum, and with its samples that are still to run. */
+export interface Listed {
+  checksum: string;
+  tasks: [benchmark: number, id: string][];
+}
 
-/** A counter. Whoever raises it to n has taken the nth screen of that window. */
+/** Whoever raises this counter to n has taken the nth screenshot of that round. */
 export const takenKey = (index: number): string => `taken/${index}`;
 
-/** Set once by node 0, when it needs nothing more. */
+/** Node 0 sets it once, when it needs nothing more. */
 export const OVER = "over";
 export interface Over {
   error?: string;
 }
 
-/** A node's nth report. One comes with every finished sample, and one at least each `BEAT_MS`. */
+/** A node makes a report with every finished sample, and one at least each `BEAT_MS`. */
 export const reportKey = (node: number, index: number): string => `reports/${node}/${index}`;
 export interface Report {
   state: "loading" | "working" | "left";
-  /** The window that it is taking screens from. */
-  window: number;
+  /** It is taking screenshots from this round. */
+  round: number;
   entries: JournalEntry[];
-  /** Those that its model has given rise to, such as a fallback. */
+  /** Its model has given rise to these, as by a fallback. */
   findings: Finding[];
 }
 

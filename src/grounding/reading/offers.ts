@@ -1,15 +1,15 @@
 import { type Box, contains, type Point } from "../../geometry/shapes.js";
 import { boxOfCorners } from "./corners.js";
 import * as names from "./names.js";
-import { type Part, type Position, partsOf, type Unit } from "./positions.js";
-import { endOf, type Node } from "./syntax.js";
+import { findPositions, type NodeOrPosition, type Position, type Unit } from "./positions.js";
+import { clipGap, type Node } from "./syntax.js";
 
-// How firmly a response puts something forward. The firmest is its answer, and of equals the last.
+// A response puts things forward more or less firmly. The firmest is its answer, and of equals the last.
 const [ASIDE, PROSE, DATA, ACTION] = [0, 1, 2, 3];
 
-/** Something that could be a response's answer. */
+/** An offer is something that could be a response's answer. */
 export interface Offer {
-  /** Unset where the response breaks off, or its action has no position. That is no reason to take an earlier remark. */
+  /** A response that breaks off, or an action without a position, has none. That does not revive an earlier remark. */
   answer?: Point | "refusal";
   unit?: Unit;
   rank: number;
@@ -22,10 +22,10 @@ export interface Offer {
 const isShape = (name: string): boolean => names.POINT.test(name) || names.BOX.test(name);
 const isEmpty = ({ answer, position }: Offer): boolean => !answer && !position;
 
-/** All that a node offers, with its answer first. */
-export function offersOf(node: Node, includeRefusal: boolean, outerShape = ""): Offer[] {
+/** Lists all that a node offers, with its answer first. */
+export function listOffers(node: Node, includeRefusal: boolean, outerShape = ""): Offer[] {
   if (node.kind === "refusal") return includeRefusal ? [{ answer: "refusal", rank: PROSE }] : [];
-  const verbs = verbsOf(node);
+  const verbs = listVerbs(node);
   const does = (verb: RegExp): boolean => verbs.some((name) => verb.test(name));
   if (givesUp(node, verbs)) return [{ answer: "refusal", rank: ACTION }];
   // Its coordinates are only placeholders. Another element of a list may still have been found.
@@ -37,8 +37,8 @@ export function offersOf(node: Node, includeRefusal: boolean, outerShape = ""): 
   const isData = node.kind === "[" || node.kind === "{" || (node.kind === "(" ? node.name !== "" : isShape(node.name));
   const all: Offer[] = [];
   let best: Offer | undefined;
-  const parts = partsOf(node, shape).map((part): Offering => {
-    return { part, offers: "numbers" in part ? offerAt(part, node) : offersOf(part, includeRefusal, shape) };
+  const parts = findPositions(node, shape).map((part): Offering => {
+    return { part, offers: "numbers" in part ? offerAt(part, node) : listOffers(part, includeRefusal, shape) };
   });
   for (const [index, { part, offers }] of withCornersJoined(parts, node).entries()) {
     for (const offer of offers) all.push(offer);
@@ -58,7 +58,7 @@ export function offersOf(node: Node, includeRefusal: boolean, outerShape = ""): 
 }
 
 interface Offering {
-  part: Part;
+  part: NodeOrPosition;
   offers: Offer[];
 }
 
@@ -82,24 +82,24 @@ function isNotFound({ kind, text, children }: Node): boolean {
   return [...fields, children.at(-1)?.after ?? text].some((field) => names.NOT_FOUND.test(field));
 }
 
-const wordOf = ({ text }: Node): string => /^\s*([\w.]+)\s*$/.exec(text)?.[1]?.toLowerCase() ?? "";
+const readWord = ({ text }: Node): string => /^\s*([\w.]+)\s*$/.exec(text)?.[1]?.toLowerCase() ?? "";
 
-/** What a node does: the name of a call or tag, and the values of fields such as `action`. */
-function verbsOf({ kind, name, children }: Node): string[] {
+/** Returns what a node does: the name of a call or tag, and the values of fields such as `action`. */
+function listVerbs({ kind, name, children }: Node): string[] {
   const isCall = children.some((child) => names.ARGUMENTS.test(child.name));
   const fields = children.filter((child) => names.VERB.test(child.name) || (isCall && child.name === "name"));
-  return [kind === "[" || kind === "string" ? "" : name, ...fields.map(wordOf)];
+  return [kind === "[" || kind === "string" ? "" : name, ...fields.map(readWord)];
 }
 
 function givesUp(node: Node, verbs: readonly string[]): boolean {
   if (node.kind === "(" && names.FAILURE.test(node.name)) return true;
   const stops = [node.name, ...verbs].some((verb) => names.STOP.test(verb));
-  return stops && [node, ...node.children].some((part) => names.FAILURE.test(wordOf(part)));
+  return stops && [node, ...node.children].some((part) => names.FAILURE.test(readWord(part)));
 }
 
 /** A click whose position stands beside it, as in <action>click</action>, is not such an action. */
 function actsWithoutClicking({ name, before, text, cut }: Node, clicks: boolean): boolean {
-  const isAction = clicks || names.ANSWER.test(name) || /action:\s*[\w.]+$/i.test(endOf(before));
+  const isAction = clicks || names.ANSWER.test(name) || /action:\s*[\w.]+$/i.test(clipGap(before));
   return isAction && (cut || !(clicks || /click/i.test(text)));
 }
 
@@ -122,16 +122,16 @@ function offerAt(position: Position, parent: Node): Offer[] {
   return [{ answer: [(left + right) / 2, (top + bottom) / 2], unit, rank, box, position, yields }];
 }
 
-/** "Answer:" and the like, with any words between it and the position. */
+/** This matches "Answer:" and the like, with any words between it and the position. */
 const ANNOUNCEMENT = /.*\b(?:answer(?: is\b|\**:)|action\**:)([^\n]*)[\s`]*(?:(?<=`)\w+\s*)?$/is;
-/** Words that make a position a landmark for the one before it, or a measure. */
+/** These words make a position a landmark for the one before it, or a measure. */
 const LANDMARK =
   /^[ ,;*`]*(?:which is |just |to the )*(?:not|rather than|instead of|next to|beside|near|(?:left|right) of|above|below)\b[^.,;\n]*$/i;
 const MEASURED = /\b(?:size|resolution|dimensions)(?: is| are| of)? $/i;
 
 /** The words before a position, and its place on the line, also say how firmly it is meant. */
-function rankAmongWords(rank: number, { before, after }: Part, parent: Node, isFirst: boolean): number {
-  const words = endOf(before);
+function rankAmongWords(rank: number, { before, after }: NodeOrPosition, parent: Node, isFirst: boolean): number {
+  const words = clipGap(before);
   const between = /answer|action/i.test(words) ? ANNOUNCEMENT.exec(words)?.[1] : undefined;
   if (between !== undefined) return /\w\W+\w/.test(between) ? Math.max(rank, DATA) : ACTION;
   if (rank !== PROSE) return rank;
@@ -141,7 +141,7 @@ function rankAmongWords(rank: number, { before, after }: Part, parent: Node, isF
   return parent.kind === "response" && (opens || hasOwnLine) ? DATA : PROSE;
 }
 
-/** Whether a later offer takes the place of an earlier one. */
+/** Tells whether a later offer takes the place of an earlier one. */
 function beats(later: Offer, earlier: Offer, inData: boolean): boolean {
   if (later.rank !== earlier.rank) return later.rank > earlier.rank;
   if (isEmpty(earlier)) return true;

@@ -1,15 +1,15 @@
-import { cornersOf } from "../../geometry/shapes.js";
+import { pairUp } from "../../geometry/shapes.js";
 import { boxOfCorners } from "./corners.js";
 import { ANSWER, AXES, AXIS_AFFIX, BOX, POINT, VERB } from "./names.js";
-import { endOf, type Node } from "./syntax.js";
+import { clipGap, type Node } from "./syntax.js";
 
 export type Unit = "percent" | "thousandths";
 
 /** A point or a box, with the name and the gaps of the nodes that write it. */
 export interface Position extends Pick<Node, "name" | "before" | "after" | "cut"> {
-  /** Numbers in brackets of their own, numbers that name their axes, or bare ones in a row. */
+  /** The numbers have brackets of their own, name their axes, or stand bare in a row. */
   kind: "tuple" | "axes" | "run";
-  /** As written, with x first. Two or four, unless it is cut. */
+  /** They are as written, with x first. There are two or four, unless it is cut. */
   numbers: string[];
   unit?: Unit;
   /** Its syntax tells which number is x. */
@@ -17,34 +17,34 @@ export interface Position extends Pick<Node, "name" | "before" | "after" | "cut"
   /** It continues a list of positions. */
   listed?: boolean;
 }
-export type Part = Node | Position;
+export type NodeOrPosition = Node | Position;
 
 const SEPARATOR = /^[\s,;*`\\]*$/;
 const INTRODUCTION = /\b(?:at|click|tap|point|position|coordinates?|answer)(?: is| are)? $/i;
 const AXIS_NAMES = new Set(AXES.flat());
 
-const axisOf = ({ kind, name }: Node): string => (kind === "number" ? name.replace(AXIS_AFFIX, "") : "");
+const readAxis = ({ kind, name }: Node): string => (kind === "number" ? name.replace(AXIS_AFFIX, "") : "");
 const continuesRun = ({ kind, name, before }: Node): boolean => kind === "number" && !name && SEPARATOR.test(before);
 const isPosition = ({ numbers, cut }: Position): boolean => cut || numbers.length === 2 || numbers.length === 4;
 
-/** A node's children, with positions in place of those that write one. `shape` is the nearest name of a point or box. */
-export function partsOf(parent: Node, shape: string): Part[] {
-  const parts = groupsOf(parent.children).flatMap((nodes): Part[] => {
+/** Puts positions in place of the children that write one. `shape` is the nearest name of a point or box. */
+export function findPositions(parent: Node, shape: string): NodeOrPosition[] {
+  const parts = groupNumbers(parent.children).flatMap((nodes): NodeOrPosition[] => {
     const [first] = nodes as [Node];
     if (first.kind !== "number") return [fromTuple(first) ?? first];
-    return AXIS_NAMES.has(axisOf(first)) ? fromAxes(nodes, parent, shape) : fromRun(nodes, parent);
+    return AXIS_NAMES.has(readAxis(first)) ? fromAxes(nodes, parent, shape) : fromRun(nodes, parent);
   });
   return joinCorners(parts, parent, shape);
 }
 
-/** Numbers that belong together. Any other node is alone. */
-function groupsOf(nodes: readonly Node[]): Node[][] {
+/** Groups the numbers that belong together. Any other node is alone. */
+function groupNumbers(nodes: readonly Node[]): Node[][] {
   const groups: Node[][] = [];
   let axes: Node[] = [];
   for (const node of nodes) {
-    const [axis, last] = [axisOf(node), groups.at(-1)];
+    const [axis, last] = [readAxis(node), groups.at(-1)];
     if (AXIS_NAMES.has(axis)) {
-      if (axes.length === 0 || axes.some((other) => axisOf(other) === axis)) {
+      if (axes.length === 0 || axes.some((other) => readAxis(other) === axis)) {
         axes = [];
         groups.push(axes);
       }
@@ -66,7 +66,7 @@ function fromTuple(node: Node): Position | undefined {
     children.every(continuesRun) && /^(?:[\s,*`\\.-]|right)*$/.test(children.at(-1)?.after ?? text);
   const found = { ...spanning("tuple", [node]), numbers: children.map(({ text }) => text) };
   if ((kind !== "(" && kind !== "[") || !hasOnlyNumbers) return undefined;
-  const bounds = boxOfCorners(cornersOf(found.numbers.map(parseFloat)), name);
+  const bounds = boxOfCorners(pairUp(found.numbers.map(parseFloat)), name);
   if (bounds && found.numbers.length === 8 && !found.cut) return { ...found, numbers: bounds.map(String) };
   if (!isPosition(found)) return undefined;
   if (name !== "box_2d" || found.cut) return found;
@@ -81,7 +81,7 @@ function fromRun(nodes: readonly Node[], parent: Node): Position[] {
   const { name, before, after, numbers } = found;
   const starts = nodes[0] === parent.children[0] && SEPARATOR.test(before);
   const ends = nodes.at(-1) === parent.children.at(-1) && /^[\s,.]*$/.test(after);
-  const isNamed = [POINT, BOX, ANSWER].some((names) => names.test(name)) || INTRODUCTION.test(endOf(before));
+  const isNamed = [POINT, BOX, ANSWER].some((names) => names.test(name)) || INTRODUCTION.test(clipGap(before));
   if (!isNamed && !(starts && (ends || (parent.kind === "(" && parent.name)))) return [];
   // Where no bracket is open, only the answer's finish reason can tell that digits are missing.
   found.cut = ends && parent.kind !== "response" && parent.cut;
@@ -95,7 +95,7 @@ function fromRun(nodes: readonly Node[], parent: Node): Position[] {
 
 function fromAxes(nodes: readonly Node[], parent: Node, shape: string): Position[] {
   const found = { ...spanning("axes", nodes), name: "", namesAxes: true };
-  const values = new Map(nodes.map((node) => [axisOf(node), node.text]));
+  const values = new Map(nodes.map((node) => [readAxis(node), node.text]));
   const axes = AXES.find((names) => names.every((name) => values.has(name)));
   const isLast = parent.cut && nodes.at(-1) === parent.children.at(-1);
   if (!axes) return isLast ? [{ ...found, cut: true }] : [];
@@ -119,19 +119,19 @@ function withSize(corner: Position, { kind, children, cut }: Node, shape: string
   return { ...corner, numbers, cut: corner.cut || (cut && (BOX.test(shape) || sides.some(Boolean))) };
 }
 
-const isTuple = (part?: Part): part is Position => part?.kind === "tuple";
-/** The gaps before two pairs, with a bar between, when the second pair goes with the first. */
+const isTuple = (part?: NodeOrPosition): part is Position => part?.kind === "tuple";
+/** This matches the gaps before two pairs, with a bar between, when the second pair goes with the first. */
 const LINK = /\|(?:\s*(?:,|-|–|to)\s*)?$|between *\| *and *$|(?:top|upper).left.*\|.*(?:bottom|lower).right/is;
 
 /** Exactly two pairs in a row are a box's corners, if they are in that order. Otherwise they are a list. */
-function joinCorners(parts: readonly Part[], parent: Node, shape: string): Part[] {
+function joinCorners(parts: readonly NodeOrPosition[], parent: Node, shape: string): NodeOrPosition[] {
   const links = parts.map((part, index) => {
     const previous = parts[index - 1];
     if (!isTuple(previous) || !isTuple(part)) return false;
-    const gaps = [previous, part].map(({ before }) => endOf(before).replaceAll("|", "/"));
+    const gaps = [previous, part].map(({ before }) => clipGap(before).replaceAll("|", "/"));
     return LINK.test(gaps.join("|")) || (BOX.test(shape) && SEPARATOR.test(part.before));
   });
-  const joined: Part[] = [];
+  const joined: NodeOrPosition[] = [];
   for (const [index, part] of parts.entries()) {
     const first = parts[index - 1] as Position;
     if (!isTuple(part)) joined.push(part);

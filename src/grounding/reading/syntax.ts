@@ -6,11 +6,11 @@ import { REFUSAL } from "./names.js";
  */
 export interface Node {
   kind: "response" | "number" | "refusal" | "string" | "tag" | "(" | "[" | "{";
-  /** Its key, its tag or the function that it calls, in lower case. Otherwise empty. */
+  /** This is its key, its tag or the function that it calls, in lower case, or else empty. */
   name: string;
-  /** Without its brackets, quotes or tags. */
+  /** The text lacks its brackets, quotes or tags. */
   text: string;
-  /** The gaps that part it from its neighbours, or from the ends of its parent. */
+  /** These gaps part it from its neighbours, or from the ends of its parent. */
   before: string;
   after: string;
   children: Node[];
@@ -38,8 +38,8 @@ const MAX_STRING_DEPTH = 4;
 
 const isBracket = ({ kind }: Pick<Node, "kind">): boolean => kind.length === 1;
 
-/** Enough of a gap to hold the words that introduce what follows it. */
-export const endOf = (gap: string): string => gap.slice(-80);
+/** Keeps enough of a gap to hold the words that introduce what follows it. */
+export const clipGap = (gap: string): string => gap.slice(-80);
 
 export function parse(text: string): Node {
   return { ...new Parser(text, 0).parse(), kind: "response" };
@@ -47,9 +47,9 @@ export function parse(text: string): Node {
 
 class Parser {
   private readonly root: Node;
-  /** The brackets and tags that have not closed, and where the text of each starts. */
+  /** These brackets and tags have not closed. Each has the place where its text starts. */
   private readonly open: { node: Node; start: number; tag?: string }[] = [];
-  /** Where the present gap starts, and where the token after it starts and ends. */
+  /** The present gap starts here, and the token after it lies from `start` to `end`. */
   private gapStart = 0;
   private start = 0;
   private end = 0;
@@ -97,7 +97,7 @@ class Parser {
   private add(kind: Node["kind"], fields?: Partial<Node>): Node {
     if (this.open.length === MAX_DEPTH) this.open.length = 0;
     const before = this.endGap();
-    const words = endOf(before);
+    const words = clipGap(before);
     const named = (isBracket({ kind }) ? CALLEE : AXIS_IN_WORDS).exec(words) ?? KEY.exec(words);
     const name = named?.[1]?.toLowerCase() ?? "";
     const node = { kind, name, text: "", before, after: "", children: [], cut: false, ...fields };
@@ -136,22 +136,22 @@ class Parser {
     }
     // <parameter=coordinate> and <parameter name="coordinate"> are called by their argument.
     const name = /^(?:\s+name)?=["']?([\w.]+)/.exec(attributes)?.[1]?.toLowerCase() ?? id;
-    const node = this.add("tag", { name, children: this.childrenOf(attributes) });
+    const node = this.add("tag", { name, children: this.parseNested(attributes) });
     if (!attributes.endsWith("/")) this.enter(node, id);
   }
 
   private readString(pattern: RegExp): void {
-    if (!startsValue(endOf(this.text.slice(this.gapStart, this.start)), this.parent)) return;
+    if (!startsValue(clipGap(this.text.slice(this.gapStart, this.start)), this.parent)) return;
     pattern.lastIndex = this.end;
     const [whole = "", content = "", quote, colon] = pattern.exec(this.text) ?? [];
     this.end += whole.length;
     if (colon) return; // a key, which stays in the gap
     const text = content.replace(/\\(.)/gs, (_, letter) => ("nt".includes(letter) ? "\n" : letter));
-    settle(this.add("string", { text, children: this.childrenOf(text), cut: !quote }));
+    settle(this.add("string", { text, children: this.parseNested(text), cut: !quote }));
   }
 
   /** Strings and attributes may hold more syntax. */
-  private childrenOf(text: string): Node[] {
+  private parseNested(text: string): Node[] {
     return this.depth < MAX_STRING_DEPTH ? new Parser(text, this.depth + 1).parse().children : [];
   }
 }
@@ -171,6 +171,6 @@ function settle(node: Node): void {
 }
 
 function areArguments(nodes: readonly Node[]): boolean {
-  const isNumber = ({ kind, name, before }: Node) => kind === "number" && (name || !/[^\s,]/.test(endOf(before)));
+  const isNumber = ({ kind, name, before }: Node) => kind === "number" && (name || !/[^\s,]/.test(clipGap(before)));
   return (nodes.length === 2 || nodes.length === 4) && nodes.every(isNumber);
 }

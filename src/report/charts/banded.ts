@@ -1,18 +1,16 @@
-/** Accuracy within bands of some measure of the samples. */
 import { greatest, mean, range } from "d3-array";
-import { boundsOf, outlineOf } from "../../geometry/shapes.js";
-import { accuracyOf } from "../../runs/accuracy.js";
+import { computeAccuracy } from "../../analysis/accuracy.js";
+import type { Row, Table } from "../../analysis/table.js";
+import { findBounds, listCorners } from "../../geometry/shapes.js";
 import { type StoredRun, type StoredSample, storedTarget } from "../../runs/stored-run.js";
-import type { Row, Table } from "../../runs/table.js";
-import { confidenceOf } from "../../scoring/statistics.js";
 import type { Line, LineChart } from "./line-chart.js";
-import { drawnPart, isColouredByBenchmark, rowLabel, seriesOf } from "./series.js";
-import { dashesOf, styleOf } from "./styles.js";
+import { drawnPart, groupSeries, isColouredByBenchmark, rowLabel } from "./series.js";
+import { pickDashes, pickStyle } from "./styles.js";
 
 export interface Banding {
   name: string;
   xTitle: string;
-  /** Where each band but the last ends. */
+  /** Each band but the last ends at a limit. */
   limits: number[];
   measure(sample: StoredSample): number | undefined;
 }
@@ -22,8 +20,8 @@ export const BY_SIZE: Banding = {
   xTitle: "Side of an equal square, in pixels",
   limits: [16, 24, 32, 48, 64, 128],
   measure(sample) {
-    const corners = outlineOf(storedTarget(sample));
-    const [left, top, right, bottom] = boundsOf(corners);
+    const corners = listCorners(storedTarget(sample));
+    const [left, top, right, bottom] = findBounds(corners);
     return corners.length > 0 ? Math.sqrt((right - left) * (bottom - top)) : undefined;
   },
 };
@@ -32,43 +30,43 @@ export const BY_CONFIDENCE: Banding = {
   name: "confidence",
   xTitle: "Mean probability of a token (%)",
   limits: [40, 50, 60, 70, 80, 90],
-  measure: ({ logprobs }) => (logprobs?.length ? 100 * confidenceOf(logprobs) : undefined),
+  measure: ({ confidence }) => (confidence === undefined ? undefined : 100 * confidence),
 };
 
 /** Beyond this many logs, a training run is shown by its best step. */
 const MOST_LOGS = 6;
 
-function pointsOf(run: StoredRun, { limits, measure }: Banding): Line["points"] {
-  const bandOf = run.samples
+function tallyBands(run: StoredRun, { limits, measure }: Banding): Line["points"] {
+  const bands = run.samples
     .map(measure)
     .map((value) => (value === undefined ? -1 : limits.filter((limit) => value >= limit).length));
   return range(limits.length + 1).flatMap((x) => {
-    const samples = run.samples.filter((_, index) => bandOf[index] === x);
-    const { accuracy: share, interval } = accuracyOf({ ...run, samples }).evaluated;
+    const samples = run.samples.filter((_, index) => bands[index] === x);
+    const { accuracy: share, interval } = computeAccuracy({ ...run, samples }).evaluated;
     return samples.length > 0 ? [{ x, share, interval }] : [];
   });
 }
 
-/** Of those with the most official figures. */
-function bestOf(rows: readonly Row[]): Row {
+/** The best row is among those with the most official figures. */
+function pickBest(rows: readonly Row[]): Row {
   const rank = ({ cells }: Row): number =>
     2 * cells.filter((cell) => cell?.official).length + (mean(cells, (cell) => cell?.accuracy) ?? 0);
   return rows.find(({ best }) => best) ?? (greatest(rows, rank) as Row);
 }
 
-/** In the colours of the table's own chart. Undefined where no log has the measure. */
+/** It has the colours of the table's own chart. There is none where no log has the measure. */
 export function bandedChart(whole: Table, runs: readonly StoredRun[], banding: Banding): LineChart | undefined {
   const table = drawnPart(whole);
-  const series = seriesOf(table);
+  const series = groupSeries(table);
   const byBenchmark = isColouredByBenchmark(series);
   const shown = series.flatMap(({ rows, style }) =>
-    (runs.length > MOST_LOGS ? [bestOf(rows)] : rows).map((row, nth) => ({ row, nth, style })),
+    (runs.length > MOST_LOGS ? [pickBest(rows)] : rows).map((row, nth) => ({ row, nth, style })),
   );
   const lines = shown.flatMap(({ row, nth, style: own }) =>
     table.benchmarks.flatMap((benchmark, column) => {
       const run = runs.find(({ path }) => path === row.cells[column]?.log);
-      const points = run ? pointsOf(run, banding) : [];
-      const style = { ...(byBenchmark ? styleOf(column) : own), ...(nth > 0 && { dashes: dashesOf(nth) }) };
+      const points = run ? tallyBands(run, banding) : [];
+      const style = { ...(byBenchmark ? pickStyle(column) : own), ...(nth > 0 && { dashes: pickDashes(nth) }) };
       const name = rowLabel(table, row) + (byBenchmark ? ` on ${benchmark}` : "");
       return points.length > 0 ? [{ name, panel: byBenchmark ? "" : benchmark, style, points }] : [];
     }),

@@ -1,14 +1,12 @@
-/** A dot and an interval for each model. No line joins them, since they are in no order. */
+/** Each model has a dot and an interval. No line joins them, since they are in no order. */
 import { cumsum, max, nice } from "d3-array";
 import { printable } from "../../support/text.js";
 import { type Estimate, Figure, type Format, inRows, percentRange, roomyTicks } from "./figure.js";
-import { LINE_HEIGHT, widthOf, wrap } from "./lettering.js";
+import { LINE_HEIGHT, measureText, wrap } from "./lettering.js";
 import type { Style } from "./styles.js";
 
 export interface DotChart {
-  /** The panels' titles. */
   titles: string[];
-  /** With an estimate for each panel. */
   rows: { name: string; style: Style; estimates: (Estimate | null)[] }[];
 }
 
@@ -16,7 +14,7 @@ export interface DotChart {
 const LEAST_BESIDE = 480;
 const LEAST_PANEL = 100;
 const GUTTER = 8;
-/** For a dot and the figure above it. */
+/** This is room for a dot and the figure above it. */
 const DOT_HEIGHT = 32;
 const AXIS_HEIGHT = 24;
 const INSET = 16;
@@ -30,11 +28,11 @@ function drawPanel(figure: Figure, dots: [Dot, Style][], rules: number[], left: 
   const estimates = dots.map(([dot]) => dot);
   const x = ({ share }: Dot): number => 100 * share;
   const end = (side: 0 | 1) => (dot: Dot) => 100 * (dot.interval?.[side] ?? dot.share);
-  const ticksOf = (range: [number, number]): number[] => roomyTicks(range, width - 2 * INSET, 5);
+  const chooseTicks = (range: [number, number]): number[] => roomyTicks(range, width - 2 * INSET, 5);
   // Round ends would waste a narrow panel, but one tick gives no scale.
   const tight = percentRange(estimates);
-  const domain = ticksOf(tight).length > 1 ? tight : nice(...tight, 2);
-  const ticks = ticksOf(domain);
+  const domain = chooseTicks(tight).length > 1 ? tight : nice(...tight, 2);
+  const ticks = chooseTicks(domain);
   figure.plot(left, figure.top, {
     ...{ width, height: (rules.at(-1) ?? 0) + AXIS_HEIGHT, margin: 0, marginBottom: AXIS_HEIGHT },
     x: {
@@ -62,13 +60,13 @@ function drawPanel(figure: Figure, dots: [Dot, Style][], rules: number[], left: 
 export async function dotChart({ titles, rows }: DotChart, format: Format): Promise<string> {
   const figure = await Figure.open(format);
   const isBeside = figure.width >= LEAST_BESIDE;
-  const longest = Math.ceil(max(rows, ({ name }) => widthOf(printable(name))) ?? 0) + 1;
+  const longest = Math.ceil(max(rows, ({ name }) => measureText(printable(name))) ?? 0) + 1;
   const allowed = Math.floor(figure.width * (titles.length > 1 ? 0.33 : 0.6));
   const nameWidth = isBeside ? Math.min(longest, allowed) : figure.width;
   const start = isBeside ? nameWidth : -GUTTER;
   const bands = inRows([...titles.keys()], isBeside ? (figure.width - start) / LEAST_PANEL : 1);
   const pitch = Math.floor((figure.width - start) / (bands[0]?.length ?? 1));
-  const leftOf = (column: number): number => start + GUTTER + column * pitch;
+  const placeColumn = (column: number): number => start + GUTTER + column * pitch;
 
   for (const band of bands) {
     const present = rows.filter(({ estimates }) => band.some((panel) => estimates[panel]));
@@ -79,7 +77,7 @@ export async function dotChart({ titles, rows }: DotChart, format: Format): Prom
     const bottoms = [...cumsum(heights)];
     const middles = heights.map((height, at) => (bottoms[at] ?? 0) - (isBeside ? height : DOT_HEIGHT + 2) / 2);
     const headings = band.map((panel) => titles[panel] ?? "");
-    figure.headings(headings, (column) => leftOf(column) + (pitch - GUTTER) / 2, pitch - 4);
+    figure.headings(headings, (column) => placeColumn(column) + (pitch - GUTTER) / 2, pitch - 4);
     figure.top += 4;
     names.forEach((lines, at) => {
       const [middle = 0, height] = [middles[at], lines.length * LINE_HEIGHT];
@@ -100,17 +98,17 @@ export async function dotChart({ titles, rows }: DotChart, format: Format): Prom
         const estimate = estimates[panel];
         return estimate ? [[{ ...estimate, y: (middles[at] ?? 0) + 6 }, style]] : [];
       });
-      drawPanel(figure, dots, bottoms, leftOf(column), pitch - GUTTER);
+      drawPanel(figure, dots, bottoms, placeColumn(column), pitch - GUTTER);
     });
     figure.top += (bottoms.at(-1) ?? 0) + AXIS_HEIGHT + (band === bands.at(-1) ? 2 : 14);
   }
   figure.caption(
     rows.length > 0 ? "Accuracy (%), with its 95% interval" : "There are no valid results yet.",
-    leftOf(0),
+    placeColumn(0),
   );
   figure.explainHollow(
     rows.flatMap(({ estimates }) => estimates.flatMap((estimate) => estimate ?? [])),
-    leftOf(0),
+    placeColumn(0),
   );
   return figure.svg("Accuracy by model");
 }

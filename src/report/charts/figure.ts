@@ -1,30 +1,29 @@
-/** An SVG that is filled from the top down. It has no style sheet, so every viewer draws it alike. */
+/** A figure is an SVG that is filled from the top down. It has no style sheet, so every viewer draws it alike. */
 import type * as ObservablePlot from "@observablehq/plot";
 import { extent, max, ticks } from "d3-array";
 import type { Interval } from "../../scoring/statistics.js";
 import { escaped, printable } from "../../support/text.js";
-import { FONT_SIZE, FONTS, type Lettering, LINE_HEIGHT, lettered, widthOf, wrap } from "./lettering.js";
+import { FONT_SIZE, FONTS, LINE_HEIGHT, measureText, renderText, type TextStyle, wrap } from "./lettering.js";
 import type { Style, Theme } from "./styles.js";
 
-/** An accuracy. */
 export interface Estimate {
   share: number;
   interval?: Interval | null;
-  /** Over the evaluated samples only. */
+  /** The accuracy is over the evaluated samples only. */
   isPartial?: boolean;
 }
 
 export interface LegendEntry {
   name: string;
   style: Style;
-  /** Which of a line and a point stand for it. */
+  /** A line, a point or both stand for it. */
   shows: "line" | "point" | "both";
 }
 
 export interface Format {
   width: number;
   theme: Theme;
-  /** The room around it, which a page provides by itself. */
+  /** A page provides this room by itself. */
   margin: number;
 }
 
@@ -32,21 +31,21 @@ const SWATCH = 34;
 const LEGEND_GAP = 14;
 const PARTIAL_NOTE = "A hollow mark is over the evaluated samples only.";
 
-/** In percent, the ends of an axis that holds the figures and their intervals. */
+/** Returns in percent, the ends of an axis that holds the figures and their intervals. */
 export function percentRange(estimates: readonly Estimate[]): [number, number] {
   const [low = 0, high = 0] = extent(estimates.flatMap(({ share, interval }) => [share, ...(interval ?? [])]));
   return low === high ? [0, 100] : [100 * low, 100 * high];
 }
 
-/** The most round ticks, up to `count`, whose labels are clear of each other on an axis of `width`. */
+/** Returns the most round ticks, up to `count`, whose labels are clear of each other on an axis of `width`. */
 export function roomyTicks([low, high]: readonly [number, number], width: number, count: number): number[] {
   const values = ticks(low, high, count);
   const pitch = (width * ((values[1] ?? Infinity) - (values[0] ?? 0))) / (high - low);
-  const isClear = values.every((value) => widthOf(String(value)) + 8 <= pitch);
+  const isClear = values.every((value) => measureText(String(value)) + 8 <= pitch);
   return isClear || count <= 1 ? values : roomyTicks([low, high], width, count - 1);
 }
 
-/** `items` in rows of at most `most`, as even as can be. */
+/** Puts `items` in rows of at most `most`, as even as can be. */
 export function inRows<T>(items: readonly T[], most: number): T[][] {
   const rows = Math.ceil(items.length / Math.max(1, Math.floor(most)));
   const length = Math.ceil(items.length / rows);
@@ -54,10 +53,9 @@ export function inRows<T>(items: readonly T[], most: number): T[][] {
 }
 
 export class Figure {
-  /** Within the margin. */
+  /** The margin is not included. */
   readonly width: number;
   readonly theme: Theme;
-  /** Where the next part starts. */
   top = 0;
   private readonly parts: string[] = [];
 
@@ -71,7 +69,7 @@ export class Figure {
   }
 
   static async open(format: Format): Promise<Figure> {
-    // Loaded here, because they take longer than all the rest of a command that draws nothing.
+    // They load here, because they take longer than all the rest of a command that draws nothing.
     const [Plot, { parseHTML }] = await Promise.all([import("@observablehq/plot"), import("linkedom")]);
     return new Figure(Plot, parseHTML("<html></html>").document as never, format);
   }
@@ -84,24 +82,24 @@ export class Figure {
     this.parts.push(`<g transform="translate(${left},${top})" text-anchor="middle">${markup}</g>`);
   }
 
-  text(lines: readonly string[], x: number, top: number, lettering?: Lettering): void {
-    this.parts.push(lettered(lines, x, top, lettering));
+  text(lines: readonly string[], x: number, top: number, lettering?: TextStyle): void {
+    this.parts.push(renderText(lines, x, top, lettering));
   }
 
   /** Reads upwards, centred on `middle`. */
   sideText(text: string, left: number, middle: number): void {
-    const markup = lettered([text], 0, 0, { anchor: "middle" });
+    const markup = renderText([text], 0, 0, { anchor: "middle" });
     this.parts.push(`<g transform="translate(${left},${middle}) rotate(-90)">${markup}</g>`);
   }
 
-  /** Text below all that is there, centred between `left` and the right edge. */
+  /** Adds text below all that is there, centred between `left` and the right edge. */
   caption(text: string, left = 0): void {
     const lines = wrap(text, this.width - left);
     this.text(lines, (left + this.width) / 2, this.top, { anchor: "middle" });
     this.top += lines.length * LINE_HEIGHT + 2;
   }
 
-  /** Like a caption, but fainter. */
+  /** Adds a fainter caption. */
   remark(text: string, left: number): void {
     this.parts.push('<g fill-opacity="0.72">');
     this.caption(text, left);
@@ -112,7 +110,7 @@ export class Figure {
     if (estimates.some(({ isPartial }) => isPartial)) this.remark(PARTIAL_NOTE, left);
   }
 
-  /** The headings of a row of panels, each centred on its `middle`. */
+  /** Draws the headings of a row of panels, each centred on its `middle`. */
   headings(titles: readonly string[], middle: (index: number) => number, width: number): void {
     const wrapped = titles.map((title) => (title ? wrap(title, width, true) : []));
     const height = LINE_HEIGHT * (max(wrapped, ({ length }) => length) ?? 0);
@@ -135,11 +133,15 @@ export class Figure {
     );
   }
 
-  /** In one line if it fits, and else in columns. */
+  /** The legend takes one line if it fits, and else columns. */
   legend(entries: readonly LegendEntry[]): void {
     const wrapped = entries.map((entry) => {
       const lines = wrap(entry.name, this.width - SWATCH);
-      return { ...entry, lines, width: Math.ceil(SWATCH + (max(lines, (line) => widthOf(line)) ?? 0) + LEGEND_GAP) };
+      return {
+        ...entry,
+        lines,
+        width: Math.ceil(SWATCH + (max(lines, (line) => measureText(line)) ?? 0) + LEGEND_GAP),
+      };
     });
     const isOneLine = wrapped.reduce((total, { width }) => total + width, -LEGEND_GAP) <= this.width;
     const widest = max(wrapped, ({ width }) => width) ?? 0;

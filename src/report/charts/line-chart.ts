@@ -1,13 +1,12 @@
-/** Accuracy along an axis, in one panel or several. */
 import type { Markish } from "@observablehq/plot";
 import { extent, max, nice, pairs, ticks } from "d3-array";
 import { type Estimate, Figure, type Format, inRows, type LegendEntry, percentRange, roomyTicks } from "./figure.js";
-import { widthOf } from "./lettering.js";
+import { measureText } from "./lettering.js";
 import type { Style } from "./styles.js";
 
 export interface Line {
   style: Style;
-  /** By x. One without an x is a level across the whole panel. */
+  /** They are ordered by x. One without an x is a level across the whole panel. */
   points: (Estimate & { x: number | null })[];
 }
 
@@ -16,7 +15,7 @@ export interface LineChart {
   xTitle: string;
   panels: { title: string; lines: Line[] }[];
   legend: LegendEntry[];
-  /** Where x counts bands from 0, the limits between them. Accuracy then runs from 0 to 100%. */
+  /** Where x counts bands from 0, these limits lie between them. Accuracy then runs from 0 to 100%. */
   limits?: readonly number[];
 }
 
@@ -27,14 +26,14 @@ const LEAST_PANEL = 205;
 const MOST_INTERVALS = 4;
 const MOST_POINTS = 25;
 
-const percentOf = ({ share }: Estimate): number => 100 * share;
-const endOf = (side: 0 | 1) => (point: Estimate) => 100 * (point.interval?.[side] ?? point.share);
+const toPercent = ({ share }: Estimate): number => 100 * share;
+const pickEnd = (side: 0 | 1) => (point: Estimate) => 100 * (point.interval?.[side] ?? point.share);
 
-/** The steps themselves where they are few and have room, and else round numbers. */
+/** Returns the steps themselves where they are few and have room, and else round numbers. */
 function stepTicks(steps: readonly number[], width: number): number[] {
   const sorted = [...new Set(steps)].sort((a, b) => a - b);
   const [low = 0, high = 0] = extent(sorted);
-  const least = ((widthOf(String(high)) + 8) / width) * (high - low);
+  const least = ((measureText(String(high)) + 8) / width) * (high - low);
   if (sorted.length <= 6 && pairs(sorted).every(([a, b]) => b - a >= least)) return sorted;
   return roomyTicks([low, high], width, 8).filter(Number.isInteger);
 }
@@ -45,19 +44,19 @@ function xScale({ panels, limits }: LineChart, width: number): object {
     return { domain: [-0.5, limits.length + 0.5], ticks: limits.map((_, at) => at + 0.5), tickFormat, grid: true };
   }
   const steps = panels.flatMap(({ lines }) => lines.flatMap(({ points }) => points.flatMap(({ x }) => x ?? [])));
-  const inset = Math.max(10, widthOf(String(max(steps))) / 2 - MARGINS.marginRight);
+  const inset = Math.max(10, measureText(String(max(steps))) / 2 - MARGINS.marginRight);
   return { domain: extent(steps), ticks: stepTicks(steps, width - 2 * inset), tickFormat: "d", inset };
 }
 
-function marksOf(figure: Figure, lines: readonly Line[], hasIntervals: boolean, isBanded: boolean): Markish {
+function drawMarks(figure: Figure, lines: readonly Line[], hasIntervals: boolean, isBanded: boolean): Markish {
   const { Plot } = figure;
   const layers = lines.map(({ style, points }, index) => {
     const stroke = { stroke: style.colour, strokeWidth: 1.75, strokeDasharray: style.dashes };
-    if (points[0]?.x === null) return { line: Plot.ruleY(points, { y: percentOf, ...stroke }) };
-    // Side by side within their band, so that no interval covers another.
+    if (points[0]?.x === null) return { line: Plot.ruleY(points, { y: toPercent, ...stroke }) };
+    // Lines stand side by side within their band, so that no interval covers another.
     const shift = isBanded ? (0.4 * (index + 0.5)) / lines.length - 0.2 : 0;
     const x = (point: { x: number }): number => point.x + shift;
-    const ends = { x, y1: endOf(0), y2: endOf(1) };
+    const ends = { x, y1: pickEnd(0), y2: pickEnd(1) };
     const interval =
       isBanded || points.length === 1
         ? Plot.ruleX(points, { ...ends, stroke: style.colour, strokeOpacity: 0.45, strokeWidth: 1.5 })
@@ -65,8 +64,8 @@ function marksOf(figure: Figure, lines: readonly Line[], hasIntervals: boolean, 
     const marked = points.length > MOST_POINTS ? points.filter(({ isPartial }) => isPartial) : points;
     return {
       interval: hasIntervals ? interval : null,
-      line: points.length > 1 ? Plot.line(points, { x, y: percentOf, ...stroke }) : null,
-      points: figure.points(marked, style, { x, y: percentOf }),
+      line: points.length > 1 ? Plot.line(points, { x, y: toPercent, ...stroke }) : null,
+      points: figure.points(marked, style, { x, y: toPercent }),
     };
   });
   return (["interval", "line", "points"] as const).map((kind) => layers.map((layer) => layer[kind]));
@@ -85,9 +84,9 @@ export async function lineChart(chart: LineChart, format: Format): Promise<strin
 
   figure.legend(chart.legend);
   for (const row of rows) {
-    const leftOf = (column: number): number => Y_TITLE + column * width;
+    const placeColumn = (column: number): number => Y_TITLE + column * width;
     const titles = row.map(({ title }) => title);
-    figure.headings(titles, (column) => leftOf(column) + MARGINS.marginLeft + inner / 2, inner);
+    figure.headings(titles, (column) => placeColumn(column) + MARGINS.marginLeft + inner / 2, inner);
     figure.sideText("Accuracy (%)", 0, figure.top + (height - MARGINS.marginBottom + MARGINS.marginTop) / 2);
     row.forEach(({ lines }, column) => {
       const shown = lines.flatMap(({ points }) =>
@@ -95,12 +94,12 @@ export async function lineChart(chart: LineChart, format: Format): Promise<strin
       );
       const domain = nice(...percentRange(limits ? [] : shown), 5);
       const y = { domain, ticks: ticks(...domain, 5) };
-      figure.plot(leftOf(column), figure.top, {
+      figure.plot(placeColumn(column), figure.top, {
         ...{ width, height, ...MARGINS, x },
         y: { ...y, label: null, grid: true, tickSize: 0, tickPadding: 6, tickFormat: "~f" },
         marks: [
           figure.Plot.frame({ anchor: "bottom", strokeOpacity: 0.6 }),
-          marksOf(figure, lines, hasIntervals, limits !== undefined),
+          drawMarks(figure, lines, hasIntervals, limits !== undefined),
         ],
       });
     });

@@ -1,29 +1,18 @@
-import sharp from "sharp";
-import { GelatoError } from "../../support/errors.js";
-import { FONTS } from "./lettering.js";
+import { createRequire } from "node:module";
+import { loadSharp } from "../../images/decode.js";
 
 const SCALE = 4;
 /** librsvg draws nothing larger. */
 const LONGEST_SIDE = 32_000;
 
-/** Without a font, every letter is drawn as a box of one size. */
-export async function requireFont(): Promise<void> {
-  const heightOf = async (letter: string): Promise<number> => {
-    const text = `<text x="20" y="70" font-size="60" font-family="${FONTS}">${letter}</text>`;
-    const svg = `<svg xmlns="http://www.w3.org/2000/svg" width="100" height="100">${text}</svg>`;
-    return (await sharp(Buffer.from(svg)).trim().toBuffer({ resolveWithObject: true })).info.height;
-  };
-  if (2 * (await heightOf(".")) < (await heightOf("H"))) return;
-  throw new GelatoError(
-    "INVALID_OPTION",
-    "This machine has no font with which to letter a PNG. Install one, such as the package fonts-liberation, or give " +
-      "--plot a name that ends in .svg.",
-  );
-}
-
-/** It prints at the SVG's size, with 384 pixels to the inch. */
-export async function pngOf(svg: string): Promise<Buffer> {
-  await requireFont();
+/** The PNG prints at the SVG's size, with 384 pixels to the inch. */
+export async function renderPng(svg: string): Promise<Buffer> {
+  const sharp = await loadSharp();
+  // A machine may have no font. Drawing with a font's file makes the font known to later SVGs too.
+  for (const name of ["DejaVuSans", "DejaVuSans-Bold"]) {
+    const fontfile = createRequire(import.meta.url).resolve(`dejavu-fonts-ttf/ttf/${name}.ttf`);
+    await sharp({ text: { text: "x", fontfile } }).metadata();
+  }
   const { height } = await sharp(Buffer.from(svg)).metadata();
   const scale = Math.min(SCALE, LONGEST_SIDE / height);
   return sharp(Buffer.from(svg), { density: 72 * scale })

@@ -1,20 +1,18 @@
-/** What the colours of a table's charts stand for. */
 import { groups } from "d3-array";
+import type { Row, Table } from "../../analysis/table.js";
 import { inBrackets } from "../../runs/stored-run.js";
-import type { Row, Table } from "../../runs/table.js";
 import { headings } from "../table-text.js";
-import { type Style, styleOf } from "./styles.js";
+import { pickStyle, type Style } from "./styles.js";
 
 /** The steps of one training run with one choice of settings, or a model that has no step. */
 export interface Series {
   name: string;
   style: Style;
   rows: Row[];
-  /** Whether it has several steps. */
   isCurve: boolean;
 }
 
-/** Without the invalid runs, which are never drawn. */
+/** Leaves out the invalid runs, which are never drawn. */
 export function drawnPart(table: Table): Table {
   const rows = table.rows.map((row) => ({ ...row, cells: row.cells.map((cell) => (cell?.invalid ? null : cell)) }));
   const isDrawn = (_: unknown, column: number): boolean => rows.some(({ cells }) => cells[column]);
@@ -29,16 +27,16 @@ export function rowLabel(table: Table, { name }: Row): string {
   return headings(table)[0] === "Step" ? `step ${name}` : name;
 }
 
-export function seriesOf(table: Table): Series[] {
-  const keyOf = ({ name, step, training_run, settings }: Row): string =>
+export function groupSeries(table: Table): Series[] {
+  const identifySeries = ({ name, step, training_run, settings }: Row): string =>
     JSON.stringify(step === null ? name : [training_run, settings]);
   const isGrid = headings(table)[0] === "Step" && table.rows.every(({ settings }) => settings.length > 0);
-  return groups(table.rows, keyOf).map(([, rows], index) => {
+  return groups(table.rows, identifySeries).map(([, rows], index) => {
     const first = rows[0] as Row;
     const ofSeveral = isGrid ? first.settings.join(", ") : first.training_run + inBrackets(first.settings);
     return {
       name: rows.length > 1 ? ofSeveral : rowLabel(table, first),
-      style: styleOf(index),
+      style: pickStyle(index),
       rows,
       isCurve: rows.some(({ step }) => step !== first.step),
     };

@@ -5,12 +5,12 @@ import type { Footing } from "../../scoring/paired.js";
 /** A sample as a log describes it, without the answer. */
 export interface Question {
   id: string;
-  /** Where the log has no ids. */
+  /** It is set where the log has no ids. */
   isIdDerived: boolean;
   hasLabels: boolean;
   image: string;
   instruction: string;
-  /** Zeros where another tool's file does not give it. */
+  /** The size is zero where another tool's file does not give it. */
   size: [number, number];
   /** The corners of the box or polygon. None where the target is absent. */
   outline: Point[];
@@ -18,7 +18,7 @@ export interface Question {
 }
 
 export type PageAnswer = [
-  /** In `PageData.questions`. */
+  /** This is an index into `PageData.questions`. */
   question: number,
   /** Answers of two logs of a benchmark are a pair if they have the same place. */
   place: number,
@@ -30,9 +30,9 @@ export type PageAnswer = [
 
 export interface PageLog {
   name: string;
-  /** In `PageData.folders`. Null if none of its screenshots was found. */
+  /** This is an index into `PageData.folders`, or null if none of its screenshots was found. */
   folder: number | null;
-  /** What to tell of its missing screenshots. */
+  /** The warning is about its missing screenshots. */
   warning: string | null;
   /** Why its figures may not be what they seem, in whole sentences. */
   notes: string[];
@@ -50,7 +50,7 @@ export interface Gallery {
 
 export interface PageFolder {
   path: string;
-  /** From the page, and then from the root in case the page has moved. */
+  /** The first starts from the page, and the second from the root in case the page has moved. */
   addresses: [relative: string, absolute: string];
   /** The screenshots that it holds: the logs' name for each, its address in the folder, and its EXIF orientation. */
   files: [image: string, address: string, orientation: number][];

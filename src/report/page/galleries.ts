@@ -1,42 +1,35 @@
 import { dirname, relative, resolve, sep } from "node:path";
 import { pathToFileURL } from "node:url";
-import { outlineOf, type Point } from "../../geometry/shapes.js";
-import { responsesOf } from "../../runs/logged-passes.js";
-import { numbered } from "../../runs/pairing.js";
-import { footingOf } from "../../runs/ranking.js";
-import { remarksOn } from "../../runs/remarks.js";
-import { runNames } from "../../runs/run-names.js";
+import { readFooting } from "../../analysis/ranking.js";
+import { remarksOn } from "../../analysis/remarks.js";
+import { runNames } from "../../analysis/run-names.js";
+import { listCorners, type Point } from "../../geometry/shapes.js";
 import { differingAmong, type Setting, settingText } from "../../runs/run-settings.js";
-import { groupsOf, type StoredRun, type StoredSample, storedTarget, unaskedCount } from "../../runs/stored-run.js";
+import { listGroups, type StoredRun, type StoredSample, storedTarget, unaskedCount } from "../../runs/stored-run.js";
 import { questionKey } from "../../scoring/benchmarks.js";
-import { sha256 } from "../../support/files.js";
+import { sha256 } from "../../support/disk/files.js";
 import { naturalOrder } from "../../support/text.js";
 import { counted } from "../../support/units.js";
 import type { PageAnswer, PageData, PageFolder, PageLog, Question } from "./data.js";
 import { placeSamples } from "./places.js";
 import type { ImageFolder, Screenshots } from "./screenshots.js";
 
-const LONGEST_RESPONSE = 2000;
-
-/** The answer is at the end. The copy lets go of the whole text, which a slice would hold. */
-function shortened(response: string): string {
-  if (response.length <= LONGEST_RESPONSE) return response;
-  return structuredClone(`${response.slice(0, LONGEST_RESPONSE / 4)} […] ${response.slice(-0.75 * LONGEST_RESPONSE)}`);
-}
-
 /** The nth use of a name is `name#n`, as a run logs a repeated id. */
 function madeUnique(names: readonly string[]): string[] {
-  return [...numbered(names, String)].map(([key, name]) =>
-    key.startsWith("1 ") ? name : `${name}#${Number.parseInt(key, 10)}`,
-  );
+  const uses = new Map<string, number>();
+  return names.map((name) => {
+    const use = (uses.get(name) ?? 0) + 1;
+    uses.set(name, use);
+    return use === 1 ? name : `${name}#${use}`;
+  });
 }
 
-/** Without one of its own, an id that the sample has in every log and in any order. */
-function idOf(sample: StoredSample): string {
+/** A sample without an id gets one that is the same in every log and in any order. */
+function deriveId(sample: StoredSample): string {
   return sample.id ?? sha256(questionKey(sample)).slice(0, 8);
 }
 
-function questionOf(sample: StoredSample, id: string): Question {
+function toQuestion(sample: StoredSample, id: string): Question {
   return {
     id,
     isIdDerived: sample.id === undefined,
@@ -44,13 +37,13 @@ function questionOf(sample: StoredSample, id: string): Question {
     image: sample.img_filename,
     instruction: sample.instruction,
     size: sample.original_resolution,
-    outline: outlineOf(storedTarget(sample)),
-    groups: groupsOf(sample),
+    outline: listCorners(storedTarget(sample)),
+    groups: listGroups(sample),
   };
 }
 
-/** First of all, which of its benchmark's samples have no card. */
-function notesOf(run: StoredRun): string[] {
+/** The first notes say which of its benchmark's samples have no card. */
+function listNotes(run: StoredRun): string[] {
   const { log } = run;
   const unasked = unaskedCount(run);
   return [
@@ -61,7 +54,7 @@ function notesOf(run: StoredRun): string[] {
   ].filter((note) => note !== false);
 }
 
-function addressOf(from: string, path: string): string {
+function toAddress(from: string, path: string): string {
   return relative(from, path).split(sep).map(encodeURIComponent).join("/");
 }
 
@@ -72,16 +65,16 @@ function addressOf(from: string, path: string): string {
 async function pageFolder(folder: ImageFolder, images: Iterable<string>, page: string): Promise<PageFolder> {
   const files: PageFolder["files"] = [];
   for (const image of images) {
-    const file = folder.fileOf(image) as string;
-    const header = /\.png$/i.test(file) ? undefined : await folder.headerOf(file);
-    files.push([image, addressOf(folder.path, file), header?.orientation ?? 1]);
+    const file = folder.findFile(image) as string;
+    const header = /\.png$/i.test(file) ? undefined : await folder.readHeader(file);
+    files.push([image, toAddress(folder.path, file), header?.orientation ?? 1]);
   }
   const { path } = folder;
-  return { path, addresses: [`./${addressOf(dirname(resolve(page)), path)}`, pathToFileURL(path).href], files };
+  return { path, addresses: [`./${toAddress(dirname(resolve(page)), path)}`, pathToFileURL(path).href], files };
 }
 
 /** A gallery for each benchmark, for the page that is written at `page`. */
-export async function pageDataOf(
+export async function buildPageData(
   runs: readonly StoredRun[],
   screenshots: ReadonlyMap<StoredRun, Screenshots>,
   page: string,
@@ -93,7 +86,7 @@ export async function pageDataOf(
 
   const questions: Question[] = [];
   const indices = new Map<string, number>();
-  const indexOf = (question: Question): number => {
+  const internQuestion = (question: Question): number => {
     const key = JSON.stringify(question);
     if (!indices.has(key)) indices.set(key, questions.push(question) - 1);
     return indices.get(key) as number;
@@ -101,15 +94,15 @@ export async function pageDataOf(
 
   const pageLog = (run: StoredRun, name: string, differing: readonly Setting[]): PageLog => {
     const { folder, warning } = screenshots.get(run) as Screenshots;
-    const ids = madeUnique(run.samples.map(idOf));
+    const ids = madeUnique(run.samples.map(deriveId));
     const answers = run.samples.map(
       (sample, index): PageAnswer => [
-        indexOf(questionOf(sample, ids[index] as string)),
+        internQuestion(toQuestion(sample, ids[index] as string)),
         places.get(run)?.get(sample) as number,
         sample.is_correct ? 1 : 0,
         sample.error_msg === null ? 0 : 1,
         (sample.predicted_click?.map((value) => Number(value.toFixed(2))) as Point | undefined) ?? null,
-        shortened(responsesOf(sample)),
+        sample.response ?? "",
       ],
     );
     const settings = differing.map((setting) => settingText(setting, run) ?? null);
@@ -117,20 +110,20 @@ export async function pageDataOf(
       name,
       folder: folder ? [...used.keys()].indexOf(folder) : null,
       warning,
-      notes: notesOf(run),
+      notes: listNotes(run),
       settings,
-      footing: footingOf(run),
+      footing: readFooting(run),
       answers,
     };
   };
 
   const names = runNames(runs);
-  const titlesOf = (some: readonly StoredRun[]): string[] => [...new Set(some.map(({ benchmark }) => benchmark))];
-  const titles = madeUnique(benchmarks.map((some) => titlesOf(some).join(" / ")));
+  const listTitles = (some: readonly StoredRun[]): string[] => [...new Set(some.map(({ benchmark }) => benchmark))];
+  const titles = madeUnique(benchmarks.map((some) => listTitles(some).join(" / ")));
   const galleries = benchmarks.map((some, index) => {
     const differing = differingAmong(some).filter(({ ofModel }) => !ofModel);
     // Files of other names may ask the same questions, and `compare` takes those for one benchmark.
-    const isMixed = titlesOf(some).length > 1;
+    const isMixed = listTitles(some).length > 1;
     const own = madeUnique(some.map((run) => names[runs.indexOf(run)] + (isMixed ? ` on ${run.benchmark}` : "")));
     const logs = some.map((run, at) => pageLog(run, own[at] as string, differing));
     // A glob puts step 100 before step 20. Two logs are A and B in the order given.

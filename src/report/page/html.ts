@@ -18,7 +18,7 @@ export function html(parts: TemplateStringsArray, ...values: Content[]): Html {
   return new Html(parts.map((part, index) => part + render(values[index])).join(""));
 }
 
-/** Nothing for no rows. The first row is the headings. */
+/** The first row is the headings. Without rows, there is no table. */
 export function htmlTable([head, ...body]: readonly (readonly Content[])[]): Html {
   if (!head) return html``;
   const rows = body.map(

@@ -1,5 +1,5 @@
 /** Pairs the samples of any two logs of a benchmark, without pairing every two logs. */
-import { pairSamples, sameBenchmark } from "../../runs/pairing.js";
+import { pairSamples, sameBenchmark } from "../../analysis/pairing.js";
 import type { StoredRun, StoredSample } from "../../runs/stored-run.js";
 
 export interface Placed {
@@ -15,11 +15,11 @@ export interface Placed {
  */
 export function placeSamples(runs: readonly StoredRun[]): Placed {
   const places: Placed["places"] = new Map();
-  const guidesOf = new Map<StoredRun, StoredRun[]>();
+  const guidesByRun = new Map<StoredRun, StoredRun[]>();
   const hasIds = ({ samples }: StoredRun): boolean => samples[0]?.id !== undefined;
   let next = 0;
   for (const run of runs.toSorted((a, b) => b.samples.length - a.samples.length)) {
-    const guides = [...new Set(guidesOf.values())].find((some) => some.some((guide) => isAlike(guide, run))) ?? [];
+    const guides = [...new Set(guidesByRun.values())].find((some) => some.some((guide) => isAlike(guide, run))) ?? [];
     const own = new Map<StoredSample, number>();
     const taken = new Set<number>();
     for (const guide of guides) {
@@ -35,10 +35,10 @@ export function placeSamples(runs: readonly StoredRun[]): Placed {
     for (const sample of unplaced) own.set(sample, next++);
     if (unplaced.length > 0 || (hasIds(run) && !guides.some(hasIds))) guides.push(run);
     places.set(run, own);
-    guidesOf.set(run, guides);
+    guidesByRun.set(run, guides);
   }
-  const benchmarks = new Set(runs.map((run) => guidesOf.get(run)));
-  return { benchmarks: [...benchmarks].map((guides) => runs.filter((run) => guidesOf.get(run) === guides)), places };
+  const benchmarks = new Set(runs.map((run) => guidesByRun.get(run)));
+  return { benchmarks: [...benchmarks].map((guides) => runs.filter((run) => guidesByRun.get(run) === guides)), places };
 }
 
 function isAlike(a: StoredRun, b: StoredRun): boolean {

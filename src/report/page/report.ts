@@ -1,10 +1,10 @@
 import { groups } from "d3-array";
 import type { StoredRun } from "../../runs/stored-run.js";
-import { writeOutput } from "../../support/output.js";
+import { writeOutput } from "../../support/disk/output.js";
 import { printable } from "../../support/text.js";
 import { counted } from "../../support/units.js";
 import type { Notify } from "../../support/watcher.js";
-import { pageDataOf } from "./galleries.js";
+import { buildPageData } from "./galleries.js";
 import { Html, html } from "./html.js";
 import { findScreenshots } from "./screenshots.js";
 import { inlineJson, pageScripts } from "./scripts.js";
@@ -58,7 +58,7 @@ export async function writeReport(
   imagesDirs: readonly string[],
   notify: Notify,
 ): Promise<void> {
-  const data = await pageDataOf(runs, await findScreenshots(runs, imagesDirs, notify), output);
+  const data = await buildPageData(runs, await findScreenshots(runs, imagesDirs, notify), output);
   const page = html`<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <title>Grounding report</title><link rel="icon" href="data:,"><style>${new Html(STYLE)}</style></head>

@@ -3,9 +3,9 @@ import { existsSync, statSync } from "node:fs";
 import { dirname, join, resolve, sep } from "node:path";
 import { greatest } from "d3-array";
 import sharp, { type Metadata } from "sharp";
-import { findImagesFolder, ImageFinder } from "../../datasets/image-files.js";
+import { findImagesFolder, ImageFinder } from "../../datasets/images/image-files.js";
 import type { StoredRun } from "../../runs/stored-run.js";
-import { causeOf } from "../../support/errors.js";
+import { describeError } from "../../support/errors.js";
 import { printable } from "../../support/text.js";
 import { counted } from "../../support/units.js";
 import type { Notify } from "../../support/watcher.js";
@@ -25,7 +25,7 @@ export class ImageFolder {
     this.finder = new ImageFinder(path);
   }
 
-  fileOf(image: string): string | null {
+  findFile(image: string): string | null {
     if (!this.files.has(image)) {
       const file = this.finder.find(image.replaceAll("\\", "/")) as string;
       this.files.set(image, existsSync(file) && statSync(file).isFile() ? file : null);
@@ -33,8 +33,8 @@ export class ImageFolder {
     return this.files.get(image) ?? null;
   }
 
-  /** Unset where it cannot be read. The page then says so, if the browser cannot read it either. */
-  headerOf(file: string): Promise<Metadata | undefined> {
+  /** A file that cannot be read has none. The page then says so, if the browser cannot read it either. */
+  readHeader(file: string): Promise<Metadata | undefined> {
     const header =
       this.headers.get(file) ??
       sharp(file)
@@ -46,10 +46,10 @@ export class ImageFolder {
 }
 
 export interface Screenshots {
-  /** Unset if none was found. */
+  /** It is unset if no screenshot was found. */
   folder: ImageFolder | undefined;
   found: string[];
-  /** Null if all were found. */
+  /** It is null if all were found. */
   warning: string | null;
 }
 
@@ -61,35 +61,38 @@ interface Fit {
   sameSize: number;
 }
 
-function ancestorsOf(folder: string): string[] {
-  return folder === dirname(folder) ? [folder] : [folder, ...ancestorsOf(dirname(folder))];
+function listAncestors(folder: string): string[] {
+  return folder === dirname(folder) ? [folder] : [folder, ...listAncestors(dirname(folder))];
 }
 
-/** Where a recorded path may be now: each of its ends, longest first, from around the log and the working folder. */
-function placesOf(recorded: unknown, run: StoredRun): string[] {
+/** Tries each end of a recorded path, the longest first, from around the log and the working folder. */
+function findPlaces(recorded: unknown, run: StoredRun): string[] {
   if (typeof recorded !== "string") return [];
-  const roots = [...(existsSync(run.path) ? ancestorsOf(dirname(resolve(run.path))) : []), ...ancestorsOf(resolve())];
+  const roots = [
+    ...(existsSync(run.path) ? listAncestors(dirname(resolve(run.path))) : []),
+    ...listAncestors(resolve()),
+  ];
   const parts = recorded.split(sep);
   const ends = parts.map((_, index) => parts.slice(index).join(sep));
   return [...new Set(ends.flatMap((end) => roots.map((root) => resolve(root, end))))].filter(existsSync);
 }
 
-/** How many of their last parts two paths share. */
+/** Counts the last parts that two paths share. */
 function sharedEnd(path: string, recorded: unknown): number {
   const [parts = [], others = []] = [path, String(recorded)].map((one) => join(one, ".").split(sep).reverse());
   const first = parts.findIndex((part, index) => part !== others[index]);
   return first < 0 ? parts.length : first;
 }
 
-async function fitOf(folder: ImageFolder, sizes: ReadonlyMap<string, readonly [number, number]>): Promise<Fit> {
-  const found = [...sizes.keys()].filter((image) => folder.fileOf(image));
+async function measureFit(folder: ImageFolder, sizes: ReadonlyMap<string, readonly [number, number]>): Promise<Fit> {
+  const found = [...sizes.keys()].filter((image) => folder.findFile(image));
   const stride = Math.ceil(found.length / PROBES);
   const probes = await Promise.all(
     found
       .filter((_, index) => index % stride === 0)
       .map(async (image) => {
         const [width, height] = sizes.get(image) as [number, number];
-        const header = await folder.headerOf(folder.fileOf(image) as string);
+        const header = await folder.readHeader(folder.findFile(image) as string);
         if (!header || width === 0) return { shape: true, size: width === 0 };
         const shape = Math.abs(header.width / header.height / (width / height) - 1) <= SHAPE_TOLERANCE;
         return { shape, size: header.width === width && header.height === height };
@@ -105,7 +108,7 @@ function worth(fit: Fit | undefined): number {
   return fit.sameShape > 0 ? fit.found.length : 0.5;
 }
 
-function warningOf(best: Fit | undefined, total: number, searched: readonly string[]): string | null {
+function writeWarning(best: Fit | undefined, total: number, searched: readonly string[]): string | null {
   const missing = total - (best?.found.length ?? 0);
   const remedy = "Give their folder with --images-dir, once for each benchmark.";
   if (best && best.sameShape === 0)
@@ -133,19 +136,19 @@ export async function findScreenshots(
   async function* guessesFor(run: StoredRun, images: string[]): AsyncGenerator<string> {
     const { images_dir, absolute_images_dir, annotations_path } = run.log.metadata;
     if (typeof absolute_images_dir === "string" && existsSync(absolute_images_dir)) yield absolute_images_dir;
-    yield* placesOf(images_dir, run);
+    yield* findPlaces(images_dir, run);
     // The log may itself lie where annotations would.
-    for (const file of [...placesOf(annotations_path, run), ...[run.path].filter(existsSync)]) {
+    for (const file of [...findPlaces(annotations_path, run), ...[run.path].filter(existsSync)]) {
       const wanted = images.map((imagePath) => ({ imagePath }));
-      const beside = await findImagesFolder(file, wanted, notify).catch((error) => notify(causeOf(error)));
+      const beside = await findImagesFolder(file, wanted, notify).catch((error) => notify(describeError(error)));
       if (beside) yield beside;
     }
   }
 
-  async function screenshotsOf(run: StoredRun): Promise<Screenshots> {
+  async function findForRun(run: StoredRun): Promise<Screenshots> {
     const { images_dir, absolute_images_dir = images_dir } = run.log.metadata;
     const sizes = new Map(run.samples.map((sample) => [sample.img_filename, sample.original_resolution]));
-    const fits = await Promise.all(given.map((path) => fitOf(folderAt(path), sizes)));
+    const fits = await Promise.all(given.map((path) => measureFit(folderAt(path), sizes)));
     const inTurn = given.length === benchmarks.length ? fits[benchmarks.indexOf(run.benchmark)] : undefined;
     let best = greatest(
       fits.filter(worth).reverse(),
@@ -157,17 +160,17 @@ export async function findScreenshots(
     );
     if (worth(best) < sizes.size) {
       for await (const path of guessesFor(run, [...sizes.keys()])) {
-        const fit = await fitOf(folderAt(path), sizes);
+        const fit = await measureFit(folderAt(path), sizes);
         // Only a folder that the user names may hold scaled copies.
         if (fit.sameSize > 0 && worth(fit) > worth(best)) best = fit;
         if (worth(best) === sizes.size) break;
       }
     }
     const searched = given.length > 0 || typeof images_dir !== "string" ? given : [images_dir];
-    return { folder: best?.folder, found: best?.found ?? [], warning: warningOf(best, sizes.size, searched) };
+    return { folder: best?.folder, found: best?.found ?? [], warning: writeWarning(best, sizes.size, searched) };
   }
 
   const screenshots = new Map<StoredRun, Screenshots>();
-  for (const run of runs) screenshots.set(run, await screenshotsOf(run));
+  for (const run of runs) screenshots.set(run, await findForRun(run));
   return screenshots;
 }

@@ -11,21 +11,21 @@ export function inlineJson(value: unknown): Html {
 }
 
 export async function pageScripts(): Promise<Html> {
-  const nameOf = ({ href }: URL): string => href.slice(ROOT.href.length);
+  const nameModule = ({ href }: URL): string => href.slice(ROOT.href.length);
   const entry = new URL("browser/main.js", import.meta.url);
   const imports: Record<string, string> = {};
-  const modules = new Set([nameOf(entry)]);
+  const modules = new Set([nameModule(entry)]);
   for (const name of modules) {
     const url = new URL(name, ROOT);
     // A data: address has no neighbours, so each import is renamed to its key in the map.
     const code = (await readFile(url, "utf8")).replace(IMPORT, (_, start: string, path: string) => {
       if (!path.startsWith(".")) throw new Error(`${name} runs in the browser, so it cannot import ${path}`);
-      const imported = nameOf(new URL(path, url));
+      const imported = nameModule(new URL(path, url));
       modules.add(imported);
       return `${start}"${imported}";`;
     });
     imports[name] = `data:text/javascript;base64,${Buffer.from(`${code}//# sourceURL=${name}`).toString("base64")}`;
   }
   return html`<script type="importmap">${inlineJson({ imports })}</script>
-<script type="module">import ${inlineJson(nameOf(entry))};</script>`;
+<script type="module">import ${inlineJson(nameModule(entry))};</script>`;
 }

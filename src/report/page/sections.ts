@@ -1,23 +1,29 @@
 import { sort } from "d3-array";
+import { computeStatistics } from "../../analysis/accuracy.js";
+import { findingLines } from "../../analysis/remarks.js";
+import { runNames } from "../../analysis/run-names.js";
+import { buildTable, type Table } from "../../analysis/table.js";
 import { NO_TIMING, type Timing } from "../../grounding/pass.js";
 import { loggedMethod } from "../../methods/registry.js";
-import { statisticsOf } from "../../runs/accuracy.js";
-import { responseLines } from "../../runs/endings.js";
-import { findingLines } from "../../runs/remarks.js";
-import { runNames } from "../../runs/run-names.js";
 import type { StoredRun } from "../../runs/stored-run.js";
-import { type Table, tableOf } from "../../runs/table.js";
 import { isInvalid } from "../../runs/validity.js";
 import { percentiles } from "../../scoring/percentiles.js";
 import { type Banding, BY_CONFIDENCE, BY_SIZE, bandedChart } from "../charts/banded.js";
 import type { Format } from "../charts/figure.js";
 import { lineChart } from "../charts/line-chart.js";
-import { drawnPart, isColouredByBenchmark, seriesOf } from "../charts/series.js";
+import { drawnPart, groupSeries, isColouredByBenchmark } from "../charts/series.js";
 import { ON_PAGE } from "../charts/styles.js";
 import { tablePlot } from "../plots.js";
-import { hitsRows } from "../sampling-text.js";
-import { accuracyRows, categoryRows, groupRows, passRows, refusalLine } from "../score-text.js";
-import { headings, notesOf, publishedRows, rowCells } from "../table-text.js";
+import {
+  accuracyRows,
+  categoryRows,
+  groupRows,
+  hitsRows,
+  passRows,
+  refusalLine,
+  responseLines,
+} from "../score-text.js";
+import { headings, listNotes, publishedRows, rowCells } from "../table-text.js";
 import { Html, html, htmlTable } from "./html.js";
 import { CHART_WIDTHS, OVERVIEW_STYLE } from "./overview-style.js";
 
@@ -49,9 +55,9 @@ async function accuracySection(table: Table): Promise<Html> {
     isBest ? html`<strong class="best">${text}</strong>` : html`${text}`;
   const rows = [headings(table), ...table.rows.map((row) => rowCells(row, shown))];
   const across = Math.min(MOST_ACROSS, table.benchmarks.length + 1);
-  const notes = notesOf(table).map((note) => html`<li>${note}</li>`);
+  const notes = listNotes(table).map((note) => html`<li>${note}</li>`);
   const published = publishedRows(table);
-  const hasPanels = table.benchmarks.length > 1 && !isColouredByBenchmark(seriesOf(drawnPart(table)));
+  const hasPanels = table.benchmarks.length > 1 && !isColouredByBenchmark(groupSeries(drawnPart(table)));
   return html`<div class="columns"><div>
     <div class="figures" style="--across: ${across}">${htmlTable(rows)}</div>
     ${notes.length > 0 && html`<ul class="notes quiet">${notes}</ul>`}</div>
@@ -71,7 +77,7 @@ function latencyRows({ samples }: StoredRun): string[][] {
 }
 
 function runDetails(run: StoredRun, title: string, open: boolean): Html {
-  const statistics = statisticsOf(run);
+  const statistics = computeStatistics(run);
   const failed = run.log.failed.map(({ id, cause }) => [id, cause]);
   const findings = findingLines(run).map((line) => html`<li>${line}</li>`);
   return html`<details ${open && "open"}><summary>${title}${isInvalid(run) && " (invalid)"}</summary>
@@ -82,9 +88,9 @@ function runDetails(run: StoredRun, title: string, open: boolean): Html {
   </div></details>`;
 }
 
-/** All of the page that needs no script. */
+/** The overview is the part of the page that needs no script. */
 export async function overview(runs: readonly StoredRun[]): Promise<Html> {
-  const table = tableOf(runs);
+  const table = buildTable(runs);
   const names = runNames(runs);
   const order = table.rows.flatMap(({ cells }) => cells.map((cell) => cell?.log));
   const details = sort(runs.entries(), ([, { path }]) => order.indexOf(path)).map(([at, run]) =>

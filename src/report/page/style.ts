@@ -67,13 +67,13 @@ code, .id { font: .93em ui-monospace, monospace; white-space: pre-wrap; } .id { 
 span.remark { display: inline-block; } .facts { display: flex; flex-wrap: wrap; gap: 0 1em; align-items: baseline; }
 .hit { color: var(--hit); } .miss { color: var(--miss); } .remark { background: var(--note); border-radius: 4px; padding: 0 .3em; }
 .view { display: block; cursor: zoom-in; }
-.picture { display: block; width: 100%; aspect-ratio: var(--shape); outline: 1px solid var(--line); }
-.whole .picture { max-width: calc(24rem * var(--shape)); margin: auto; } .whole .picture, #stage .picture { overflow: visible; }
-.picture * { vector-effect: non-scaling-stroke; fill: none; }
-.picture .screen { fill: var(--blank); }
+.drawing { display: block; width: 100%; aspect-ratio: var(--shape); outline: 1px solid var(--line); }
+.whole .drawing { max-width: calc(24rem * var(--shape)); margin: auto; } .whole .drawing, #stage .drawing { overflow: visible; }
+.drawing * { vector-effect: non-scaling-stroke; fill: none; }
+.drawing .blank { fill: var(--blank); }
 .halo { stroke: #000b; stroke-width: 3.5; } .target { stroke: #00e676; stroke-width: 2; }
 .ring { stroke: var(--side); stroke-width: 2; } .off circle { stroke-dasharray: 5 3.4; }
-.picture .centre { fill: var(--side); stroke: #000; stroke-width: 1; }
+.drawing .centre { fill: var(--side); stroke: #000; stroke-width: 1; }
 
 html:has(dialog[open]) { overflow: hidden; }
 dialog { width: calc(100% - 2rem); height: calc(100% - 2rem); max-width: none; max-height: none; box-sizing: border-box; padding: 0;
@@ -85,9 +85,9 @@ dialog h2 { flex: 1 1 20rem; margin: 0; font-size: 1.05rem; max-height: 6em; ove
 .buttons { display: flex; gap: .4rem; }
 #stage { flex: 1; min-height: 0; display: flex; overflow: auto; container-type: size; padding: 14px; background: var(--panel);
   border-block: 1px solid var(--line); outline: none; }
-#stage .picture { flex: none; margin: auto; width: min(100cqw, 100cqh * var(--shape)); cursor: zoom-in; }
+#stage .drawing { flex: none; margin: auto; width: min(100cqw, 100cqh * var(--shape)); cursor: zoom-in; }
 #stage.full .finder { display: none; }
-#stage.full .picture { width: var(--width); cursor: zoom-out; }
+#stage.full .drawing { width: var(--width); cursor: zoom-out; }
 
 @media (max-width: 600px) {
   body { padding: .75rem; }

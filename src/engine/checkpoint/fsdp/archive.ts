@@ -1,12 +1,12 @@
-/** The zip file that torch.save writes: `NAME/data.pkl`, and each storage uncompressed in `NAME/data/KEY`. */
+/** torch.save writes a zip file with `NAME/data.pkl`, and each storage uncompressed in `NAME/data/KEY`. */
 import type { FileHandle } from "node:fs/promises";
 import { crc32 } from "node:zlib";
 import { type Entry, fromRandomAccessReaderPromise, RandomAccessReader, type ZipFile } from "yauzl";
-import { withFile } from "../../../support/files.js";
+import { withFile } from "../../../support/disk/files.js";
 import { LIMITS } from "../../../support/limits.js";
 import { formatBytes, MIB } from "../../../support/units.js";
 
-export interface Span {
+export interface StorageRange {
   offset: number;
   length: number;
   /** torch can be told to leave it out. */
@@ -15,14 +15,14 @@ export interface Span {
 
 export interface TorchArchive {
   pickle: Buffer;
-  storages: Map<string, Span>;
+  storages: Map<string, StorageRange>;
 }
 
 const LOCAL_HEADER_BYTES = 30;
 const HAS_DESCRIPTOR = 8;
 const DESCRIPTOR_BYTES = [16, 24];
 const ALIGNMENT = 64;
-// The padding, with its own header, and ZIP64's sizes.
+// An entry has room for the padding, the padding's own header, and ZIP64's sizes.
 const MOST_EXTRA_BYTES = ALIGNMENT + 4 + 28;
 
 const pastEnd = (): Error => new Error("its zip directory points past its end");
@@ -70,18 +70,18 @@ function alignedStart(entry: Entry, next: Entry | undefined): number | undefined
   return starts.find((start) => start % ALIGNMENT === 0 && start >= earliest && start <= earliest + MOST_EXTRA_BYTES);
 }
 
-async function startOf(zip: ZipFile, entry: Entry): Promise<number> {
+async function readDataStart(zip: ZipFile, entry: Entry): Promise<number> {
   return (await zip.readLocalFileHeaderPromise(entry, { minimal: true })).fileDataStart;
 }
 
-async function locateStorages(zip: ZipFile, entries: Entry[], prefix: string): Promise<Map<string, Span>> {
+async function locateStorages(zip: ZipFile, entries: Entry[], prefix: string): Promise<Map<string, StorageRange>> {
   const stored = entries
     .map((entry, index) => ({ entry, start: alignedStart(entry, entries[index + 1]) }))
     .filter(({ entry }) => entry.fileName.startsWith(prefix) && entry.uncompressedSize > 0);
   const asTorchWrites = stored.every(({ start }) => start !== undefined);
-  const storages = new Map<string, Span>();
+  const storages = new Map<string, StorageRange>();
   for (const { entry, start } of stored) {
-    const offset = asTorchWrites ? (start as number) : await startOf(zip, entry);
+    const offset = asTorchWrites ? (start as number) : await readDataStart(zip, entry);
     if (offset + entry.uncompressedSize > zip.fileSize) throw pastEnd();
     storages.set(entry.fileName.slice(prefix.length), {
       offset,
@@ -119,7 +119,7 @@ export function readArchive(file: string): Promise<TorchArchive> {
     if (!entry) throw new Error("it has no data.pkl");
     if (entry.uncompressedSize > LIMITS.pickleBytes)
       throw new Error(`its pickle is over the limit of ${formatBytes(LIMITS.pickleBytes)}`);
-    const pickle = await readAt(handle, await startOf(zip, entry), entry.uncompressedSize);
+    const pickle = await readAt(handle, await readDataStart(zip, entry), entry.uncompressedSize);
     if (entry.crc32 !== 0 && entry.crc32 !== crc32(pickle)) throw new Error("its pickle fails its checksum");
     return { pickle, storages: await locateStorages(zip, entries, entry.fileName.replace(/\.pkl$/, "/")) };
   });

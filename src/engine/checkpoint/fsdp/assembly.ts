@@ -5,9 +5,9 @@ import { printable } from "../../../support/text.js";
 import type { Piece, StoredTensor } from "../stored-tensor.js";
 import type { LocalTensor } from "./state-dict.js";
 
-interface Whole {
+interface AssembledTensor {
   first: LocalTensor;
-  /** By their place. A second replica's part is left out. */
+  /** The key is a part's place in the mesh. A second replica's part is left out. */
   parts: Map<number, Piece>;
   values: number;
 }
@@ -22,7 +22,7 @@ function belongsWith(part: LocalTensor, { dtype, wholeShape, split }: LocalTenso
 }
 
 export class Assembly {
-  private readonly wholes = new Map<string, Whole>();
+  private readonly wholes = new Map<string, AssembledTensor>();
 
   /** Throws if the rank's tensors are not those of the ranks before it. */
   add(file: string, tensors: ReadonlyMap<string, LocalTensor>): void {
@@ -41,7 +41,7 @@ export class Assembly {
     }
   }
 
-  /** The name of a tensor whose parts do not yet add up. */
+  /** Returns the name of a tensor whose parts do not yet add up. */
   unfinished(): string | undefined {
     for (const [name, { first, values }] of this.wholes) if (values !== elementCount(first.wholeShape)) return name;
     return undefined;

@@ -7,7 +7,7 @@ export type Value = null | boolean | number | string | PyObject;
 const NOTHING: readonly Value[] = [];
 
 export class PyObject {
-  /** What was added to it: a list's items, or a dict's keys and values in turn. */
+  /** These were added to it: a list's items, or a dict's keys and values in turn. */
   items: Value[] | undefined = undefined;
   state: Value = null;
   depth = 1;
@@ -68,7 +68,7 @@ class Unpickler {
     }
   }
 
-  /** What the opcode leaves on the stack, if anything. The comments give the names in Python's pickletools. */
+  /** Returns what the opcode leaves on the stack, if anything. The comments give the names in Python's pickletools. */
   private run(opcode: number): Value | undefined {
     const { bytes } = this;
     switch (opcode) {
@@ -143,7 +143,7 @@ class Unpickler {
     return this.at - length;
   }
 
-  /** Rounded beyond 2^53, where only hashes lie. */
+  /** A value beyond 2^53 is rounded, but only hashes lie there. */
   private long(length: number): number {
     const start = this.skip(length);
     let value = length === 0 ? 0 : this.bytes.readInt8(this.at - 1);

@@ -1,11 +1,11 @@
-/** A step that verl or EasyR1 saved: a file for each rank, with that rank's part of every tensor. */
+/** verl and EasyR1 save a step as a file for each rank, with that rank's part of every tensor. */
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { range } from "d3-array";
-import { causeOf, checkpointError, type GelatoError } from "../../../support/errors.js";
-import { namesIn } from "../../../support/files.js";
-import { printable, someOf } from "../../../support/text.js";
-import { ownerOf, shardNumbers } from "../../../support/trainer-files.js";
+import { namesIn } from "../../../support/disk/files.js";
+import { findOwnerFolder, shardNumbers } from "../../../support/disk/trainer-files.js";
+import { checkpointError, describeError, type GelatoError } from "../../../support/errors.js";
+import { listSome, printable } from "../../../support/text.js";
 import type { StoredTensor } from "../stored-tensor.js";
 import { Assembly } from "./assembly.js";
 import { ForeignName } from "./pickle.js";
@@ -14,20 +14,20 @@ import { readStateDict, Unsupported } from "./state-dict.js";
 const MERGE = "If you trust the file, merge the shards with the trainer's own script, and give the merged folder.";
 const WAIT_OR_COPY = "If the trainer is still saving, wait for it. Otherwise copy the step again.";
 
-/** The folder with the shards that go with `modelFolder`'s config.json. */
-export function shardFolderOf(modelFolder: string): string | undefined {
+/** Returns the folder with the shards that go with `modelFolder`'s config.json. */
+export function findShardFolder(modelFolder: string): string | undefined {
   // Some versions of verl keep the configuration beside the shards.
-  return [modelFolder, ownerOf(modelFolder)].find((folder) => namesIn(folder).some(shardNumbers));
+  return [modelFolder, findOwnerFolder(modelFolder)].find((folder) => namesIn(folder).some(shardNumbers));
 }
 
-/** Where every piece of every tensor lies, under the names in the shards. Only one replica's files are read. */
+/** Finds every piece of every tensor, under the names in the shards. Only one replica's files are read. */
 export async function listShardedTensors(folder: string): Promise<StoredTensor[]> {
   const { readArchive } = await import("./archive.js");
   const { worldSize, ranks } = shardsIn(folder);
-  const nameOf = (rank: number): string => `model_world_size_${worldSize}_rank_${rank}.pt`;
+  const nameShard = (rank: number): string => `model_world_size_${worldSize}_rank_${rank}.pt`;
   const assembly = new Assembly();
   for (const rank of ranks) {
-    const file = join(folder, nameOf(rank));
+    const file = join(folder, nameShard(rank));
     try {
       const tensors = readStateDict(await readArchive(file));
       if (tensors.size === 0) throw new Error("it holds no tensor");
@@ -40,14 +40,14 @@ export async function listShardedTensors(folder: string): Promise<StoredTensor[]
   const missing = range(worldSize).filter((rank) => !ranks.includes(rank));
   throw checkpointError(
     missing.length > 0
-      ? `${folder} lacks ${missing.length} of its ${worldSize} FSDP shards: ${someOf(missing.map(nameOf), 3)}. ` +
+      ? `${folder} lacks ${missing.length} of its ${worldSize} FSDP shards: ${listSome(missing.map(nameShard), 3)}. ` +
           "If the trainer is still saving, wait for it. Otherwise gather them from all the nodes that trained."
       : `The FSDP shards in ${folder} do not add up to the whole of ${printable(assembly.unfinished() ?? "")}. ` +
           "Check that each is another rank's file, of one step.",
   );
 }
 
-/** The tensors of a state dict that `torch.save` wrote whole, which is as one rank's shard. */
+/** Lists the tensors of a state dict that `torch.save` wrote whole, which is as one rank's shard. */
 export async function listPickledTensors(file: string): Promise<StoredTensor[]> {
   const { readArchive } = await import("./archive.js");
   const assembly = new Assembly();
@@ -56,7 +56,7 @@ export async function listPickledTensors(file: string): Promise<StoredTensor[]> 
     if (assembly.unfinished() !== undefined) throw new Error("it holds only one rank's part of its tensors");
   } catch (error) {
     throw checkpointError(
-      `Cannot read the trained weights in ${file}: ${printable(causeOf(error))}. If the trainer is still saving, wait ` +
+      `Cannot read the trained weights in ${file}: ${printable(describeError(error))}. If the trainer is still saving, wait ` +
         "for it. Otherwise merge them with the trainer's own script, and give the merged folder.",
     );
   }
@@ -77,7 +77,7 @@ function shardsIn(folder: string): { worldSize: number; ranks: number[] } {
 }
 
 function refusal(file: string, error: unknown): GelatoError {
-  const fault = `Cannot read the shard ${file}: ${printable(causeOf(error))}`;
+  const fault = `Cannot read the shard ${file}: ${printable(describeError(error))}`;
   if (error instanceof ForeignName) {
     const what = /\.ShardedTensor$/.test(error.foreign)
       ? "which FSDP saves when it has no device mesh. Only DTensors and plain tensors are read"

@@ -1,4 +1,3 @@
-/** What the pickle of one rank's state dict says of each tensor. */
 import { elementCount } from "../../../architectures/shapes.js";
 import type { Shape } from "../../../architectures/tensors.js";
 import { printable } from "../../../support/text.js";
@@ -6,14 +5,13 @@ import { BYTES_PER_VALUE, type StoredType } from "../stored-tensor.js";
 import type { TorchArchive } from "./archive.js";
 import { PyObject, unpickleDict, type Value } from "./pickle.js";
 
-/** One rank's part of a tensor. */
 export interface LocalTensor {
   dtype: StoredType;
-  /** Of its first value in the file. */
+  /** Its first value lies here in the file. */
   offset: number;
   shape: Shape;
   wholeShape: Shape;
-  /** Known where it fills its storage. */
+  /** The checksum is known where the tensor fills its storage. */
   crc32?: number;
   /** It is the `index`th part along `dim`. Otherwise it is the whole. */
   split?: { dim: number; index: number };
@@ -69,7 +67,7 @@ function count(value: Value | undefined): number {
   throw unexpected();
 }
 
-/** A tuple's or a list's items, of which there is one for each dimension. */
+/** Returns a tuple's or a list's items, of which there is one for each dimension. */
 function perDimension(value: Value | undefined): readonly Value[] {
   const { items, args } = object(value);
   if ((items ?? args).length > MOST_DIMENSIONS) throw unexpected();
@@ -77,9 +75,9 @@ function perDimension(value: Value | undefined): readonly Value[] {
 }
 
 const counts = (value: Value | undefined): number[] => perDimension(value).map(count);
-const nameOf = (value: Value | undefined): Value | undefined => object(value, "name").args[0];
+const readName = (value: Value | undefined): Value | undefined => object(value, "name").args[0];
 
-/** An attribute in an object's state, which is a dict, or a pair whose second is the dict of its slots. */
+/** Returns an attribute in an object's state, which is a dict, or a pair whose second is the dict of its slots. */
 function attribute(state: Value | undefined, key: string): Value | undefined {
   const { type, args } = object(state);
   const items = object(type === "tuple" ? args[1] : state, "dict").items ?? [];
@@ -98,8 +96,8 @@ function isContiguous(shape: Shape, strides: readonly number[]): boolean {
 
 function plainTensor(args: readonly Value[], storages: TorchArchive["storages"]): LocalTensor {
   const [, storageType, key] = object(object(args[0], "persistent id").args[0], "tuple").args;
-  const dtype = STORAGES.get(nameOf(storageType));
-  if (!dtype) throw new Unsupported(`is stored as ${nameOf(storageType)}`);
+  const dtype = STORAGES.get(readName(storageType));
+  if (!dtype) throw new Unsupported(`is stored as ${readName(storageType)}`);
   const shape = counts(args[2]);
   const size = elementCount(shape);
   if (size === 0) return { dtype, offset: 0, shape, wholeShape: shape };
@@ -114,7 +112,7 @@ function plainTensor(args: readonly Value[], storages: TorchArchive["storages"])
 }
 
 /** Only the rank's own coordinates are read from the mesh, since torch has changed how it pickles the rest. */
-function splitOf(spec: Value, dimensions: number): LocalTensor["split"] {
+function readSplit(spec: Value, dimensions: number): LocalTensor["split"] {
   const placements = perDimension(attribute(spec, "placements")).map((placement) => object(placement));
   const splitting = placements.filter(({ type }) => type !== REPLICATE);
   if (splitting.length > 1) throw new Unsupported("is split along more than one dimension of the mesh");
@@ -126,17 +124,17 @@ function splitOf(spec: Value, dimensions: number): LocalTensor["split"] {
   return { dim, index: count(coordinates[placements.indexOf(shard)]) };
 }
 
-function tensorOf(value: Value | undefined, storages: TorchArchive["storages"]): LocalTensor {
+function readTensor(value: Value | undefined, storages: TorchArchive["storages"]): LocalTensor {
   const { type, args } = object(value);
   if (type === TENSOR) return plainTensor(args, storages);
   if (type === PARAMETER) return plainTensor(object(args[0], TENSOR).args, storages);
   const [rebuild, subclass, inner, state] = object(value, SUBCLASS).args;
   const innerArgs = object(inner, "tuple").args;
-  if (nameOf(rebuild) === TENSOR) return plainTensor(innerArgs, storages);
-  if (nameOf(subclass) !== DTENSOR) throw unexpected();
+  if (readName(rebuild) === TENSOR) return plainTensor(innerArgs, storages);
+  if (readName(subclass) !== DTENSOR) throw unexpected();
   const local = plainTensor(object(attribute(state, "_local_tensor"), TENSOR).args, storages);
   local.wholeShape = counts(innerArgs[2]);
-  local.split = splitOf(object(attribute(state, "_spec")).state, local.wholeShape.length);
+  local.split = readSplit(object(attribute(state, "_spec")).state, local.wholeShape.length);
   return local;
 }
 
@@ -147,7 +145,7 @@ export function readStateDict({ pickle, storages }: TorchArchive): Map<string, L
       const name = entries[at];
       if (typeof name !== "string") throw new Error("it holds no state dict");
       try {
-        tensors.set(name, tensorOf(entries[at + 1], storages));
+        tensors.set(name, readTensor(entries[at + 1], storages));
       } catch (error) {
         (error as Error).message = `${printable(name.slice(0, 200))} ${(error as Error).message}`;
         throw error;

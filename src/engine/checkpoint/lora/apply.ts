@@ -1,4 +1,4 @@
-/** A base model's tensors with an adapter's changes, which the ranks then merge as they load. */
+/** This attaches an adapter's changes to a base model's tensors. The ranks merge them as they load. */
 import { range } from "d3-array";
 import type { TextConfig } from "../../../architectures/architecture.js";
 import { checkpointError } from "../../../support/errors.js";
@@ -6,14 +6,14 @@ import { type Finding, finding } from "../../../support/findings.js";
 import { EMBEDDINGS, FUSED_EXPERTS, OUTPUT_HEAD } from "../names.js";
 import type { LoraDelta, StoredTensor } from "../stored-tensor.js";
 import { fuseExperts } from "./fuse-experts.js";
-import type { Changes } from "./match.js";
+import type { AdapterChanges } from "./match.js";
 import type { LoraSettings } from "./settings.js";
 
 const TIED = [EMBEDDINGS, OUTPUT_HEAD];
 
 export function applyAdapter(
   base: readonly StoredTensor[],
-  changes: Changes,
+  changes: AdapterChanges,
   settings: LoraSettings,
   text: TextConfig,
 ): StoredTensor[] {
@@ -54,8 +54,12 @@ function isCopied(name: string, { modulesToSave, ensuresTying }: LoraSettings): 
   return !ensuresTying && modulesToSave.some((saved) => saved.split(".").at(-1) === module);
 }
 
-/** The embeddings of a model that ties them, with a head of its own if training kept the two apart. */
-function tiedTensors(embeddings: StoredTensor, { deltas, whole }: Changes, settings: LoraSettings): StoredTensor[] {
+/** Returns the embeddings of a model that ties them, with a head of its own if training kept the two apart. */
+function tiedTensors(
+  embeddings: StoredTensor,
+  { deltas, whole }: AdapterChanges,
+  settings: LoraSettings,
+): StoredTensor[] {
   const [shared = embeddings] = TIED.flatMap((name) => (isCopied(name, settings) ? [] : (whole.get(name) ?? [])));
   const own = TIED.flatMap((name) => deltas.get(name) ?? []);
   if (!settings.ensuresTying && (own.length > 0 || TIED.some((name) => isCopied(name, settings))))
@@ -75,7 +79,7 @@ function tiedTensors(embeddings: StoredTensor, { deltas, whole }: Changes, setti
 /** Where a base stores a head and also claims a tie, nothing tells whether embeddings that were trained moved the head. */
 export function doubtfulTie(
   base: readonly StoredTensor[],
-  { deltas, whole }: Changes,
+  { deltas, whole }: AdapterChanges,
   settings: LoraSettings,
   text: TextConfig,
 ): Finding[] {

@@ -1,9 +1,8 @@
-/** Where PEFT and the trainers keep an adapter. */
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { namesIn } from "../../../support/disk/files.js";
+import { findOwnerFolder } from "../../../support/disk/trainer-files.js";
 import { checkpointError } from "../../../support/errors.js";
-import { namesIn } from "../../../support/files.js";
-import { ownerOf } from "../../../support/trainer-files.js";
 import { listPickledTensors } from "../fsdp/shards.js";
 import { isSkipped } from "../names.js";
 import { readShard } from "../safetensors.js";
@@ -19,20 +18,20 @@ export interface AdapterFiles {
 const CONFIG = "adapter_config.json";
 const WEIGHTS = "adapter_model.safetensors";
 const VERL_SETTINGS = "lora_train_meta.json";
-// In the order in which the trainers load them, so that a later file's tensor wins.
+// The trainers load them in this order, so a later file's tensor wins.
 const FILES = ["non_lora_state_dict.bin", "non_lora_trainables.bin", WEIGHTS, "vit.safetensors"];
 /** Some trainers keep the weights that they trained in full here, and PEFT does not read them. */
 export const SIDE_FILES = FILES.filter((name) => name !== WEIGHTS);
 
-/** Where a model's adapter may be: in its folder, in a folder within it, or in the trainer's step around it. */
-export function adapterFoldersOf(folder: string): string[] {
+/** An adapter may be in the model's folder, in a folder within it, or in the trainer's step around it. */
+export function listAdapterFolders(folder: string): string[] {
   const inner = ["lora_adapter", "adapter"].map((name) => join(folder, name));
-  return [...new Set([folder, ...inner, join(ownerOf(folder), "lora_adapter")])];
+  return [...new Set([folder, ...inner, join(findOwnerFolder(folder), "lora_adapter")])];
 }
 
 export async function findAdapter(folder: string): Promise<AdapterFiles | undefined> {
-  const folders = adapterFoldersOf(folder);
-  const places = [...folders.map((one) => join(one, CONFIG)), join(ownerOf(folder), VERL_SETTINGS)];
+  const folders = listAdapterFolders(folder);
+  const places = [...folders.map((one) => join(one, CONFIG)), join(findOwnerFolder(folder), VERL_SETTINGS)];
   const path = places.find((one) => existsSync(one));
   if (path) return { folder: dirname(path), settings: await readLoraSettings(path) };
   const stray = folders.find((one) => namesIn(one).some((name) => /^adapter_model\./.test(name)));
@@ -43,7 +42,7 @@ export async function findAdapter(folder: string): Promise<AdapterFiles | undefi
 export function missingSettings(where: string, modelFolder: string): Error {
   return checkpointError(
     `${where} holds a LoRA adapter, but neither lora_adapter/${CONFIG} nor ${VERL_SETTINGS} says how to scale it. ` +
-      `If the trainer is still saving, wait for it. Otherwise write the latter in ${ownerOf(modelFolder)}, as ` +
+      `If the trainer is still saving, wait for it. Otherwise write the latter in ${findOwnerFolder(modelFolder)}, as ` +
       '{"r": 32, "lora_alpha": 64} with the values of the training.',
   );
 }
@@ -52,7 +51,7 @@ export function hasAdapterFile({ folder }: AdapterFiles): boolean {
   return existsSync(join(folder, WEIGHTS));
 }
 
-/** With the weights that were trained in full. `inState` are the adapter's tensors in a trainer's state, if it has any. */
+/** Includes the weights that were trained in full. `inState` are the adapter's tensors in a trainer's state. */
 export async function listAdapter(adapter: AdapterFiles, inState: StoredTensor[]): Promise<StoredTensor[]> {
   if (inState.length === 0 && !hasAdapterFile(adapter)) throw missingWeights(adapter);
   const read = async (name: string): Promise<StoredTensor[]> => {

@@ -6,11 +6,11 @@ import { MERGE_OR_SERVE } from "./settings.js";
 /** Experts that are stored one by one, as the [experts, out, in] that PEFT trained. Each is one matrix or two. */
 export function fuseExperts(name: string, experts: StoredTensor[][]): StoredTensor {
   const [first, ...others] = experts.flat() as [StoredTensor, ...StoredTensor[]];
-  const kindOf = ({ dtype, scale }: StoredTensor): unknown => [dtype, scale?.block, scale?.values.dtype];
+  const describeStorage = ({ dtype, scale }: StoredTensor): unknown => [dtype, scale?.block, scale?.values.dtype];
   const [rows = 1, columns = 1] = first.shape;
   const [blockRows = 1, blockColumns = 1] = first.scale?.block ?? [];
   const splitsBlock = experts[0]?.length !== 1 && rows % blockRows !== 0;
-  if (splitsBlock || others.some((one) => !isDeepStrictEqual(kindOf(one), kindOf(first))))
+  if (splitsBlock || others.some((one) => !isDeepStrictEqual(describeStorage(one), describeStorage(first))))
     throw checkpointError(
       `The base stores the experts of ${name} so that an adapter cannot be added. ${MERGE_OR_SERVE}`,
     );

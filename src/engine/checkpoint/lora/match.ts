@@ -1,4 +1,4 @@
-/** Which of a model's weights each tensor of an adapter changes. It takes only the model's configuration. */
+/** This finds which of a model's weights each tensor of an adapter changes. It takes only the model's configuration. */
 import { isDeepStrictEqual } from "node:util";
 import type { ModelConfig } from "../../../architectures/registry.js";
 import { elementCount, tensorShapes } from "../../../architectures/shapes.js";
@@ -10,15 +10,15 @@ import type { LoraDelta, StoredTensor } from "../stored-tensor.js";
 import { logicalShape } from "../weights.js";
 import { type LoraSettings, MERGE_OR_SERVE } from "./settings.js";
 
-/** By the engine's names, and for fused experts as if they were stored [experts, in, out]. */
-export interface Changes {
+/** The keys are the engine's names. Fused experts count as stored [experts, in, out]. */
+export interface AdapterChanges {
   deltas: Map<string, LoraDelta>;
-  /** Tensors that replace the base's. */
+  /** These tensors replace the base's. */
   whole: Map<string, StoredTensor>;
 }
 
 interface Factors {
-  /** As stored. PEFT nests a `base_layer` for each further parameter of one module. */
+  /** The name is as stored. PEFT nests a `base_layer` for each further parameter of one module. */
   module: string;
   isEmbedding: boolean;
   a: StoredTensor;
@@ -38,9 +38,9 @@ export function matchAdapter(
   settings: LoraSettings,
   config: ModelConfig,
   names: { adapter: string; base: string },
-): Changes {
+): AdapterChanges {
   const shapes = tensorShapes(config, { separateExperts: false, ownOutputHead: true });
-  const changes: Changes = { deltas: new Map(), whole: new Map() };
+  const changes: AdapterChanges = { deltas: new Map(), whole: new Map() };
   const misfits: string[] = [];
 
   const all = groupFactors(stored, settings, names.adapter);
@@ -55,7 +55,7 @@ export function matchAdapter(
       misfits.push(misfit(module, factors.isEmbedding ? product.reverse() : product, shape));
       continue;
     }
-    const { rank, scaling } = settings.factorsOf(unwrappedName(module), name.slice(name.lastIndexOf(".") + 1));
+    const { rank, scaling } = settings.findFactors(unwrappedName(module), name.slice(name.lastIndexOf(".") + 1));
     const storedRank = (a.shape[0] ?? 0) / (fused ? (shape[0] ?? 1) : 1);
     if (storedRank !== rank) {
       throw checkpointError(
@@ -129,7 +129,7 @@ function groupFactors(stored: readonly StoredTensor[], { useDora, path }: LoraSe
   });
 }
 
-/** For a linear layer, an embedding, or a convolution without groups. */
+/** The weight may be a linear layer's, an embedding's, or that of a convolution without groups. */
 function fits({ a, b, magnitude, isEmbedding }: Factors, shape: Shape): boolean {
   const [outputs = 0, ...inputs] = isEmbedding ? shape.toReversed() : shape;
   const rank = a.shape[0] ?? 0;
@@ -141,8 +141,8 @@ function fits({ a, b, magnitude, isEmbedding }: Factors, shape: Shape): boolean 
 }
 
 /**
- * The fused experts that `factors` are for, which only their shapes tell. Some pairs of PEFT and transformers take the
- * inputs for the outputs, which is `exchanged`.
+ * Finds the fused experts that `factors` are for, which only their shapes tell. Some pairs of PEFT and transformers
+ * take the inputs for the outputs, which is `exchanged`.
  */
 function expertsTarget(
   { module, a, b, magnitude }: Factors,

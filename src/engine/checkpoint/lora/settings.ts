@@ -1,4 +1,3 @@
-/** An adapter's settings: PEFT's adapter_config.json, or the few of them in verl's lora_train_meta.json. */
 import { z } from "zod";
 import { checkpointError } from "../../../support/errors.js";
 import { type Finding, finding } from "../../../support/findings.js";
@@ -7,16 +6,15 @@ import { printable } from "../../../support/text.js";
 
 export interface LoraSettings {
   path: string;
-  /** The model that it was trained on. */
   base?: { model: string; revision?: string };
   useDora: boolean;
   modulesToSave: string[];
   /** The output head shares the embeddings' adapter. */
   ensuresTying: boolean;
-  /** One for each setting that is switched on, and is neither applied nor known to be harmless. */
+  /** Each setting that is on, and is neither applied nor known to be harmless, has a finding. */
   findings: Finding[];
-  /** For one parameter of a module, by their names in the model that was trained. */
-  factorsOf(module: string, parameter: string): { rank: number; scaling: number };
+  /** The names are those in the model that was trained. */
+  findFactors(module: string, parameter: string): { rank: number; scaling: number };
 }
 
 export const MERGE_OR_SERVE =
@@ -64,8 +62,8 @@ export async function readLoraSettings(path: string): Promise<LoraSettings> {
         "Set it to the value that was used in training.",
     );
   }
-  const rankOf = byPattern(path, settings.rank_pattern, settings.r);
-  const alphaOf = byPattern(path, settings.alpha_pattern, settings.lora_alpha);
+  const findRank = byPattern(path, settings.rank_pattern, settings.r);
+  const findAlpha = byPattern(path, settings.alpha_pattern, settings.lora_alpha);
   const { base_model_name_or_path: model, revision } = settings;
   const known = [...Object.keys(applied.shape), ...REFUSED, ...HARMLESS];
   const unknown = Object.keys(file).filter((key) => !known.includes(key) && isSet(file[key]));
@@ -82,13 +80,13 @@ export async function readLoraSettings(path: string): Promise<LoraSettings> {
         MERGE_OR_SERVE,
       ),
     ),
-    factorsOf(module, parameter) {
+    findFactors(module, parameter) {
       // The patterns see a weight under its module's name, unless it is one of `target_parameters`.
       const own = `${module}.${parameter}`;
       const isTarget = [settings.target_parameters ?? []].flat().some((target) => `.${own}`.endsWith(`.${target}`));
       const name = isTarget ? own : module;
-      const rank = rankOf(name);
-      return { rank, scaling: alphaOf(name) / (settings.use_rslora ? Math.sqrt(rank) : rank) };
+      const rank = findRank(name);
+      return { rank, scaling: findAlpha(name) / (settings.use_rslora ? Math.sqrt(rank) : rank) };
     },
   };
 }

@@ -3,7 +3,7 @@
 const FIELDS = ["benchmark", "a", "b", "verdict-a", "verdict-b", "group", "text", "page", "sample"] as const;
 
 export type Field = (typeof FIELDS)[number];
-/** Empty where nothing is chosen. */
+/** A field is empty where nothing is chosen. */
 export type Address = Record<Field, string>;
 
 export function parseAddress(hash: string): Address {
@@ -11,6 +11,6 @@ export function parseAddress(hash: string): Address {
   return Object.fromEntries(FIELDS.map((field) => [field, given.get(field) ?? ""])) as Address;
 }
 
-export function hashOf(address: Address): string {
+export function formatHash(address: Address): string {
   return `#${new URLSearchParams(FIELDS.flatMap((field) => (address[field] ? [[field, address[field]]] : [])))}`;
 }

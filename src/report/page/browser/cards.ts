@@ -1,14 +1,14 @@
-import { type Address, hashOf } from "./address.js";
+import { type Address, formatHash } from "./address.js";
 import { badge, element } from "./dom.js";
-import { picture } from "./picture.js";
-import { type Crop, cropsOf, wholeOf } from "./regions.js";
-import { type Answer, hasOtherTargets, isOffScreen, type Sample, SIDES } from "./samples.js";
+import { drawScreenshot } from "./drawing.js";
+import { type Crop, chooseCrops, wholeRegion } from "./regions.js";
+import { type Answer, hasOtherTargets, isOffScreenshot, type Sample, SIDES } from "./samples.js";
 
 export const WHOLE = "The screenshot, with the target and the click";
 
 function remarkOn({ click, unparsed }: Answer, { size }: Sample): HTMLElement | false {
   if (!click) return element("span", "remark", unparsed ? "no click in the response" : "refused");
-  return isOffScreen(click, size) && element("span", "remark", "click off the screen");
+  return isOffScreenshot(click, size) && element("span", "remark", "click off the screen");
 }
 
 function answerLine(sample: Sample, side: number): HTMLElement {
@@ -31,7 +31,7 @@ function answerLine(sample: Sample, side: number): HTMLElement {
 }
 
 /** All that is said of a sample besides its instruction. */
-export function linesOf(sample: Sample): (HTMLElement | false)[] {
+export function describeSample(sample: Sample): (HTMLElement | false)[] {
   const { id, image, size, groups, outline, answers, screenshot } = sample;
   const facts = [image + (screenshot ? "" : " (not found)"), size[0] > 0 ? size.join("×") : "size unknown", ...groups];
   return [
@@ -47,29 +47,29 @@ export function linesOf(sample: Sample): (HTMLElement | false)[] {
   ];
 }
 
-function captionOf({ of }: Crop, sample: Sample): string {
+function writeCaption({ of }: Crop, sample: Sample): string {
   if (of.length === 0) return "Target";
   const whose = sample.answers.length > 1 ? ` of ${of.map(({ side }) => side).join(" and ")}` : "";
-  const isOff = of.every(({ click }) => click && isOffScreen(click, sample.size));
+  const isOff = of.every(({ click }) => click && isOffScreenshot(click, sample.size));
   return `${isOff ? "Edge nearest the click" : "Click"}${whose}`;
 }
 
 /** Its views link to the sample's own address. */
 export function card(sample: Sample, address: Address): HTMLElement {
-  const href = hashOf({ ...address, sample: sample.id });
+  const href = formatHash({ ...address, sample: sample.id });
   const view = (name: string, tabIndex: number, content: Element): HTMLElement =>
     Object.assign(element("a", `view ${name}`, content), { href, tabIndex, title: "Open the screenshot" });
-  const crops = cropsOf(sample).map((crop) => {
-    const caption = captionOf(crop, sample);
-    const magnified = view("crop", -1, picture(sample, crop.region, `${caption}, magnified`));
+  const crops = chooseCrops(sample).map((crop) => {
+    const caption = writeCaption(crop, sample);
+    const magnified = view("crop", -1, drawScreenshot(sample, crop.region, `${caption}, magnified`));
     return element("figure", "", magnified, element("figcaption", "", caption));
   });
   return element(
     "article",
     "",
     element("h3", "", sample.instruction),
-    view("whole", 0, picture(sample, wholeOf(sample), WHOLE, false)),
+    view("whole", 0, drawScreenshot(sample, wholeRegion(sample), WHOLE, false)),
     element("div", "crops", ...crops),
-    element("div", "lines", ...linesOf(sample)),
+    element("div", "lines", ...describeSample(sample)),
   );
 }

@@ -2,20 +2,20 @@
 import { pairedFigures, verdictText, whyNotComparable } from "../../../scoring/paired.js";
 import { counted, points, tallyText } from "../../../support/units.js";
 import type { PageLog } from "../data.js";
-import { type Address, hashOf } from "./address.js";
+import { type Address, formatHash } from "./address.js";
 import { badge, byId, type Child, element, fill } from "./dom.js";
 import { hasOtherTargets, type Sample, SIDES } from "./samples.js";
 import type { Selection } from "./selection.js";
 
-/** To just the samples with these verdicts, so that as many are shown as the link says. */
+/** The link leads to just the samples with these verdicts, so that as many are shown as the link says. */
 function linkTo(address: Address, [a, b]: [string, string], className: string, ...children: Child[]): HTMLElement {
-  const href = hashOf({ ...address, "verdict-a": a, "verdict-b": b, group: "", text: "", page: "", sample: "" });
+  const href = formatHash({ ...address, "verdict-a": a, "verdict-b": b, group: "", text: "", page: "", sample: "" });
   const link = Object.assign(element("a", className, ...children), { href });
-  if (href === hashOf({ ...address, page: "", sample: "" })) link.setAttribute("aria-current", "true");
+  if (href === formatHash({ ...address, page: "", sample: "" })) link.setAttribute("aria-current", "true");
   return link;
 }
 
-function figuresOf({ samples, logs, address }: Selection): Child[] {
+function renderFigures({ samples, logs, address }: Selection): Child[] {
   const pairs = samples.flatMap(({ answers: [a, b] }) =>
     a && b ? [{ cluster: a.question.image, a: a.correct, b: b.correct }] : [],
   );
@@ -104,7 +104,7 @@ function noteLines({ logs }: Selection): HTMLElement[] {
   });
 }
 
-/** Of a single log, only its notes. */
+/** A single log shows only its notes. */
 export function showComparison(selection: Selection): void {
   const isPair = selection.logs.length > 1;
   const differences = isPair
@@ -115,6 +115,10 @@ export function showComparison(selection: Selection): void {
       ]
     : [];
   const remarks = element("div", "remarks", ...differences, ...noteLines(selection));
-  const panel = fill(byId("comparison"), ...(isPair ? figuresOf(selection) : []), remarks.hasChildNodes() && remarks);
+  const panel = fill(
+    byId("comparison"),
+    ...(isPair ? renderFigures(selection) : []),
+    remarks.hasChildNodes() && remarks,
+  );
   panel.hidden = !panel.hasChildNodes();
 }

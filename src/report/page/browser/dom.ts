@@ -31,7 +31,7 @@ export function badge(side: string): HTMLElement {
   return element("span", `side side-${side}`, side);
 }
 
-/** Hidden while there is nothing to say. */
+/** A notice is hidden while there is nothing to say. */
 export function notice(id: string, text: string): void {
   Object.assign(byId(id), { textContent: text, hidden: !text });
 }

@@ -1,5 +1,5 @@
 /** The page's script: turns keys and clicks into addresses, and keeps the browser's history. */
-import { type Address, type Field, hashOf, parseAddress } from "./address.js";
+import { type Address, type Field, formatHash, parseAddress } from "./address.js";
 import { byId, notice } from "./dom.js";
 import { render } from "./render.js";
 import { type Selection, select } from "./selection.js";
@@ -15,9 +15,9 @@ let isTyping = false;
 
 /** Each entry of the history knows the address of the one before it. */
 function go(changes: Partial<Address>, how: "push" | "replace" = "push"): void {
-  const from = hashOf(current.address);
+  const from = formatHash(current.address);
   current = select({ ...current.address, ...changes });
-  const to = hashOf(current.address);
+  const to = formatHash(current.address);
   if (how === "replace") history.replaceState(history.state, "", to);
   else if (to !== from) history.pushState({ from }, "", to);
   isTyping = false;
@@ -52,7 +52,7 @@ function stepSample(step: number): void {
 function closeSample(): void {
   if (!current.open) return;
   const closed = { ...current.address, sample: "" };
-  if (history.state?.from !== hashOf(closed)) {
+  if (history.state?.from !== formatHash(closed)) {
     go(closed, "replace");
     results.focus();
     return;
@@ -71,8 +71,8 @@ function onInput({ target }: Event): void {
   isTyping = target === box;
 }
 
-/** What a key does where it was pressed. Unset where it is the browser's. */
-function actionOf({ key, target }: KeyboardEvent): (() => void) | undefined {
+/** Gives what a key does where it was pressed, unless the key is the browser's. */
+function findAction({ key, target }: KeyboardEvent): (() => void) | undefined {
   const letter = key.toLowerCase();
   if (viewer.open) {
     const step = LETTER_STEPS[letter];
@@ -121,7 +121,7 @@ byId("samples").addEventListener("click", (event) => {
   if (!link.isConnected) goToResults();
 });
 document.addEventListener("keydown", (event) => {
-  const action = event.ctrlKey || event.metaKey || event.altKey || event.isComposing ? undefined : actionOf(event);
+  const action = event.ctrlKey || event.metaKey || event.altKey || event.isComposing ? undefined : findAction(event);
   if (!action) return;
   event.preventDefault();
   action();

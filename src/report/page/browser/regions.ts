@@ -1,6 +1,6 @@
 /** Which parts of a screenshot are shown. */
-import { boundsOf, type Point, type Region } from "../../../geometry/shapes.js";
-import { type Answer, answersOf, type Sample } from "./samples.js";
+import { findBounds, type Point, type Region } from "../../../geometry/shapes.js";
+import { type Answer, type Sample, unpackAnswers } from "./samples.js";
 
 /** A magnified view's width over its height. Text runs across. */
 const SHAPE = 3 / 2;
@@ -12,27 +12,27 @@ const MOST_GROWTH = 2;
 
 export interface Crop {
   region: Region;
-  /** Whose clicks it was made for. Empty for the target's. */
+  /** The crop was made for these answers' clicks. The target's crop has none. */
   of: Answer[];
 }
 
-/** Without the screenshot's size, an area that holds the target and the clicks. */
-export function wholeOf(sample: Sample): Region {
+/** Without the screenshot's size, it gives an area that holds the target and the clicks. */
+export function wholeRegion(sample: Sample): Region {
   const [width, height] = sample.size;
   if (width > 0) return { left: 0, top: 0, width, height };
-  const clicks = answersOf(sample).flatMap(({ click }) => (click ? [click] : []));
-  const [, , right, bottom] = boundsOf([[LEAST_WIDTH, LEAST_WIDTH / SHAPE], ...sample.outline, ...clicks]);
+  const clicks = unpackAnswers(sample).flatMap(({ click }) => (click ? [click] : []));
+  const [, , right, bottom] = findBounds([[LEAST_WIDTH, LEAST_WIDTH / SHAPE], ...sample.outline, ...clicks]);
   return { left: 0, top: 0, width: 1.1 * right, height: 1.1 * bottom };
 }
 
 /** A click that is off the screen is drawn at the nearest edge. */
-export function onScreen([x, y]: Point, { width, height }: Region): Point {
+export function clampToScreenshot([x, y]: Point, { width, height }: Region): Point {
   return [Math.min(Math.max(0, x), width), Math.min(Math.max(0, y), height)];
 }
 
 /** It stays within the screenshot where it can, except for a margin in which a ring at the edge is whole. */
 function around(points: readonly Point[], whole: Region): Region {
-  const [left, top, right, bottom] = boundsOf(points);
+  const [left, top, right, bottom] = findBounds(points);
   const width = Math.max(Math.min(LEAST_WIDTH, whole.width / 3), ROOM * (right - left), ROOM * SHAPE * (bottom - top));
   const margin = width / 11;
   const start = (from: number, to: number, length: number, limit: number): number => {
@@ -50,10 +50,10 @@ function shows({ left, top, width, height }: Region, [x, y]: Point): boolean {
 }
 
 /** The target with the clicks that are near it, and then each other click. */
-export function cropsOf(sample: Sample): Crop[] {
-  const whole = wholeOf(sample);
-  const clicks = answersOf(sample).flatMap((answer) =>
-    answer.click ? [{ answer, point: onScreen(answer.click, whole) }] : [],
+export function chooseCrops(sample: Sample): Crop[] {
+  const whole = wholeRegion(sample);
+  const clicks = unpackAnswers(sample).flatMap((answer) =>
+    answer.click ? [{ answer, point: clampToScreenshot(answer.click, whole) }] : [],
   );
   const crops: Crop[] = [];
   if (sample.outline.length > 0) {

@@ -1,7 +1,7 @@
 /** Makes the page show a selection. */
 import { counted } from "../../../support/units.js";
 import type { PageLog } from "../data.js";
-import { type Field, hashOf } from "./address.js";
+import { type Field, formatHash } from "./address.js";
 import { card } from "./cards.js";
 import { showComparison } from "./comparison.js";
 import { byId, element, fill, notice, setEnabled } from "./dom.js";
@@ -29,7 +29,7 @@ function showControls({ address, choices, logs }: Selection): void {
 }
 
 /** Where both logs took their screenshots from one place, the larger speaks for both. */
-function warningOf(logs: readonly PageLog[]): string {
+function joinWarnings(logs: readonly PageLog[]): string {
   if (new Set(logs.map(({ folder }) => folder)).size === 1)
     return logs.toSorted((a, b) => b.answers.length - a.answers.length).find(({ warning }) => warning)?.warning ?? "";
   return logs.flatMap(({ warning }, side) => (warning ? `${SIDES[side]}: ${warning}` : [])).join("\n");
@@ -42,7 +42,7 @@ function showCards({ address, logs, samples, found, page, pages }: Selection): v
     setEnabled(`previous${suffix}`, page > 1);
     setEnabled(`next${suffix}`, page < pages);
   }
-  notice("no-images", warningOf(logs));
+  notice("no-images", joinWarnings(logs));
   const folders = new Set(logs.flatMap(({ folder }) => DATA.folders[folder ?? -1]?.path ?? []));
   notice("folders", folders.size > 0 ? `Screenshots from ${[...folders].join(" and ")}` : "");
   byId("unloaded").hidden = true;
@@ -51,7 +51,7 @@ function showCards({ address, logs, samples, found, page, pages }: Selection): v
 }
 
 export function render(selection: Selection): void {
-  const list = hashOf({ ...selection.address, sample: "" });
+  const list = formatHash({ ...selection.address, sample: "" });
   // The cards stay while a sample opens and closes, so that the keyboard's focus returns to its own.
   if (list !== listed) {
     showControls(selection);

@@ -17,7 +17,7 @@ export interface Answer {
 }
 
 export interface Screenshot {
-  /** To be tried in turn. */
+  /** The addresses are tried in turn. */
   addresses: string[];
   orientation: number;
 }
@@ -38,7 +38,7 @@ const SCREENSHOTS = DATA.folders.map(
     ),
 );
 
-export function answersOf({ answers }: Pick<Sample, "answers">): Answer[] {
+export function unpackAnswers({ answers }: Pick<Sample, "answers">): Answer[] {
   return answers.filter((answer) => answer !== undefined);
 }
 
@@ -46,13 +46,13 @@ export function hasOtherTargets({ answers: [a, b] }: Sample): boolean {
   return a !== undefined && b !== undefined && targetsDiffer(a.question, b.question);
 }
 
-export function isOffScreen([x, y]: Point, [width, height]: Question["size"]): boolean {
+export function isOffScreenshot([x, y]: Point, [width, height]: Question["size"]): boolean {
   return width > 0 && (x < 0 || y < 0 || x > width || y > height);
 }
 
 /** Each fact is taken from a log that has it. */
-function sampleOf(answers: Sample["answers"], logs: readonly PageLog[]): Sample {
-  const questions = answersOf({ answers }).map(({ question }) => question);
+function mergeAnswers(answers: Sample["answers"], logs: readonly PageLog[]): Sample {
+  const questions = unpackAnswers({ answers }).map(({ question }) => question);
   const best = (has: (question: Question) => boolean): Question => questions.find(has) ?? (questions[0] as Question);
   const screenshots = answers.map((answer, side) => {
     const folder = SCREENSHOTS[logs[side]?.folder ?? -1];
@@ -67,7 +67,7 @@ function sampleOf(answers: Sample["answers"], logs: readonly PageLog[]): Sample 
   };
 }
 
-function answerOf([question, , correct, unparsed, click, response]: PageAnswer, side: number): Answer {
+function unpackAnswer([question, , correct, unparsed, click, response]: PageAnswer, side: number): Answer {
   return {
     side: SIDES[side] as Answer["side"],
     question: DATA.questions[question] as Question,
@@ -80,17 +80,17 @@ function answerOf([question, , correct, unparsed, click, response]: PageAnswer, 
 
 let last: { logs: readonly PageLog[]; samples: Sample[] } | undefined;
 
-/** In A's order, and then those that only B has. */
-export function samplesOf(logs: readonly PageLog[]): Sample[] {
+/** The samples are in A's order, followed by those that only B has. */
+export function pairLogs(logs: readonly PageLog[]): Sample[] {
   if (last && last.logs[0] === logs[0] && last.logs[1] === logs[1]) return last.samples;
   const byPlace = new Map<number, Sample["answers"]>();
   logs.forEach((log, side) => {
     for (const stored of log.answers) {
       const answers: Sample["answers"] = byPlace.get(stored[1]) ?? logs.map(() => undefined);
-      answers[side] = answerOf(stored, side);
+      answers[side] = unpackAnswer(stored, side);
       byPlace.set(stored[1], answers);
     }
   });
-  last = { logs, samples: [...byPlace.values()].map((answers) => sampleOf(answers, logs)) };
+  last = { logs, samples: [...byPlace.values()].map((answers) => mergeAnswers(answers, logs)) };
   return last.samples;
 }

@@ -1,7 +1,7 @@
-/** From an address to the samples that it means. What this report does not have is dropped from it. */
+/** Finds the samples that an address means. What this report does not have is dropped from it. */
 import type { Gallery, PageLog } from "../data.js";
 import type { Address, Field } from "./address.js";
-import { type Answer, answersOf, DATA, isOffScreen, type Sample, samplesOf } from "./samples.js";
+import { type Answer, DATA, isOffScreenshot, pairLogs, type Sample, unpackAnswers } from "./samples.js";
 
 // Only these are in the page at once, however many samples there are.
 export const PER_PAGE = 12;
@@ -11,7 +11,7 @@ type Verdict = [text: string, holds: (answer: Answer | undefined, sample: Sample
 const VERDICTS = new Map<string, Verdict>([
   ["hit", ["hit", (answer) => answer?.correct]],
   ["miss", ["miss", (answer) => answer && !answer.correct]],
-  ["off-screen", ["click off the screen", (answer, { size }) => answer?.click && isOffScreen(answer.click, size)]],
+  ["off-screen", ["click off the screen", (answer, { size }) => answer?.click && isOffScreenshot(answer.click, size)]],
   ["refused", ["refused", (answer) => answer && !answer.click && !answer.unparsed]],
   ["unparsed", ["no click in the response", (answer) => answer?.unparsed]],
   ["absent", ["not in this log", (answer) => !answer]],
@@ -21,14 +21,14 @@ export type Choices = Partial<Record<Field, [value: string, text: string][]>>;
 
 export interface Selection {
   address: Address;
-  /** What was asked for in vain. */
+  /** The address asked for these in vain. */
   dropped: Field[];
   /** The options of each select. */
   choices: Choices;
   /** A, and B if there is one. */
   logs: PageLog[];
   samples: Sample[];
-  /** Those that pass the filters. */
+  /** These pass the filters. */
   found: Sample[];
   page: number;
   pages: number;
@@ -37,7 +37,7 @@ export interface Selection {
 
 function matches(sample: Sample, address: Address): boolean {
   const { answers, groups, instruction, image } = sample;
-  const texts = (): string[] => answersOf(sample).flatMap(({ question, response }) => [question.id, response]);
+  const texts = (): string[] => unpackAnswers(sample).flatMap(({ question, response }) => [question.id, response]);
   const text = address.text.trim().toLowerCase();
   return (
     [address["verdict-a"], address["verdict-b"]].every(
@@ -48,7 +48,7 @@ function matches(sample: Sample, address: Address): boolean {
   );
 }
 
-function logsOf({ logs }: Gallery, { a, b }: Address): PageLog[] {
+function chooseLogs({ logs }: Gallery, { a, b }: Address): PageLog[] {
   if (!a && !b && logs.length === 2) return logs;
   const named = (name: string): PageLog | undefined => logs.find((log) => log.name === name);
   const first = named(a) ?? logs.find(({ name }) => name !== b) ?? (logs[0] as PageLog);
@@ -56,7 +56,7 @@ function logsOf({ logs }: Gallery, { a, b }: Address): PageLog[] {
   return second && second !== first ? [first, second] : [first];
 }
 
-function choicesOf(gallery: Gallery, logs: readonly PageLog[], samples: readonly Sample[]): Choices {
+function listChoices(gallery: Gallery, logs: readonly PageLog[], samples: readonly Sample[]): Choices {
   const plain = (values: string[]): [string, string][] => values.map((value) => [value, value]);
   const names = plain(gallery.logs.map(({ name }) => name));
   const verdicts = [...VERDICTS]
@@ -74,9 +74,9 @@ function choicesOf(gallery: Gallery, logs: readonly PageLog[], samples: readonly
 
 export function select(wanted: Address): Selection {
   const gallery = DATA.galleries.find(({ title }) => title === wanted.benchmark) ?? (DATA.galleries[0] as Gallery);
-  const logs = logsOf(gallery, wanted);
-  const samples = samplesOf(logs);
-  const choices = choicesOf(gallery, logs, samples);
+  const logs = chooseLogs(gallery, wanted);
+  const samples = pairLogs(logs);
+  const choices = listChoices(gallery, logs, samples);
   const address = { ...wanted, benchmark: gallery.title, a: logs[0]?.name ?? "", b: logs[1]?.name ?? "" };
   for (const field of ["verdict-a", "verdict-b", "group"] as const)
     if (!choices[field]?.some(([value]) => value === address[field])) address[field] = "";
@@ -84,7 +84,7 @@ export function select(wanted: Address): Selection {
   const found = samples.filter((sample) => matches(sample, address));
   const open = wanted.sample
     ? (samples.find(({ id }) => id === wanted.sample) ??
-      samples.find((sample) => answersOf(sample).some(({ question }) => question.id === wanted.sample)))
+      samples.find((sample) => unpackAnswers(sample).some(({ question }) => question.id === wanted.sample)))
     : undefined;
   const pages = Math.max(1, Math.ceil(found.length / PER_PAGE));
   const position = open ? found.indexOf(open) : -1;

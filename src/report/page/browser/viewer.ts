@@ -1,10 +1,10 @@
 /** The dialog with a sample's whole screenshot. */
-import { boundsOf, type Point } from "../../../geometry/shapes.js";
-import { linesOf, WHOLE } from "./cards.js";
+import { findBounds, type Point } from "../../../geometry/shapes.js";
+import { describeSample, WHOLE } from "./cards.js";
 import { byId, fill, setEnabled } from "./dom.js";
-import { picture } from "./picture.js";
-import { wholeOf } from "./regions.js";
-import { answersOf, type Sample } from "./samples.js";
+import { drawScreenshot } from "./drawing.js";
+import { wholeRegion } from "./regions.js";
+import { type Sample, unpackAnswers } from "./samples.js";
 import type { Selection } from "./selection.js";
 
 export const viewer = byId<HTMLDialogElement>("viewer");
@@ -14,14 +14,14 @@ let shown: Sample | undefined;
 const isFullSize = (): boolean => stage.classList.contains("full");
 
 /** The middle of the target, or else a click, in shares of the screenshot's sides. */
-function focusOf(sample: Sample): Point {
-  const { width, height } = wholeOf(sample);
-  const click = answersOf(sample).find((answer) => answer.click)?.click ?? [0, 0];
-  const [left, top, right, bottom] = boundsOf(sample.outline.length > 0 ? sample.outline : [click]);
+function findFocus(sample: Sample): Point {
+  const { width, height } = wholeRegion(sample);
+  const click = unpackAnswers(sample).find((answer) => answer.click)?.click ?? [0, 0];
+  const [left, top, right, bottom] = findBounds(sample.outline.length > 0 ? sample.outline : [click]);
   return [(left + right) / 2 / width, (top + bottom) / 2 / height];
 }
 
-function setFullSize(isFull: boolean, [x, y]: Point = shown ? focusOf(shown) : [0, 0]): void {
+function setFullSize(isFull: boolean, [x, y]: Point = shown ? findFocus(shown) : [0, 0]): void {
   stage.classList.toggle("full", isFull);
   byId("full-size").setAttribute("aria-pressed", String(isFull));
   stage.scrollTo(x * stage.scrollWidth - stage.clientWidth / 2, y * stage.scrollHeight - stage.clientHeight / 2);
@@ -45,14 +45,14 @@ export function showViewer({ open, found }: Selection): void {
   if (open === shown && viewer.open) return;
   shown = open;
   fill(byId("viewer-title"), open.instruction);
-  fill(stage, picture(open, wholeOf(open), WHOLE));
-  fill(byId("viewer-text"), ...linesOf(open));
+  fill(stage, drawScreenshot(open, wholeRegion(open), WHOLE));
+  fill(byId("viewer-text"), ...describeSample(open));
   if (!viewer.open) viewer.showModal();
   setFullSize(isFullSize());
 }
 
 byId("full-size").addEventListener("click", toggleFullSize);
 stage.addEventListener("click", ({ target, clientX, clientY }) => {
-  const bounds = (target as Element).closest(".picture")?.getBoundingClientRect();
+  const bounds = (target as Element).closest(".drawing")?.getBoundingClientRect();
   if (bounds) setFullSize(!isFullSize(), [(clientX - bounds.x) / bounds.width, (clientY - bounds.y) / bounds.height]);
 });

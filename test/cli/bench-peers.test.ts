@@ -1,0 +1,33 @@
+import { spawnSync } from "node:child_process";
+import { join } from "node:path";
+import { PACKAGE_ROOT } from "../../src/support/package.js";
+import { TOY_BENCHMARK, toyModel } from "../helpers/files";
+
+const work = ["-m", toyModel(), "-j", TOY_BENCHMARK.jsonFile];
+const complete = [...work, "-i", TOY_BENCHMARK.imagesDir];
+const benchPeers = (args) =>
+  spawnSync(process.execPath, [join(PACKAGE_ROOT, "scripts/bench/peers.js"), ...args], { encoding: "utf8" });
+
+test.each([
+  ["a missing folder of images", work, /^-i is missing/],
+  ["an unknown flag", [...complete, "--thread", "1"], /^Unknown option '--thread'.*\nUsage/],
+  ["no answers", [...complete, "--answers", "0"], /^--answers must be 1 or more/],
+  ["a Python that is not there", [...complete, "--python", "/no/python"], /^\/no\/python cannot be run/],
+  ["a program without a peer", [...complete, "--python", process.execPath], /has neither vLLM nor transformers/],
+])("bench:peers refuses %s before it times anything", (_, args, message) => {
+  const { status, stdout, stderr } = benchPeers(args);
+  expect({ status, stdout, stderr }).toEqual({ status: 1, stdout: "", stderr: expect.stringMatching(message) });
+});
+
+test("bench:peers leaves out a Python that it cannot use, and goes on with the others", () => {
+  // echo passes for a Python with a peer, though it then gives no answers.
+  const { stderr } = benchPeers([...complete, "-n", "1", "--python", "/no/python", "--python", "echo"]);
+  expect(stderr).toMatch(/^\/no\/python cannot be run, and is left out\.\nRun 1, gelato-eval/);
+});
+
+test("bench:peers with --answers also times us with one answer", () => {
+  const { stdout } = benchPeers([...complete, "-n", "1", "--answers", "8", "--python", "echo"]);
+  expect(stdout).toMatch(
+    /^gelato-eval with one answer, .*\ngelato-eval, .*\n8 answers take [\d.]+ times as long as one/m,
+  );
+});
