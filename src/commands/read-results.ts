@@ -56,6 +56,7 @@ export function readResults(
     const readings: boolean[] = [];
     const importRows = async (read: ResultFile): Promise<StoredRun> => {
       const file = withAnswersJoined(inOneLanguage(read, settings.language), undefined);
+      destination.pool.shareTexts(file.rows);
       const language = file.recorded.language === "cn" ? "cn" : "en";
       const candidates = byLanguage.get(language) ?? readAll(language);
       byLanguage.set(language, candidates);

@@ -152,8 +152,8 @@ function needsSize({ click, response, zoom }: ResultRow, { rules }: RowReading):
 
 /** Some scripts save their clicks as fractions of a side. */
 function inPixels(answered: Answered[], path: string): Answered[] {
-  const values = answered.flatMap(({ row }) => row.click ?? []).filter((value) => value > 0);
-  if (values.every(Number.isInteger) || values.some((value) => value > 1.5)) return answered;
+  const has = (test: (value: number) => boolean): boolean => answered.some(({ row }) => row.click?.some(test));
+  if (has((value) => value > 1.5) || !has((value) => value > 0 && !Number.isInteger(value))) return answered;
   return answered.map(({ sample, row, size }) => {
     if (size === NO_SIZE) {
       const fault = `The clicks in ${path} are fractions of images whose sizes it does not give`;

@@ -50,6 +50,17 @@ export class VerdictPool {
     return intern(this.labels, key, labels);
   }
 
+  /** Has another tool's rows hold the texts of an earlier run that asked the same, and not copies of them. */
+  shareTexts(rows: readonly { id?: string; image?: string; instruction?: string }[]): void {
+    for (const [index, twin] of this.byFirstInstruction.get(rows[0]?.instruction ?? "")?.entries() ?? []) {
+      const row = rows[index];
+      if (!row) return;
+      if (row.id === twin.id) row.id = twin.id;
+      if (row.image === twin.img_filename) row.image = twin.img_filename;
+      if (row.instruction === twin.instruction) row.instruction = twin.instruction;
+    }
+  }
+
   /** Adds a verdict for each sample to those of its run. */
   append(verdicts: StoredSample[], samples: Iterable<LoggedSample>): StoredSample[] {
     let guide: StoredSample[] | undefined;
