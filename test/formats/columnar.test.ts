@@ -41,6 +41,18 @@ test.each(ENCODED)("%s gives its rows, and so does a copy of it", async (name) =
   expect(await readValues(await copy(fixture(name, "columnar"), "parquet"))).toEqual(expected);
 });
 
+test("a ClassLabel is read as its name, also in a list or a struct, and in a copy", async () => {
+  const expected = [
+    { kind: "icon", kinds: ["text", "icon"], about: { kind: "text", count: 1 }, n: 1 },
+    { kind: null, kinds: [], about: null, n: 1 },
+    { kind: null, kinds: null, about: null, n: 1 },
+  ];
+  expect(await readValues(fixture("class-labels.parquet"))).toEqual(expected);
+  expect(await readValues(await copy(fixture("class-labels.parquet"), "parquet"))).toEqual(expected);
+  const saved = await readValues(fixture("saved/train/data-00000-of-00001.arrow"));
+  expect(saved.map(({ ui_type }) => ui_type)).toEqual(["text", "icon"]);
+});
+
 test("a file with a thousand values to a byte is not taken for a damaged one", async () => {
   const values = await readValues(fixture("parquet/dense.parquet", "columnar"));
   const same = "a long text that is the same in every row";

@@ -4,6 +4,7 @@ import { type DataType, type Field, type Schema, Type, tableFromIPC } from "@uwd
 import { overLimit, withFile } from "../../support/disk/files.js";
 import { GIB, MIB } from "../../support/units.js";
 import { FormatError, readInto, throwAsDamage, verify } from "../byte-ranges.js";
+import { withClassNames } from "../class-labels.js";
 import { BATCH, type Row, type RowSource } from "../rows.js";
 import { checkBatch, childFields, type Range } from "./check-batch.js";
 import { frame, type Message, readMessages } from "./messages.js";
@@ -167,5 +168,6 @@ export function inspectArrow(path: string): Promise<ArrowFile> {
 export async function openArrow(path: string): Promise<RowSource> {
   const arrow = await inspectArrow(path);
   const columns = arrow.schema.fields.map(({ name }) => name);
-  return { path, kind: "arrow", columns, count: arrow.count, batches: () => readArrow(arrow) };
+  const source: RowSource = { path, kind: "arrow", columns, count: arrow.count, batches: () => readArrow(arrow) };
+  return withClassNames(source, arrow.schema.metadata?.get("huggingface"));
 }

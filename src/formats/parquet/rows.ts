@@ -3,6 +3,7 @@ import { type FileHandle, open } from "node:fs/promises";
 import { type ColumnMetaData, type FileMetaData, parquetSchema, type RowGroup, type SchemaElement } from "hyparquet";
 import { LIMITS } from "../../support/limits.js";
 import { FormatError, throwAsDamage, verify } from "../byte-ranges.js";
+import { withClassNames } from "../class-labels.js";
 import { BATCH, type Row, type RowSource } from "../rows.js";
 import { rowTooLong } from "../text.js";
 import { readFooter } from "./footer.js";
@@ -135,11 +136,12 @@ export async function* readParquet(path: string, footer: FileMetaData, schema = 
 
 export async function openParquet(path: string): Promise<RowSource> {
   const footer = await readFooter(path);
-  return {
+  const source: RowSource = {
     path,
     kind: "parquet",
     columns: parquetSchema(footer).children.map(({ element }) => element.name),
     count: Number(footer.num_rows),
     batches: () => readParquet(path, footer),
   };
+  return withClassNames(source, footer.key_value_metadata?.find(({ key }) => key === "huggingface")?.value);
 }
