@@ -90,4 +90,5 @@ export async function showTable(flags: TableFlags, made: Table, runs: Runs, whol
     for (const note of notes) console.error(printable(note));
   }
   await writePlot(flags.plot, made);
+  if (flags.plot) console.error(`Plot: ${printable(flags.plot)}`);
 }

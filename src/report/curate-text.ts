@@ -49,7 +49,7 @@ export function gapWarnings(dropped: readonly Drop[], firstFault = ""): string[]
 export function noClickWarnings(log: string, { samples, cutOff, noClick }: Misfires): string[] {
   if (cutOff === 0 && noClick < MANY * samples) return [];
   const advice =
-    cutOff > 0 ? `, ${cutOff} of them cut off. Raise --max-new-tokens` : ". The findings in that log may say why";
+    cutOff > 0 ? `, ${cutOff} of them cut off. Raise --max-new-tokens` : '. Each has an "error_msg" in that log';
   return noClick === 0
     ? []
     : [`In ${log}, ${noClick} of ${samples} rows have an answer with no click${advice}. They count as misses.`];

@@ -63,7 +63,9 @@ export function run({ operands, options, own }: Call<"sweep">): Promise<number> 
     const call = { ...options, model, samplesOnDisk: true, signal, onEvent };
     if (own.format === "leaderboard") await checkForLeaderboard(call).finally(() => progress.stop());
     const result = await sweep(call).finally(() => progress.stop());
-    const failures = result.failures.map(({ model, cause }) => (cause.includes(model) ? cause : `${model}: ${cause}`));
+    const failures = result.failures.map(({ model, cause }) =>
+      cause.split("\n")[0]?.includes(model) ? cause : `${model}: ${cause}`,
+    );
     await outputs.settled();
     try {
       await showTable(own, result.table, () => readResults(result.logs), result);

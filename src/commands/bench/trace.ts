@@ -1,18 +1,18 @@
-import { access, writeFile } from "node:fs/promises";
+import { access } from "node:fs/promises";
 import { dirname } from "node:path";
 import type { TraceSpan } from "../../engine/replica.js";
-import { tryWriting } from "../../support/disk/output.js";
+import { tryWriting, writeOutput } from "../../support/disk/output.js";
 import { writeError } from "../../support/errors.js";
 
-const refusing = (path: string) => (error: unknown) => {
-  throw writeError(`the trace ${path}`, error, "Choose another --trace");
-};
+const REMEDY = "Choose another --trace";
 
 /** A bad path should show before the wait, and an earlier trace outlast a run that fails. */
 export async function checkTracePath(path: string): Promise<void> {
   await access(dirname(path))
     .then(() => tryWriting(path))
-    .catch(refusing(path));
+    .catch((error) => {
+      throw writeError(`the trace ${path}`, error, REMEDY);
+    });
 }
 
 /** Collects spans as Chrome's trace events, which Perfetto opens. */
@@ -46,7 +46,7 @@ export class Trace {
   }
 
   async write(path: string): Promise<void> {
-    await writeFile(path, JSON.stringify({ traceEvents: this.events })).catch(refusing(path));
+    await writeOutput(path, JSON.stringify({ traceEvents: this.events }), [], REMEDY);
   }
 
   private findThread(name: string): number {

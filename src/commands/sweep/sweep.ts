@@ -17,6 +17,7 @@ import { readRun } from "../../runs/read-run.js";
 import { loadRun, type StoredRun } from "../../runs/stored-run.js";
 import { GelatoError } from "../../support/errors.js";
 import { findingText, invalidates } from "../../support/findings.js";
+import { quoted } from "../../support/shell.js";
 import { counted, MIB } from "../../support/units.js";
 import { onceEach } from "../../support/watcher.js";
 import { type ReadCell, readCells } from "./cell-inputs.js";
@@ -111,8 +112,8 @@ class Sweep {
     const count = new Set(deleted.map(({ metadata }) => metadata.model_path)).size;
     if (count === 0) return;
     this.watcher.notify(
-      `${this.folder.path} also has the logs of ${counted(count, "checkpoint")} that cannot be found now, which this ` +
-        "sweep's table leaves out. To see all, give the folder's logs to: gelato-eval table",
+      `The output folder also has the logs of ${counted(count, "checkpoint")} that cannot be found now, which this ` +
+        `sweep's table leaves out. To see all, run: gelato-eval table ${quoted(this.folder.path)}`,
     );
   }
 
