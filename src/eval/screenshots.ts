@@ -1,7 +1,7 @@
 /** A window's screenshots, as a model will see them. */
 import { createHash } from "node:crypto";
 import type { BackendFactory } from "../backends/backend.js";
-import { type PinnedWindow, pinWindow } from "../datasets/images/checksums.js";
+import { type PinnedScreenshot, type PinnedWindow, pinWindow } from "../datasets/images/checksums.js";
 import { type CheckedWindow, failSamples, type Screenshot } from "../datasets/images/screenshots.js";
 import type { BadRow, Sample } from "../datasets/sample.js";
 import type { Selection } from "../datasets/select.js";
@@ -16,11 +16,8 @@ export interface Task {
 }
 
 /** A screenshot in a run's queue, with the samples of any benchmark that are still to be asked about it. */
-export interface QueuedScreenshot extends PlannedScreenshot {
+export interface QueuedScreenshot extends PlannedScreenshot, Pick<PinnedScreenshot, "checksum" | "checkImage"> {
   tasks: Task[];
-  checksum: string;
-  /** Throws if the file no longer holds what it held when its checksum was taken. */
-  checkImage?(): void;
 }
 
 /** The samples of a screenshot that the model cannot take become bad rows. */

@@ -1,6 +1,9 @@
 /** Reads parts of a binary file, and says what is wrong with one that cannot be read. */
 import type { FileHandle } from "node:fs/promises";
 
+/** A decimal column that claims more is damaged. */
+export const MOST_DECIMAL_DIGITS = 1000;
+
 /** Its message is fit for the user, and follows the file's name. */
 export class FormatError extends Error {}
 

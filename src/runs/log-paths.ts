@@ -6,6 +6,7 @@ import type { Notify } from "../support/findings.js";
 import { listSome, naturalOrder, printable } from "../support/text.js";
 import { JOURNAL_NAME } from "./journal.js";
 import { LOG_NAME } from "./log-file.js";
+import { startsLikeOwnLog } from "./reading/json-list.js";
 import { unreadable } from "./reading/source-file.js";
 
 function isFolder(path: string): boolean {
@@ -22,7 +23,7 @@ function startsLikeLog(path: string): boolean {
   const [descriptor, head] = [openSync(path, "r"), Buffer.alloc(64)];
   readSync(descriptor, head);
   closeSync(descriptor);
-  return /^\{\s*"format_version"/.test(head.toString("latin1"));
+  return startsLikeOwnLog(head);
 }
 
 function listLogs(folder: string, notify?: Notify): string[] {

@@ -40,6 +40,15 @@ export function parseJson(text: string): unknown {
   }
 }
 
+/** The result is undefined for a text that is not JSON. */
+export function tryParseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
 export function describeIssue(issue: z.core.$ZodIssue): string {
   const message = issue.message.replace(/^Invalid (input|option): /, "").replace(/.*received undefined$/, "is missing");
   return issue.path.length > 0 ? `"${issue.path.join(".")}": ${message}` : message;

@@ -1,5 +1,6 @@
 /** A row's cells, by the names that a user types for their columns. */
 import { decodeBase64Image, startsWithImage } from "../../formats/base64.js";
+import { tryParseJson } from "../../support/json.js";
 
 const MOST_REMEMBERED = 10_000;
 const folded = new Map<string, string>();
@@ -31,11 +32,7 @@ const PYTHON_LIST = /^\['[^'"\\]*'(, '[^'"\\]*')*\]$/;
 /** Tables keep nested values as JSON text. Any other cell is returned as it is. */
 export function parseNested(cell: unknown): unknown {
   if (typeof cell !== "string" || !/^\s*[[{]/.test(cell)) return cell;
-  try {
-    return JSON.parse(PYTHON_LIST.test(cell) ? cell.replaceAll("'", '"') : cell);
-  } catch {
-    return cell;
-  }
+  return tryParseJson(PYTHON_LIST.test(cell) ? cell.replaceAll("'", '"') : cell) ?? cell;
 }
 
 /**

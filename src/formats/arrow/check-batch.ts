@@ -1,11 +1,10 @@
 /** flechette trusts a record batch's lengths and offsets, so that damage would give wrong cells, or billions. */
 import { type DataType, type Field, Type, UnionMode } from "@uwdata/flechette";
-import { FormatError, isCount, verify } from "../byte-ranges.js";
+import { FormatError, isCount, MOST_DECIMAL_DIGITS, verify } from "../byte-ranges.js";
 import type { Message } from "./messages.js";
 
 /** Nulls and runs take no bytes, so a column may have this many more values than its batch has bits. */
 const MOST_BODILESS_VALUES = 1 << 20;
-const MOST_DECIMAL_DIGITS = 1000;
 const WITHOUT_VALIDITY: number[] = [Type.Null, Type.Union, Type.RunEndEncoded];
 const BINARY: number[] = [Type.Binary, Type.LargeBinary];
 const VIEWS: number[] = [Type.BinaryView, Type.Utf8View];

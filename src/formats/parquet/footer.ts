@@ -1,14 +1,21 @@
 import { type ColumnMetaData, type FileMetaData, parquetMetadata } from "hyparquet";
 import { withFile } from "../../support/disk/files.js";
 import { sum } from "../../support/units.js";
-import { dataView, FormatError, isCount, readRange, throwAsDamage, verify } from "../byte-ranges.js";
+import {
+  dataView,
+  FormatError,
+  isCount,
+  MOST_DECIMAL_DIGITS,
+  readRange,
+  throwAsDamage,
+  verify,
+} from "../byte-ranges.js";
 import { listLeaves } from "./schema.js";
 import { checkThrift } from "./thrift.js";
 
 const MAGIC = "PAR1";
 /** The footer's length and the magic follow it. */
 const TAIL_BYTES = 8;
-const MOST_DECIMAL_DIGITS = 1000;
 
 export function locateChunk(chunk: ColumnMetaData): { start: number; end: number } {
   const start = Number(chunk.dictionary_page_offset || chunk.data_page_offset);

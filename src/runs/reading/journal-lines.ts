@@ -1,6 +1,7 @@
 /** A journal's format: a header, and then a line for each finished sample. Of two lines for a sample, the later holds. */
 import { z } from "zod";
 import type { Finding } from "../../support/findings.js";
+import { tryParseJson } from "../../support/json.js";
 import { LIMITS } from "../../support/limits.js";
 import { type SampleResult, sampleResultSchema } from "../log.js";
 import type { RunSpec } from "../run-spec.js";
@@ -52,18 +53,10 @@ export async function* readLines(file: SourceFile): AsyncGenerator<Line[]> {
   }
 }
 
-function parseLine<Value>(text: string): Value | undefined {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
 /** The result is undefined if the first line is damaged. */
 export async function readHeader(file: SourceFile): Promise<JournalHeader | undefined> {
   for await (const [first] of readLines(file)) {
-    const header = parseLine<JournalHeader>(first?.text ?? "");
+    const header = tryParseJson(first?.text ?? "") as JournalHeader | undefined;
     return Array.isArray(header?.identity?.annotations) ? header : undefined;
   }
   return undefined;
@@ -78,7 +71,7 @@ export async function readEntries(
   for await (const lines of readLines(typeof source === "string" ? await SourceFile.open(source) : source))
     for (const { text, start } of lines) {
       if (start === 0 || !text.trim()) continue;
-      const entry = parseLine<JournalEntry>(text);
+      const entry = tryParseJson(text) as JournalEntry | undefined;
       take(Number.isInteger(entry?.benchmark) && z.validate(schema, entry?.result) ? entry : undefined, start);
     }
 }

@@ -2,6 +2,7 @@
 import { isUtf8 } from "node:buffer";
 import { parseLine, parsePythonJson } from "../../formats/json.js";
 import { describeError } from "../../support/errors.js";
+import { tryParseJson } from "../../support/json.js";
 import { LIMITS } from "../../support/limits.js";
 import { decodeText, NOT_TEXT } from "../../support/text.js";
 import { formatBytes } from "../../support/units.js";
@@ -34,14 +35,6 @@ function checkLength(length: number): void {
   if (length > LIMITS.jsonBytes) throw new Error(`a part of it is over the limit of ${formatBytes(LIMITS.jsonBytes)}`);
 }
 
-function tryParsing(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
 /** This also takes Python's NaN. A line's number within a piece would mislead, so the error gives none. */
 function parsePiece(text: string): unknown {
   try {
@@ -67,13 +60,17 @@ async function readHead(file: SourceFile, key: string): Promise<Buffer | undefin
   return undefined;
 }
 
+export function startsLikeOwnLog(head: Buffer): boolean {
+  return /^\{\s*"format_version"/.test(head.toString("latin1", 0, 64));
+}
+
 /** We write the metadata just after the samples, so the file's tail tells where those end. */
 async function findEndOfOwnLog(file: SourceFile, head: Buffer): Promise<number | undefined> {
-  if (!/^\{\s*"format_version"/.test(head.toString("latin1", 0, 64))) return undefined;
+  if (!startsLikeOwnLog(head)) return undefined;
   const start = Math.max(head.length, file.size - 16 * PIECE_BYTES);
   const tail = await file.read(start, file.size);
   const index = tail.lastIndexOf('],\n  "metadata": {');
-  return index >= 0 && tryParsing(`{"":[${tail.subarray(index)}`) ? start + index : undefined;
+  return index >= 0 && tryParseJson(`{"":[${tail.subarray(index)}`) ? start + index : undefined;
 }
 
 /** In bytes that begin with an item: the bracket that ends the list, or else the last comma between two items. */
@@ -125,7 +122,7 @@ async function* readItems(file: SourceFile, start: number, end: number): AsyncGe
   for (let at = start; at < end; ) {
     let bytes = await file.read(at, Math.min(PIECE_BYTES, end - at));
     const cut = beginning ? bytes.lastIndexOf(",", Math.max(0, bytes.lastIndexOf(beginning))) : -1;
-    let items = cut > 0 && tryParsing(listText(bytes.subarray(0, cut)));
+    let items = cut > 0 && tryParseJson(listText(bytes.subarray(0, cut)));
     if (items) at += cut + 1;
     else {
       bytes = await scanItems(file, at);
