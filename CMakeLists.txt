@@ -18,7 +18,7 @@ function(add_addon name)
 endfunction()
 
 if(NOT TORCH_LIBRARY_DIRS)
-  file(GLOB image_sources CONFIGURE_DEPENDS native/image/*.cpp)
+  file(GLOB image_sources CONFIGURE_DEPENDS native/image/*.cpp native/scheduler/*.cpp)
   add_addon(gelato_image native/binding/image_addon.cpp ${image_sources})
   # A fused multiply-add would change the last bit of Pillow's weights.
   target_compile_options(gelato_image PRIVATE -ffp-contract=off)

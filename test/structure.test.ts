@@ -19,7 +19,7 @@ const LAYERS = [
 ];
 const foldersBelow = (folder) => LAYERS.slice(LAYERS.findIndex((row) => row.includes(folder)) + 1).flat();
 const NATIVE = {
-  binding: ["engine", "image", "parallel", "ops"],
+  binding: ["engine", "image", "parallel", "ops", "checkpoint", "scheduler"],
   engine: ["scheduler", "models", "parallel", "ops"],
   models: ["layers", "checkpoint", "ops"],
   layers: ["ops", "parallel", "checkpoint"],
@@ -27,7 +27,7 @@ const NATIVE = {
   scheduler: [],
   image: [],
   parallel: [],
-  checkpoint: [],
+  checkpoint: ["ops"],
 };
 
 function filesOf(root) {

@@ -21,12 +21,14 @@ class EngineAddon : public Napi::Addon<EngineAddon> {
     DefineAddon(
         exports,
         {InstanceMethod<&EngineAddon::gpus>("gpus"), InstanceMethod<&EngineAddon::open>("open"),
-         InstanceMethod<&EngineAddon::load>("load"), InstanceMethod<&EngineAddon::start>("start"),
-         InstanceMethod<&EngineAddon::step>("step"), InstanceMethod<&EngineAddon::measure>("measure"),
-         InstanceMethod<&EngineAddon::candidates>("candidates"), InstanceMethod<&EngineAddon::examine>("examine"),
-         InstanceMethod<&EngineAddon::open_store>("openStore"), InstanceMethod<&EngineAddon::set>("set"),
-         InstanceMethod<&EngineAddon::get>("get"), InstanceMethod<&EngineAddon::take>("take"),
-         InstanceMethod<&EngineAddon::increment>("increment")});
+         InstanceMethod<&EngineAddon::begin_load>("beginLoad"),
+         InstanceMethod<&EngineAddon::share_buffer>("shareBuffer"),
+         InstanceMethod<&EngineAddon::load_round>("loadRound"), InstanceMethod<&EngineAddon::end_load>("endLoad"),
+         InstanceMethod<&EngineAddon::start>("start"), InstanceMethod<&EngineAddon::step>("step"),
+         InstanceMethod<&EngineAddon::measure>("measure"), InstanceMethod<&EngineAddon::candidates>("candidates"),
+         InstanceMethod<&EngineAddon::examine>("examine"), InstanceMethod<&EngineAddon::open_store>("openStore"),
+         InstanceMethod<&EngineAddon::set>("set"), InstanceMethod<&EngineAddon::get>("get"),
+         InstanceMethod<&EngineAddon::take>("take"), InstanceMethod<&EngineAddon::increment>("increment")});
   }
 
  private:
@@ -39,12 +41,26 @@ class EngineAddon : public Napi::Addon<EngineAddon> {
     });
   }
 
-  Napi::Value load(const Napi::CallbackInfo& info) {
+  Napi::Value begin_load(const Napi::CallbackInfo& info) {
     const Fields model(info[0]);
     return in_background(
         info, [this, config = model_config_from(model), tensors = model.objects("tensors", stored_tensor_from)] {
-          return rank().load(config, tensors);
+          rank().begin_load(config, tensors);
         });
+  }
+
+  Napi::Value share_buffer(const Napi::CallbackInfo& info) {
+    const Fields buffer(info[0]);
+    const std::optional<int64_t> id = buffer.has("id") ? std::optional(buffer.integer("id")) : std::nullopt;
+    return in_background(info, [this, id, bytes = buffer.integer("bytes")] { return rank().share_buffer(bytes, id); });
+  }
+
+  Napi::Value load_round(const Napi::CallbackInfo& info) {
+    return in_background(info, [this, round = load_round_from(Fields(info[0]))] { return rank().load_round(round); });
+  }
+
+  Napi::Value end_load(const Napi::CallbackInfo& info) {
+    return in_background(info, [this] { return rank().end_load(); });
   }
 
   Napi::Value start(const Napi::CallbackInfo& info) {

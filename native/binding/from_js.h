@@ -4,6 +4,7 @@
 #include <string>
 
 #include "binding/fields.h"
+#include "binding/requests.h"
 #include "engine/rank.h"
 #include "parallel/shared_store.h"
 
@@ -22,23 +23,8 @@ inline at::ScalarType dtype_named(const std::string& name) {
 inline ops::OpSet op_set_named(const std::string& name) {
   using enum ops::OpSet;
   static const std::map<std::string, ops::OpSet> kSets = {
-      {"fast", kFast}, {"eager", kEager}, {"plain", kPlain}, {"rehearsal", kRehearsal}};
+      {"fast", kFast}, {"eager", kEager}, {"flash", kFlash}, {"plain", kPlain}};
   return kSets.at(name);
-}
-
-inline Sampling sampling_from(const Fields& sampling) {
-  return {.temperature = sampling.number("temperature"),
-          .top_k = sampling.has("topK") ? sampling.integer("topK") : 0,
-          .top_p = sampling.number("topP")};
-}
-
-inline Question question_from(const Fields& question) {
-  return {.id = question.integer("id"),
-          .tokens = question.numbers("tokens"),
-          .new_tokens = question.integer("newTokens"),
-          .repetition_penalty = question.number("repetitionPenalty"),
-          .sampling = question.optional("sampling", sampling_from).value_or(Sampling()),
-          .seeds = question.has("sampling") ? question.object("sampling").numbers("seeds") : std::vector<int64_t>{0}};
 }
 
 inline RankOptions rank_options_from(const Fields& options) {
@@ -46,6 +32,7 @@ inline RankOptions rank_options_from(const Fields& options) {
           .dtype = dtype_named(options.text("dtype")),
           .threads = static_cast<int>(options.integer("threads")),
           .ops = op_set_named(options.text("ops")),
+          .rehearses = options.has("rehearses") && options.flag("rehearses"),
           .membership = {.rank = static_cast<int>(options.integer("rank")),
                          .size = static_cast<int>(options.integer("ranks")),
                          .meeting_file = options.text("meetingFile")}};
@@ -82,10 +69,26 @@ inline ModelConfig model_config_from(const Fields& model) {
           .pixel_scale = {.mean = scale.numbers<float>("mean"), .deviation = scale.numbers<float>("deviation")}};
 }
 
+inline Box box_from(const Fields& box) { return {.start = box.numbers("start"), .shape = box.numbers("shape")}; }
+
 inline Piece piece_from(const Fields& piece) {
-  return {.file = piece.text("file"),
-          .offset = piece.integer("offset"),
-          .box = {.start = piece.numbers("start"), .shape = piece.numbers("shape")}};
+  return {.file = piece.text("file"), .offset = piece.integer("offset"), .box = box_from(piece)};
+}
+
+inline LoadRound load_round_from(const Fields& round) {
+  const auto read_from = [](const Fields& read) {
+    return FileRead{.file = read.text("file"),
+                    .offset = read.integer("offset"),
+                    .bytes = read.integer("bytes"),
+                    .used_bytes = read.integer("usedBytes"),
+                    .at = read.integer("at")};
+  };
+  const auto slab_from = [](const Fields& slab) {
+    return Slab{.tensor = slab.integer("tensor"), .box = box_from(slab), .at = slab.integer("at")};
+  };
+  return {.reads = round.objects("reads", read_from),
+          .slabs = round.objects("slabs", slab_from),
+          .checksums = round.flag("checksums")};
 }
 
 inline StoredValues stored_values_from(const Fields& values) {
@@ -116,29 +119,11 @@ inline StoredTensor stored_tensor_from(const Fields& tensor) {
           .deltas = tensor.has("deltas") ? tensor.objects("deltas", lora_delta_from) : std::vector<LoraDelta>()};
 }
 
-inline SchedulerOptions scheduler_options_from(const Fields& options) {
-  return {.cache_tokens = options.integer("cacheTokens"),
-          .state_slots = options.integer("stateSlots"),
-          .kept_prefixes = options.integer("keptPrefixes"),
-          .batch_tokens = options.integer("batchTokens"),
-          .image_token = options.integer("imageToken"),
-          .end_tokens = options.numbers("endTokens")};
-}
-
 inline EngineRequest screenshot_from(const Fields& screenshot) {
-  const auto prefix_from = [&](const Fields& prefix) {
-    return Request{.id = screenshot.integer("id"),
-                   .head = prefix.numbers("head"),
-                   .rows = screenshot.integer("rows"),
-                   .columns = screenshot.integer("columns"),
-                   .questions = prefix.objects("questions", question_from),
-                   .key = prefix.has("key") ? prefix.integer("key") : 0,
-                   .cached = screenshot.has("cached") && screenshot.flag("cached")};
-  };
   const auto bytes = [&](const char* name) {
     return screenshot.has(name) ? screenshot.bytes(name) : std::span<uint8_t>();
   };
-  return {.prefixes = screenshot.objects("prefixes", prefix_from),
+  return {.prefixes = prefixes_from(screenshot),
           .owner = screenshot.integer("owner"),
           .rgb = bytes("rgb"),
           .features = bytes("features"),
@@ -147,8 +132,9 @@ inline EngineRequest screenshot_from(const Fields& screenshot) {
 
 inline std::vector<Upcoming> upcoming_from(const Fields& step) {
   if (!step.has("upcoming")) return {};
-  return step.objects(
-      "upcoming", [](const Fields& image) { return Upcoming{.id = image.integer("id"), .rgb = image.bytes("rgb")}; });
+  return step.objects("upcoming", [](const Fields& image) {
+    return Upcoming{.id = image.integer("id"), .bytes = image.bytes("bytes")};
+  });
 }
 
 inline ops::ModelShape model_shape_from(const Fields& input) {

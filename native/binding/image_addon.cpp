@@ -5,6 +5,7 @@
 #include <map>
 #include <string>
 
+#include "binding/dry_scheduler.h"
 #include "binding/fields.h"
 #include "image/image.h"
 
@@ -67,6 +68,7 @@ Napi::Value fit(const Napi::CallbackInfo& info) {
 
 Napi::Object init(Napi::Env env, Napi::Object exports) {
   exports["fit"] = Napi::Function::New(env, fit);
+  exports["DryScheduler"] = DryScheduler::define(env);
   return exports;
 }
 

@@ -77,6 +77,10 @@ struct JsWriter {
                    {"peakGpuBytes", js(measured.peak_gpu_bytes)}});
   }
 
+  [[nodiscard]] Napi::Value js(const Checksum& sum) const {
+    return object({{"crc", js(sum.crc)}, {"zeros", js(sum.zeros)}});
+  }
+
   [[nodiscard]] Napi::Value js(const LoadReport& report) const {
     return object({{"weightBytes", js(report.weight_bytes)}, {"freeGpuBytes", js(report.free_gpu_bytes)}});
   }

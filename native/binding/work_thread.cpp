@@ -7,15 +7,20 @@
 #include <string>
 #include <utility>
 
+#include "checkpoint/files.h"
 #include "ops/device.h"
 
 namespace gelato::binding {
 namespace {
 
 WorkThread::ToJs to_error(const std::exception& thrown) {
-  return [message = ops::message_of(thrown), out_of_memory = ops::is_out_of_memory(thrown)](Napi::Env env) {
+  const bool unreadable = dynamic_cast<const ReadError*>(&thrown) != nullptr;
+  const char* code = unreadable                      ? "INVALID_CHECKPOINT"
+                     : ops::is_out_of_memory(thrown) ? "OUT_OF_MEMORY"
+                                                     : "ENGINE_FAILED";
+  return [message = ops::message_of(thrown), code](Napi::Env env) {
     Napi::Object error = Napi::Error::New(env, message).Value();
-    error["outOfMemory"] = out_of_memory;
+    error["engineCode"] = code;
     return error;
   };
 }

@@ -1,15 +1,15 @@
 #include "checkpoint/tensor_source.h"
 
-#include <ATen/ops/zeros.h>
+#include <ATen/ops/empty.h>
 #include <c10/util/accumulate.h>
 
-#include "checkpoint/staging.h"
+#include <algorithm>
+#include <utility>
+
+#include "ops/device.h"
 
 namespace gelato {
 namespace {
-
-constexpr int64_t kCachedElements = int64_t{256} << 10;  // as float32, they stay in the cache from step to step
-constexpr double kRandomDeviation = 0.02;
 
 // The scale of each value of `box`, broadcast where a dimension lies within one block.
 at::Tensor scales_of(const Box& box, at::Tensor scales, const std::vector<int64_t>& block) {
@@ -27,135 +27,108 @@ at::Tensor scales_of(const Box& box, at::Tensor scales, const std::vector<int64_
   return scales;
 }
 
-// A shape that is 1 in every dimension of `box` but `dim`.
-std::vector<int64_t> along(const Box& box, int64_t dim) {
-  std::vector<int64_t> shape(box.shape.size(), 1);
-  shape[dim] = box.shape[dim];
-  return shape;
+// Gives each output of `box`, which has all their inputs, the norm that DoRA has learned for it.
+at::Tensor with_norms(const Box& box, const at::Tensor& values, const at::Tensor& magnitudes, int64_t outputs) {
+  std::vector<int64_t> along(box.shape.size(), 1);
+  along[outputs] = box.shape[outputs];
+  const at::Tensor norms = values.square().sum_to_size(along).sqrt_();
+  return values.mul_(magnitudes.narrow(0, box.start[outputs], box.shape[outputs]).view(along).div(norms));
 }
 
 }  // namespace
 
-TensorSource::TensorSource(const StoredTensor& stored, MappedFiles& files) : values_(stored.values, files) {
-  if (stored.scale) scale_ = Scale{.values = {stored.scale->values, files}, .block = stored.scale->block};
-  for (const LoraDelta& delta : stored.deltas) {
-    deltas_.push_back({.a = {delta.a, files},
-                       .b = {delta.b, files},
-                       .scaling = delta.scaling,
-                       .per_expert = delta.per_expert,
-                       .inputs_first = delta.inputs_first});
-    if (delta.magnitude) deltas_.back().magnitude.emplace(*delta.magnitude, files);
+TensorSource::TensorSource(StoredTensor stored, Files& files, at::Device device)
+    : stored_(std::move(stored)), files_(&files), device_(device) {}
+
+bool TensorSource::is_complete() const { return delivered_ == c10::multiply_integers(shape()) && !gathered_.defined(); }
+
+void TensorSource::subscribe(Box box, Sink sink) { subscribers_.push_back({std::move(box), std::move(sink)}); }
+
+// An output's norm spans all its inputs, even those that are another rank's.
+bool TensorSource::is_needed(const Box& box) const {
+  const auto overlaps = [&](const Subscriber& subscriber) { return subscriber.box.overlap(box).has_value(); };
+  return is_dora() || std::ranges::any_of(subscribers_, overlaps);
+}
+
+void TensorSource::deliver(const Box& box, const at::Tensor& slab) {
+  if (is_needed(box)) {
+    // All of it goes up in one copy. Cutting, transposing and converting are then the device's work.
+    const at::Tensor stored = slab.to(device_, slab.scalar_type(), /*non_blocking=*/true).to(stored_.values.rounded_to);
+    if (is_computed()) {
+      const Factors factors = [&] {
+        const std::scoped_lock lock(mutex_);
+        if (!factors_) factors_ = read_factors();
+        return *factors_;
+      }();
+      for (const Box& part : box.split(ops::values_per_pass(device_))) {
+        if (!is_needed(part)) continue;
+        const at::Tensor values = compute(part, part.within(box, stored), factors);
+        is_dora() ? normalise(part, values, factors) : hand_out(part, values);
+      }
+    } else {
+      hand_out(box, stored);
+    }
+  }
+  if ((delivered_ += slab.numel()) == c10::multiply_integers(shape())) factors_.reset();
+}
+
+void TensorSource::hand_out(const Box& box, const at::Tensor& values) const {
+  for (const auto& [wanted, sink] : subscribers_) {
+    if (const std::optional<Box> part = wanted.overlap(box)) sink(*part, part->within(box, values));
   }
 }
 
-void TensorSource::copy(const Box& box, const at::Tensor& target) {
-  if (!is_computed()) {
-    copy_stored(box, target);
-    return;
-  }
-  for (const Box& part : box.split(kReadElements)) {
-    read(part, target.scalar_type(),
-         [&](const at::Tensor& values) { part.within(box, target).copy_(values.to(target.device())); });
-  }
-}
-
-void TensorSource::copy_stored(const Box& box, const at::Tensor& target) const {
-  if (values_.is_random()) {
-    target.normal_(shape().size() == 1 ? 1.0 : 0.0, kRandomDeviation);  // norm weights near zero would silence a layer
-    return;
-  }
-  for (const Box& part : box.split(kReadElements)) {
-    const MappedValues::Pages pages(values_, part);
-    values_.copy(part, part.within(box, target));
-  }
-}
-
-void TensorSource::read(const Box& box, at::ScalarType dtype, const std::function<void(const at::Tensor&)>& use) {
-  const at::Tensor mapped = is_computed() || dtype != values_.dtype() ? at::Tensor() : values_.in_place(box);
-  if (mapped.defined()) {
-    const MappedValues::Pages pages(values_, box);
-    use(mapped);
-    return;
-  }
-  const Staging staging(box.shape, dtype);
-  const at::Tensor& values = staging.values();
-  if (is_computed()) {
-    read_factors();
-    const at::Tensor multipliers = dora_multipliers(box);
-    compute(box, [&](const Box& part, const at::Tensor& computed) {
-      if (multipliers.defined()) computed.mul_(part.within(box, multipliers));
-      part.within(box, values).copy_(computed);
-    });
-  } else {
-    copy_stored(box, values);
-  }
-  use(values);
-}
-
-void TensorSource::read_factors() {
-  const std::scoped_lock lock(mutex_);
-  if (scale_ && !scale_->grid.defined()) {
+TensorSource::Factors TensorSource::read_factors() const {
+  const auto read = [&](const StoredValues& values) { return files_->read_float32(values).to(device_); };
+  Factors factors;
+  if (const std::optional<BlockScale>& scale = stored_.scale) {
     std::vector<int64_t> blocks = shape();
-    for (size_t dim = 0; dim < blocks.size(); ++dim) blocks[dim] = ((blocks[dim] - 1) / scale_->block[dim]) + 1;
-    scale_->grid = scale_->values.to_float32().view(blocks);
+    for (size_t dim = 0; dim < blocks.size(); ++dim) blocks[dim] = ((blocks[dim] - 1) / scale->block[dim]) + 1;
+    factors.scales = read(scale->values).view(blocks);
   }
-  for (Delta& delta : deltas_) {
-    if (delta.left.defined()) continue;
+  for (const LoraDelta& delta : stored_.deltas) {
     // PEFT stacks the experts' A by rows, and interleaves their B by columns.
     const int64_t experts = delta.per_expert ? shape().front() : 1;
-    const at::Tensor a = delta.a.to_float32().unflatten(0, {experts, -1});
-    const at::Tensor b = delta.b.to_float32().view({-1, a.size(1), experts}).permute({2, 0, 1});
-    delta.right = (delta.inputs_first ? b.mT() : a).contiguous();
-    delta.left = (delta.inputs_first ? a.mT() : b).contiguous();
+    const at::Tensor a = read(delta.a).unflatten(0, {experts, -1});
+    const at::Tensor b = read(delta.b).view({-1, a.size(1), experts}).permute({2, 0, 1});
+    factors.deltas.push_back({.left = (delta.inputs_first ? a.mT() : b).contiguous(),
+                              .right = (delta.inputs_first ? b.mT() : a).contiguous()});
+    if (delta.magnitude) factors.magnitudes = read(*delta.magnitude).flatten();
   }
+  return factors;
 }
 
-void TensorSource::compute(const Box& box, const Visit& visit) const {
-  const Staging scratch({kCachedElements}, at::kFloat);
-  for (const Box& read : box.split(kReadElements)) {
-    const MappedValues::Pages pages(values_, read);
-    for (const Box& part : read.split(kCachedElements)) {
-      const at::Tensor values = scratch.values().narrow(0, 0, c10::multiply_integers(part.shape)).view(part.shape);
-      values_.copy(part, values);
-      if (scale_) values.mul_(scales_of(part, scale_->grid, scale_->block));
-      for (const Delta& delta : deltas_) add_delta(delta, part, values);
-      visit(part, values);
+at::Tensor TensorSource::compute(const Box& box, const at::Tensor& stored, const Factors& factors) const {
+  const at::Tensor values = ops::copy_as_float32(stored);
+  if (const std::optional<BlockScale>& scale = stored_.scale) values.mul_(scales_of(box, factors.scales, scale->block));
+  for (size_t index = 0; index < factors.deltas.size(); ++index) {
+    const LoraDelta& delta = stored_.deltas[index];
+    const int64_t rows = delta.per_expert ? 1 : 0;  // the dimension
+    for (int64_t i = 0; i < (delta.per_expert ? box.shape[0] : 1); ++i) {
+      const int64_t expert = delta.per_expert ? box.start[0] + i : 0;
+      at::Tensor right = factors.deltas[index].right[expert];
+      for (int64_t dim = rows + 1; dim < values.dim(); ++dim) {
+        right = right.narrow(dim - rows, box.start[dim], box.shape[dim]);
+      }
+      const at::Tensor left = factors.deltas[index].left[expert].narrow(0, box.start[rows], box.shape[rows]);
+      (delta.per_expert ? values[i] : values).flatten(1).addmm_(left, right.flatten(1), 1, delta.scaling);
     }
   }
+  return values;
 }
 
-void TensorSource::add_delta(const Delta& delta, const Box& box, const at::Tensor& values) {
-  const int64_t rows = delta.per_expert ? 1 : 0;  // the dimension
-  for (int64_t i = 0; i < (delta.per_expert ? box.shape[0] : 1); ++i) {
-    const int64_t expert = delta.per_expert ? box.start[0] + i : 0;
-    at::Tensor right = delta.right[expert];
-    for (int64_t dim = rows + 1; dim < values.dim(); ++dim) {
-      right = right.narrow(dim - rows, box.start[dim], box.shape[dim]);
-    }
-    const at::Tensor left = delta.left[expert].narrow(0, box.start[rows], box.shape[rows]);
-    (delta.per_expert ? values[i] : values).flatten(1).addmm_(left, right.flatten(1), 1, delta.scaling);
+void TensorSource::normalise(const Box& box, const at::Tensor& values, const Factors& factors) {
+  const Box whole = Box::whole(shape());
+  const int64_t outputs = stored_.deltas.front().inputs_first ? 1 : 0;  // the dimension
+  if (outputs == 0 && box == whole.narrow(0, box.start[0], box.shape[0])) {
+    hand_out(box, with_norms(box, values, factors.magnitudes, outputs));
+    return;
   }
-}
-
-// Undefined but for DoRA. An output's norm spans all its inputs, even those that are another rank's.
-at::Tensor TensorSource::dora_multipliers(const Box& box) {
-  if (deltas_.empty()) return {};
-  const Delta& delta = deltas_.front();
-  if (!delta.magnitude) return {};
-  const int64_t outputs = delta.inputs_first ? 1 : 0;  // the dimension
-  const int64_t first = box.start[outputs];
-  const int64_t count = box.shape[outputs];
   const std::scoped_lock lock(mutex_);
-  at::Tensor& multipliers = dora_multipliers_[{first, count}];
-  if (!multipliers.defined()) {
-    const at::Tensor squares = at::zeros({count}, at::kDouble);
-    compute(Box::whole(shape()).narrow(outputs, first, count), [&](const Box& part, const at::Tensor& values) {
-      squares.narrow(0, part.start[outputs] - first, part.shape[outputs])
-          .add_(values.square_().sum_to_size(along(part, outputs)).flatten());
-    });
-    multipliers = delta.magnitude->to_float32().flatten().narrow(0, first, count).div(squares.sqrt_().to(at::kFloat));
-  }
-  return multipliers.view(along(box, outputs)).expand(box.shape);
+  if (!gathered_.defined()) gathered_ = at::empty(shape(), values.options());
+  box.within(whole, gathered_).copy_(values);
+  if ((gathered_count_ += values.numel()) < gathered_.numel()) return;
+  hand_out(whole, with_norms(whole, std::exchange(gathered_, at::Tensor()), factors.magnitudes, outputs));
 }
 
 }  // namespace gelato

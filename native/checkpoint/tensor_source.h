@@ -1,63 +1,70 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <mutex>
 #include <optional>
-#include <utility>
 #include <vector>
 
-#include "checkpoint/mapped_values.h"
+#include "checkpoint/files.h"
+#include "checkpoint/stored_tensor.h"
 
 namespace gelato {
 
-// Gives any box of one weight: its pieces joined, times its scale, plus its deltas. Threads may share it.
+// One weight on its way from the files to the layers. Its stored values arrive in slabs, in any order and on any
+// thread, and each layer gets its part of them: times the scale, plus the deltas.
 class TensorSource {
  public:
-  TensorSource(const StoredTensor& stored, MappedFiles& files);
+  // `values` are those of `box`, on the rank's device, with any type and strides. They are only lent.
+  using Sink = std::function<void(const Box& box, const at::Tensor& values)>;
 
-  [[nodiscard]] const std::vector<int64_t>& shape() const { return values_.shape(); }
+  TensorSource(StoredTensor stored, Files& files, at::Device device);
+
+  [[nodiscard]] const StoredTensor& stored() const { return stored_; }
+  [[nodiscard]] const std::vector<int64_t>& shape() const { return stored_.values.shape; }
   // A type that holds its values exactly.
-  [[nodiscard]] at::ScalarType dtype() const { return is_computed() ? at::kFloat : values_.dtype(); }
+  [[nodiscard]] at::ScalarType dtype() const { return is_computed() ? at::kFloat : stored_.values.rounded_to; }
+  [[nodiscard]] bool is_complete() const;
 
-  // `target` has the shape of `box`, with any strides, type and device.
-  void copy(const Box& box, const at::Tensor& target);
-  // Lends `use` the values on the host, without a copy where a file holds them so.
-  void read(const Box& box, at::ScalarType dtype, const std::function<void(const at::Tensor&)>& use);
+  void subscribe(Box box, Sink sink);
+  // `slab` holds `box` as it is stored.
+  void deliver(const Box& box, const at::Tensor& slab);
 
  private:
-  struct Scale {
-    MappedValues values;
-    std::vector<int64_t> block;
-    at::Tensor grid;  // a side for each dimension of the weight
+  struct Subscriber {
+    Box box;
+    Sink sink;
   };
   struct Delta {
-    MappedValues a;
-    MappedValues b;
-    double scaling;
-    bool per_expert;
-    bool inputs_first;
-    std::optional<MappedValues> magnitude;
     at::Tensor left;   // [experts or 1, rows, rank]
     at::Tensor right;  // [experts or 1, rank, the remaining dimensions]
   };
-  using Visit = std::function<void(const Box&, const at::Tensor&)>;
+  struct Factors {
+    at::Tensor scales;  // a side for each dimension of the weight
+    std::vector<Delta> deltas;
+    at::Tensor magnitudes;
+  };
 
-  [[nodiscard]] bool is_computed() const { return scale_ || !deltas_.empty(); }
-  void copy_stored(const Box& box, const at::Tensor& target) const;
-  void read_factors();
-  // Visits the scaled values plus the deltas, in float32, a few at a time.
-  void compute(const Box& box, const Visit& visit) const;
-  static void add_delta(const Delta& delta, const Box& box, const at::Tensor& values);
-  at::Tensor dora_multipliers(const Box& box);
+  [[nodiscard]] bool is_computed() const { return stored_.scale || !stored_.deltas.empty(); }
+  [[nodiscard]] bool is_dora() const { return !stored_.deltas.empty() && stored_.deltas.front().magnitude; }
+  [[nodiscard]] bool is_needed(const Box& box) const;
+  [[nodiscard]] Factors read_factors() const;
+  // In float32.
+  [[nodiscard]] at::Tensor compute(const Box& box, const at::Tensor& stored, const Factors& factors) const;
+  void normalise(const Box& box, const at::Tensor& values, const Factors& factors);
+  void hand_out(const Box& box, const at::Tensor& values) const;
 
-  MappedValues values_;
-  std::optional<Scale> scale_;
-  std::vector<Delta> deltas_;
+  StoredTensor stored_;
+  Files* files_;
+  at::Device device_;
+  std::vector<Subscriber> subscribers_;
+  std::atomic<int64_t> delivered_ = 0;
 
-  std::mutex mutex_;  // for the tensors above and below, which the first read fills in
-  std::map<std::pair<int64_t, int64_t>, at::Tensor> dora_multipliers_;  // by first output and count
+  std::mutex mutex_;                // for the rest
+  std::optional<Factors> factors_;  // from the first slab to the last
+  at::Tensor gathered_;             // DoRA's weight, where no slab has all the inputs of an output
+  int64_t gathered_count_ = 0;
 };
 
 }  // namespace gelato

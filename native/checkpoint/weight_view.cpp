@@ -41,20 +41,18 @@ WeightView WeightView::t() const {
   return view;
 }
 
-void WeightView::copy_to(const at::Tensor& target) const {
-  TORCH_CHECK(target.sizes() == sizes(), "cannot load a tensor of shape ", at::IntArrayRef(sizes()), " as ",
-              target.sizes());
-  std::vector<int64_t> strides(box_.shape.size(), 1);
-  for (int64_t i = 0; i < dim(); ++i) strides[dims_[i]] = target.stride(i);
-  source_->copy(box_, target.as_strided(box_.shape, strides));
-}
-
-void WeightView::read(at::ScalarType dtype, const std::function<void(const at::Tensor&)>& use) const {
-  source_->read(box_, dtype, [&](const at::Tensor& values) {
-    std::vector<int64_t> strides(dims_.size());
-    for (int64_t i = 0; i < dim(); ++i) strides[i] = values.stride(dims_[i]);
-    use(values.as_strided(sizes(), strides));
-  });
+void WeightView::subscribe(TensorSource::Sink sink) const {
+  source_->subscribe(
+      box_, [origin = box_.start, dims = dims_, sink = std::move(sink)](const Box& box, const at::Tensor& values) {
+        Box part;
+        std::vector<int64_t> strides;
+        for (const int64_t dim : dims) {
+          part.start.push_back(box.start[dim] - origin[dim]);
+          part.shape.push_back(box.shape[dim]);
+          strides.push_back(values.stride(dim));
+        }
+        sink(part, values.as_strided(part.shape, strides));
+      });
 }
 
 }  // namespace gelato

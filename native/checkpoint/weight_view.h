@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <vector>
 
@@ -27,10 +26,8 @@ class WeightView {
   // Exchanges the last two dimensions.
   [[nodiscard]] WeightView t() const;
 
-  // `target` has this shape, with any strides, type and device.
-  void copy_to(const at::Tensor& target) const;
-  // Lends `use` the values on the host, with any strides.
-  void read(at::ScalarType dtype, const std::function<void(const at::Tensor&)>& use) const;
+  // `sink` gets its values as they load, part by part, in this view's own dimensions.
+  void subscribe(TensorSource::Sink sink) const;
 
  private:
   [[nodiscard]] int64_t wrapped(int64_t dim) const;

@@ -100,15 +100,15 @@ StepResult Engine::step(std::span<const int64_t> aborted, std::span<const Engine
 
 void Engine::encode(const EngineRequest& screenshot) {
   const Request& request = screenshot.prefixes.at(0);
+  const auto staged = staged_.extract(request.id);
+  if (runtime_->ops.stages_uploads) ops::kernel_log::ran("upload", staged ? "staged" : "direct");
+  const std::span<const uint8_t> given = screenshot.features.empty() ? screenshot.rgb : screenshot.features;
+  const at::Tensor bytes = staged ? staged.mapped() : ops::upload(given, runtime_->options.device());
   if (!screenshot.features.empty()) {
-    const at::Tensor bytes = ops::upload(screenshot.features, runtime_->options.device());
     features_[request.id].levels = bytes.view(runtime_->options.dtype().toScalarType()).view(features_shape(request));
     return;
   }
   const int64_t cell = vision_config_.patch_size * vision_config_.merge_size;
-  const auto staged = staged_.extract(request.id);
-  if (runtime_->ops.stages_uploads) ops::kernel_log::ran("upload", staged ? "staged" : "direct");
-  const at::Tensor bytes = staged ? staged.mapped() : ops::upload(screenshot.rgb, runtime_->options.device());
   features_[request.id].levels = tower_->encode(bytes.view({request.rows * cell, request.columns * cell, 3}));
 }
 
@@ -118,8 +118,8 @@ std::vector<int64_t> Engine::features_shape(const Request& request) const {
 
 void Engine::stage(std::span<const Upcoming> upcoming) {
   if (!runtime_->ops.stages_uploads) return;
-  for (const auto& [id, rgb] : upcoming) {
-    if (!staged_.contains(id)) staged_.emplace(id, ops::upload(rgb, runtime_->options.device()));
+  for (const auto& [id, bytes] : upcoming) {
+    if (!staged_.contains(id)) staged_.emplace(id, ops::upload(bytes, runtime_->options.device()));
   }
 }
 

@@ -27,10 +27,10 @@ struct EngineRequest {
   [[nodiscard]] bool cached() const { return prefixes.at(0).cached; }  // then they all are
 };
 
-// The pixels of a screenshot that a later step will bring.
+// The pixels or the features of a screenshot that a later step will bring.
 struct Upcoming {
   int64_t id = 0;
-  std::span<const uint8_t> rgb;
+  std::span<const uint8_t> bytes;
 };
 
 struct StepResult {
@@ -75,7 +75,7 @@ class Engine {
   Cache cache_;
   std::optional<DecodeGraphs> graphs_;
   std::unique_ptr<Scheduler> scheduler_;
-  std::map<int64_t, at::Tensor> staged_;  // pixels on the device, by request
+  std::map<int64_t, at::Tensor> staged_;  // on the device, by request
   std::map<int64_t, Features> features_;  // by request
 };
 

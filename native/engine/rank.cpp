@@ -9,18 +9,35 @@ Rank::Rank(const RankOptions& options) {
   ops::use_device(device, options.threads);
   group_ = join_group(options.membership, device);
   const at::TensorOptions tensors = at::device(device).dtype(options.dtype);
-  ops::CheckedOps checked =
-      ops::select_ops(options.ops, tensors, [this](const at::Tensor& tensor) { group_->sum(tensor); });
+  ops::CheckedOps checked = ops::select_ops(options.ops, options.rehearses, tensors,
+                                            [this](const at::Tensor& tensor) { group_->sum(tensor); });
   runtime_ = {.options = tensors, .group = group_.get(), .ops = std::move(checked.ops)};
   op_choices_ = std::move(checked.choices);
 }
 
-LoadReport Rank::load(const ModelConfig& config, const std::vector<StoredTensor>& tensors) {
+void Rank::begin_load(const ModelConfig& config, const std::vector<StoredTensor>& tensors) {
+  loading_ = std::make_unique<Checkpoint>(tensors, memory_, runtime_.options.device());
   engine_.reset();
-  Checkpoint checkpoint(tensors);
-  auto engine = std::make_unique<Engine>(runtime_, config, checkpoint);
-  const int64_t weight_bytes = checkpoint.finish();
-  engine_ = std::move(engine);
+  memory_.recycle();
+  engine_ = std::make_unique<Engine>(runtime_, config, *loading_);
+  memory_.free_spare();
+}
+
+int Rank::share_buffer(int64_t bytes, std::optional<int64_t> id) {
+  buffer_ = std::make_unique<SharedBuffer>(bytes, id, runtime_.options.device());
+  return buffer_->id();
+}
+
+std::vector<Checksum> Rank::load_round(const LoadRound& round) {
+  TORCH_CHECK(loading_ && buffer_, "no load has begun");
+  return loading_->run(round, *buffer_);
+}
+
+LoadReport Rank::end_load() {
+  TORCH_CHECK(loading_, "no load has begun");
+  buffer_.reset();
+  const int64_t weight_bytes = loading_->finish();
+  loading_.reset();
   return {.weight_bytes = weight_bytes, .free_gpu_bytes = ops::free_gpu_bytes(runtime_.options.device())};
 }
 
@@ -37,7 +54,7 @@ const ops::OpBenchmark& Rank::op_benchmark() {
 }
 
 Engine& Rank::engine() {
-  TORCH_CHECK(engine_, "no model is loaded");
+  TORCH_CHECK(engine_ && !loading_, "no model is loaded");
   return *engine_;
 }
 

@@ -18,6 +18,7 @@ struct RankOptions {
   at::ScalarType dtype = at::kFloat;
   int threads = 1;
   ops::OpSet ops = ops::OpSet::kFast;
+  bool rehearses = false;
   Membership membership;
 };
 
@@ -37,7 +38,12 @@ class Rank {
  public:
   explicit Rank(const RankOptions& options);
 
-  LoadReport load(const ModelConfig& config, const std::vector<StoredTensor>& tensors);
+  // A load is these four in turn, with many rounds. Without an id, it makes the buffer. Returns the buffer's id.
+  void begin_load(const ModelConfig& config, const std::vector<StoredTensor>& tensors);
+  int share_buffer(int64_t bytes, std::optional<int64_t> id);
+  std::vector<Checksum> load_round(const LoadRound& round);
+  LoadReport end_load();
+
   Engine& engine();
   const ops::OpBenchmark& op_benchmark();
   [[nodiscard]] const std::vector<ops::OpChoice>& op_choices() const { return op_choices_; }
@@ -47,7 +53,10 @@ class Rank {
   std::unique_ptr<Group> group_;
   Runtime runtime_;
   std::vector<ops::OpChoice> op_choices_;
+  WeightMemory memory_;
   std::unique_ptr<Engine> engine_;
+  std::unique_ptr<Checkpoint> loading_;
+  std::unique_ptr<SharedBuffer> buffer_;
   std::unique_ptr<ops::OpBenchmark> op_benchmark_;
 };
 

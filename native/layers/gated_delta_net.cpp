@@ -48,8 +48,8 @@ GatedDeltaNet::GatedDeltaNet(const Scope& scope, int64_t key_size, double epsilo
       heads_and_gate_(load_projection(scope, channels_, widened(heads_, value_size_))),
       gates_(Linear::column_parallel(scope, {"in_proj_b", "in_proj_a"}, heads_)),
       convolution_(load_convolution(scope, channels_)),
-      a_log_(scope.load_float32(scope.view("A_log").narrow(0, heads_.first, heads_.count))),
-      dt_bias_(scope.load_float32(scope.view("dt_bias").narrow(0, heads_.first, heads_.count))),
+      a_log_(scope.load(scope.view("A_log").narrow(0, heads_.first, heads_.count), at::kFloat)),
+      dt_bias_(scope.load(scope.view("dt_bias").narrow(0, heads_.first, heads_.count), at::kFloat)),
       norm_{.weight = scope.load("norm.weight"), .epsilon = epsilon},
       output_(Linear::row_parallel(scope / "out_proj", widened(heads_, value_size_), scope.group())) {}
 

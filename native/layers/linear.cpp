@@ -18,7 +18,8 @@ std::vector<WeightView> view_rows(const Scope& scope, const std::vector<std::str
 
 Linear::Linear(const Scope& scope) : Linear(scope, {scope.view("weight")}, scope.load_if_present("bias")) {}
 
-Linear::Linear(const Scope& scope, const std::vector<WeightView>& weights, at::Tensor bias, const Group* summed_over)
+Linear::Linear(const Scope& scope, const std::vector<WeightView>& weights, at::Tensor bias, const Group* summed_over,
+               Padding padding)
     : ops_(&scope.runtime().ops),
       weight_(std::make_shared<ops::Matrix>()),
       bias_(std::move(bias)),
@@ -26,21 +27,26 @@ Linear::Linear(const Scope& scope, const std::vector<WeightView>& weights, at::T
   if (ops_->pack_linear) {
     scope.pack(*weight_, ops_->pack_linear, weights);
   } else {
-    *weight_ = ops::Matrix::unpacked(scope.load_stacked(weights));
+    *weight_ = ops::Matrix::unpacked(scope.load_stacked(weights, padding));
   }
 }
 
-Linear Linear::column_parallel(const Scope& scope, const std::vector<std::string>& names, Shard outputs) {
-  return {scope, view_rows(scope, names, "weight", outputs),
-          scope.load_stacked(view_rows(scope, names, "bias", outputs))};
+Linear Linear::column_parallel(const Scope& scope, const std::vector<std::string>& names, Shard outputs,
+                               int64_t padding) {
+  return {scope,
+          view_rows(scope, names, "weight", outputs),
+          scope.load_stacked(view_rows(scope, names, "bias", outputs), {.rows = padding}),
+          nullptr,
+          {.rows = padding}};
 }
 
-Linear Linear::row_parallel(const Scope& scope, Shard inputs, const Group& group) {
+Linear Linear::row_parallel(const Scope& scope, Shard inputs, const Group& group, int64_t padding) {
   const at::Tensor bias = scope.load_if_present("bias");
   return {scope,
           {scope.view("weight").narrow(1, inputs.first, inputs.count)},
-          group.rank() == 0 ? bias : at::Tensor(),
-          &group};  // the sum must hold the bias once
+          group.rank() == 0 ? bias : at::Tensor(),  // the sum must hold the bias once
+          &group,
+          {.columns = padding}};
 }
 
 at::Tensor Linear::operator()(const at::Tensor& input, ops::Activation activation) const {

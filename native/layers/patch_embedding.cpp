@@ -1,20 +1,9 @@
 #include "layers/patch_embedding.h"
 
-#include <ATen/ops/empty.h>
 #include <ATen/ops/linear.h>
 #include <ATen/ops/tensor.h>
 
 namespace gelato {
-namespace {
-
-at::Tensor read_float32(const Scope& scope, const std::string& name) {
-  const WeightView view = scope.view(name);
-  const at::Tensor values = scope.allocate(view.sizes());
-  view.copy_to(values);
-  return values.to(at::kFloat);
-}
-
-}  // namespace
 
 PatchEmbedding::PatchEmbedding(const Scope& scope, int64_t merge_size, const PixelScale& scale)
     : dtype_(scope.runtime().options.dtype().toScalarType()),
@@ -22,8 +11,14 @@ PatchEmbedding::PatchEmbedding(const Scope& scope, int64_t merge_size, const Pix
       patch_size_(scope.view("weight").size(-1)),
       mean_(at::tensor(scale.mean).repeat({patch_size_ * patch_size_}).to(scope.runtime().options.device())),
       deviation_(at::tensor(scale.deviation).repeat({patch_size_ * patch_size_}).to(mean_.device())),
-      weight_(read_float32(scope, "weight").sum(2).permute({0, 2, 3, 1}).flatten(1)),
-      bias_(scope.has("bias") ? read_float32(scope, "bias") : at::Tensor()) {}
+      weight_(scope.allocate({scope.view("weight").size(0), mean_.size(0)}, at::kFloat)),
+      bias_(scope.has("bias") ? scope.allocate({weight_.size(0)}, at::kFloat) : at::Tensor()) {
+  scope.when_loaded(
+      [weight = weight_, bias = bias_, frames = scope.load("weight"), stored = scope.load_if_present("bias")] {
+        weight.copy_(frames.to(at::kFloat).sum(2).permute({0, 2, 3, 1}).flatten(1));
+        if (bias.defined()) bias.copy_(stored);
+      });
+}
 
 at::Tensor PatchEmbedding::operator()(const at::Tensor& rgb) const {
   const int64_t cell = merge_size_ * patch_size_;

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <ATen/core/Tensor.h>
-#include <ATen/ops/empty.h>
 
 #include <algorithm>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -23,6 +23,12 @@ struct Runtime {
   ops::Ops ops;
 };
 
+// Zeros that follow each part's rows, and every row.
+struct Padding {
+  int64_t rows = 0;
+  int64_t columns = 0;
+};
+
 // What a layer is built from: the runtime, and its own part of the checkpoint.
 class Scope {
  public:
@@ -36,35 +42,22 @@ class Scope {
   [[nodiscard]] const Group& group() const { return *runtime_->group; }
   [[nodiscard]] bool has(const std::string& name) const { return checkpoint_->has(prefix_ + name); }
   [[nodiscard]] WeightView view(const std::string& name) const { return checkpoint_->view(prefix_ + name); }
-  [[nodiscard]] at::Tensor allocate(at::IntArrayRef shape) const { return at::empty(shape, runtime_->options); }
+  // In the run's type, unless another is given.
+  [[nodiscard]] at::Tensor allocate(at::IntArrayRef shape, std::optional<at::ScalarType> dtype = {}) const {
+    return checkpoint_->memory().allocate(shape, dtype ? runtime_->options.dtype(dtype) : runtime_->options);
+  }
 
-  // Values arrive when the checkpoint finishes loading, not before.
-  void fill(const at::Tensor& target, const WeightView& view) const { checkpoint_->copy_later(target, view); }
-  [[nodiscard]] at::Tensor load(const WeightView& view) const {
-    const at::Tensor target = allocate(view.sizes());
+  // Values arrive while the checkpoint loads, after every layer has been built.
+  void fill(const at::Tensor& target, const WeightView& view) const;
+  void when_loaded(std::function<void()> task) const { checkpoint_->when_loaded(std::move(task)); }
+  [[nodiscard]] at::Tensor load(const WeightView& view, std::optional<at::ScalarType> dtype = {}) const {
+    const at::Tensor target = allocate(view.sizes(), dtype);
     fill(target, view);
     return target;
   }
   [[nodiscard]] at::Tensor load(const std::string& name) const { return load(view(name)); }
-  // Whatever the run's type.
-  [[nodiscard]] at::Tensor load_float32(const WeightView& view) const {
-    const at::Tensor target = at::empty(view.sizes(), runtime_->options.dtype(at::kFloat));
-    fill(target, view);
-    return target;
-  }
-  // `parts` stacked by rows, in the run's type unless another is given. Undefined if there are none.
-  [[nodiscard]] at::Tensor load_stacked(const std::vector<WeightView>& parts,
-                                        std::optional<at::ScalarType> dtype = {}) const {
-    if (parts.empty()) return {};
-    const at::Tensor stacked =
-        at::empty(stacked_shape(parts), dtype ? runtime_->options.dtype(dtype) : runtime_->options);
-    int64_t row = 0;
-    for (const WeightView& part : parts) {
-      fill(stacked.narrow(0, row, part.size(0)), part);
-      row += part.size(0);
-    }
-    return stacked;
-  }
+  // `parts` stacked by rows. Undefined if there are none.
+  [[nodiscard]] at::Tensor load_stacked(const std::vector<WeightView>& parts, Padding padding = {}) const;
   [[nodiscard]] at::Tensor load_if_present(const std::string& name) const {
     return has(name) ? load(name) : at::Tensor();
   }
@@ -76,10 +69,7 @@ class Scope {
     return as_stored ? at::kBFloat16 : runtime_->options.dtype().toScalarType();
   }
   // Packs `parts`, stacked by rows, into `target`, which must stay where it is until then.
-  void pack(ops::Matrix& target, const ops::Ops::Pack& packer, const std::vector<WeightView>& parts) const {
-    checkpoint_->read_later(parts, held_type(parts),
-                            [&target, packer](const at::Tensor& weight) { target = packer(weight); });
-  }
+  void pack(ops::Matrix& target, const ops::Packer& packer, const std::vector<WeightView>& parts) const;
 
  private:
   const Runtime* runtime_;

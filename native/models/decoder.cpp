@@ -18,9 +18,7 @@ std::function<at::Tensor(const at::Tensor&)> load_mlp(const Scope& scope, const 
 
 at::Tensor load_embeddings(const Scope& scope) {
   const WeightView view = scope.view("text.embed_tokens.weight");
-  const at::Tensor embeddings = at::empty(view.sizes(), scope.runtime().options.dtype(scope.held_type({view})));
-  scope.fill(embeddings, view);
-  return embeddings;
+  return scope.load(view, scope.held_type({view}));
 }
 
 std::function<at::Tensor(const at::Tensor&)> load_head(const Scope& scope, const at::Tensor& embeddings) {

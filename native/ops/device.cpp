@@ -2,6 +2,7 @@
 
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
+#include <ATen/ops/arange.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/from_blob.h>
 #include <c10/core/Event.h>
@@ -67,6 +68,28 @@ std::optional<int64_t> peak_gpu_bytes([[maybe_unused]] at::Device device) {
   return std::nullopt;
 }
 
+void synchronize([[maybe_unused]] at::Device device) {
+#ifdef GELATO_CUDA
+  if (device.is_cuda()) c10::cuda::getCurrentCUDAStream(device.index()).synchronize();
+#endif
+}
+
+bool pin([[maybe_unused]] std::span<std::byte> bytes, [[maybe_unused]] at::Device device) {
+#ifdef GELATO_CUDA
+  if (device.is_cuda()) {
+    if (cudaHostRegister(bytes.data(), bytes.size(), cudaHostRegisterDefault) == cudaSuccess) return true;
+    cudaGetLastError();  // or the next kernel would report it
+  }
+#endif
+  return false;
+}
+
+void unpin([[maybe_unused]] std::span<std::byte> bytes) {
+#ifdef GELATO_CUDA
+  cudaHostUnregister(bytes.data());
+#endif
+}
+
 at::Tensor upload(std::span<const int64_t> values, at::Device device, at::ScalarType dtype) {
   const at::Tensor host = staging(std::ssize(values), dtype, device);
   if (!values.empty()) host.copy_(at::from_blob(const_cast<int64_t*>(values.data()), host.sizes(), at::kLong));
@@ -93,6 +116,22 @@ at::Tensor upload(std::span<const uint8_t> bytes, at::Device device) {
 }
 
 int64_t rows_per_pass(at::Device device) { return device.is_cpu() ? 2048 : std::numeric_limits<int32_t>::max(); }
+
+int64_t values_per_pass(at::Device device) { return device.is_cpu() ? 256 << 10 : std::numeric_limits<int32_t>::max(); }
+
+// A CPU takes float8 by a table of all 256 values, since ATen converts them one at a time.
+at::Tensor copy_as_float32(const at::Tensor& from) {
+  const at::Tensor to = at::empty(from.sizes(), from.options().dtype(at::kFloat));
+  if (from.element_size() > 1 || !from.is_cpu()) return to.copy_(from);
+  const auto table_of = [](at::ScalarType type) { return at::arange(256, at::kByte).view(type).to(at::kFloat); };
+  static const at::Tensor kE4m3 = table_of(at::kFloat8_e4m3fn);
+  static const at::Tensor kE5m2 = table_of(at::kFloat8_e5m2);
+  const auto* table = (from.scalar_type() == at::kFloat8_e4m3fn ? kE4m3 : kE5m2).const_data_ptr<float>();
+  const at::Tensor bytes = from.view(at::kByte).contiguous();
+  std::ranges::transform(std::span(bytes.const_data_ptr<uint8_t>(), bytes.numel()), to.data_ptr<float>(),
+                         [table](uint8_t byte) { return table[byte]; });
+  return to;
+}
 
 std::string message_of(const std::exception& error) {
   const auto* from_torch = dynamic_cast<const c10::Error*>(&error);

@@ -55,6 +55,27 @@ struct Matrix {
 
 enum class Activation : uint8_t { kNone, kGelu, kGeluTanh };
 
+// Lays a weight out as a kernel reads it, part by part.
+struct Packer {
+  // How many values hold a weight of this shape.
+  std::function<int64_t(int64_t outputs, int64_t inputs)> size;
+  // `part` is [outputs, inputs], of the matrix's type, with any strides. Threads may fill different parts at once.
+  std::function<void(const Matrix& matrix, int64_t first_output, int64_t first_input, const at::Tensor& part)> fill;
+  // If set, it makes the final values of those that were filled.
+  std::function<at::Tensor(const Matrix& filled)> convert;
+
+  explicit operator bool() const { return static_cast<bool>(fill); }
+
+  // All of `weight` at once.
+  Matrix operator()(const at::Tensor& weight) const {
+    Matrix matrix = Matrix::unpacked(weight);
+    matrix.values = weight.new_empty({size(matrix.outputs, matrix.inputs)});
+    fill(matrix, 0, 0, weight);
+    if (convert) matrix.values = convert(matrix);
+    return matrix;
+  }
+};
+
 struct PackedExpert {
   Matrix gate_up;
   Matrix down;
@@ -79,12 +100,11 @@ struct DeltaInput {
 // The operations that can have more than one implementation. Layers call them through this table.
 struct Ops {
   using Work = std::function<at::Tensor()>;
-  using Pack = std::function<Matrix(const at::Tensor& weight)>;
 
-  // Copy a weight into the layout that `linear` or `mix_experts` reads; unset where that is the plain one. The weight
-  // has any strides, and the model's type or bfloat16.
-  Pack pack_linear;
-  Pack pack_expert;
+  // For the layouts that `linear` and `mix_experts` read; unset where that is the plain one. A weight has the model's
+  // type or bfloat16.
+  Packer pack_linear;
+  Packer pack_expert;
 
   std::function<at::Tensor(const at::Tensor& input, const Matrix& weight, const at::Tensor& bias,
                            Activation activation)>

@@ -25,4 +25,18 @@ Segments::Segments(std::vector<Segment> segments, at::Device device) : list(std:
   key_counts = rows[2].narrow(0, 0, count);
 }
 
+Segments Segments::slice(int64_t first, int64_t end) const {
+  Segments part;
+  part.list.assign(list.begin() + first, list.begin() + end);
+  for (const Segment& segment : part.list) {
+    part.total_queries += segment.queries;
+    part.most_queries = std::max(part.most_queries, segment.queries);
+    part.most_keys = std::max(part.most_keys, segment.keys);
+  }
+  part.query_starts = query_starts.slice(0, first, end + 1).sub(query_starts[first]);
+  part.key_starts = key_starts.slice(0, first, end + 1);
+  part.key_counts = key_counts.slice(0, first, end);
+  return part;
+}
+
 }  // namespace gelato::ops

@@ -19,6 +19,9 @@ struct Segments {
   Segments() = default;
   Segments(std::vector<Segment> segments, at::Device device);
 
+  // The segments from `first` to before `end`, for queries that begin at their first row.
+  [[nodiscard]] Segments slice(int64_t first, int64_t end) const;
+
   std::vector<Segment> list;
   int64_t total_queries = 0;
   int64_t most_queries = 0;

@@ -10,6 +10,8 @@
 
 #ifdef GELATO_CUDA
 #define USE_C10D_NCCL
+#include <nccl.h>
+#include <torch/csrc/cuda/nccl.h>
 // libtorch 2.14 has both backends, and 2.16 only the rewritten one. The first has had years of use, so it is preferred.
 #if __has_include(<torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>)
 #include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
@@ -31,6 +33,12 @@ c10::intrusive_ptr<c10d::Backend> make_backend(const Membership& membership, at:
   const auto store = c10::make_intrusive<c10d::FileStore>(membership.meeting_file, membership.size);
 #ifdef GELATO_CUDA
   if (device.is_cuda()) {
+    // The options hold NCCL's configuration, which grows from one version to the next.
+    const uint64_t needed = torch::cuda::nccl::version();
+    const std::pair<uint64_t, uint64_t> version{needed >> 32, (needed >> 16) & 0xffff};
+    TORCH_CHECK(version <= decltype(version)(NCCL_MAJOR, NCCL_MINOR), "the engine was built with the nccl.h of NCCL ",
+                NCCL_MAJOR, ".", NCCL_MINOR, ", but libtorch has ", version.first, ".", version.second,
+                ". Set NCCL_HOME to a folder with that version's include/nccl.h");
     const auto options = NcclBackend::Options::create();
     options->timeout = kPeerTimeout;
     c10::intrusive_ptr<c10d::Backend> backend =

@@ -74,8 +74,10 @@ void Scheduler::share_budget(StepPlan& plan) {
       if (group.answering()) plan_answers(group, budget, plan);
     }
   }
+  const int64_t for_prompts = budget;
   for (PrefixGroup& prefix : groups_) {
     const int64_t length = prefix.request.prefix_length();
+    if (options_.whole_prefixes && prefix.done == 0 && length > budget && budget < for_prompts) return;
     if (prefix.slots.count == 0 && !place_prefix(prefix)) {
       if (!prefix.request.cached) return;
       drop_missed(prefix);

@@ -19,6 +19,7 @@ struct SchedulerOptions {
   int64_t state_slots = 0;    // for a model with recurrent states: one for each prefix, question and sequence
   int64_t kept_prefixes = 0;  // the most that stay in the cache with no question
   int64_t batch_tokens = 0;
+  bool whole_prefixes = false;  // one that does not fit after other prompts waits for the next batch
   int64_t image_token = 0;
   Tokens end_tokens;
 };

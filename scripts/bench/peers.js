@@ -3,7 +3,7 @@
 //
 //   npm run bench:peers -- -m MODEL -j ANNOTATIONS [-j ...] -i IMAGES --python PYTHON [--python ...] [--runs 3]
 //
-// Each --python is an environment: one with vLLM runs vLLM, and any other runs its own version of transformers. Peers
+// Each --python is an environment: it runs the first of vLLM, OpenVINO GenAI and transformers that it has. Peers
 // take our dtype, or each --peer-dtype in turn. One that is given as PYTHON:bfloat16 or PYTHON:float32 takes only that.
 //
 // With --answers N, we and vLLM sample N answers at temperature 1, each of exactly --max-new-tokens tokens. We are also
@@ -24,11 +24,13 @@ import { logprobGaps } from "../logprob-gaps.js";
 /** @typedef {{ name: string, python: string, script: string, dtype?: string }} Peer */
 /** @typedef {import("../logprob-gaps.js").Answer} Answer */
 /** `seconds` is for all the answers, and `startUp` the rest of the process's life.
- * @typedef {{ dtype: string, answers: (Answer & { answers?: Answer[] })[], seconds: number, startUp: number }} Run */
+ * @typedef {{ dtype: string, answers: (Answer & { response?: string, answers?: Answer[] })[], seconds: number, startUp: number }} Run */
 /** @typedef {Run & { metadata: import("../../dist/index.js").Metadata, single?: Run }} OurRun */
 
 /** The largest gap in float32, and the mean one in bfloat16, where two sound engines also part at near ties. */
 const MOST_GAP = { float32: 0.001, bfloat16: 0.1 };
+
+const SCRIPTS = { vllm: "run_vllm.py", openvino_genai: "run_openvino.py", transformers: "run_reference.py" };
 
 const USAGE =
   "Usage: -m MODEL -j ANNOTATIONS -i IMAGES [--python PYTHON]. docs/internals/performance.md has the other flags.";
@@ -78,7 +80,7 @@ const SHARED_FLAGS = passOn("prompt-mode", "max-pixels", "max-new-tokens", "max-
 async function peersIn(given) {
   const [python, own] = given.split(/:(?=bfloat16$|float32$)/);
   const dtypes = own ? [own] : flags["peer-dtype"];
-  for (const [name, script] of Object.entries({ vllm: "run_vllm.py", transformers: "run_reference.py" })) {
+  for (const [name, script] of Object.entries(SCRIPTS)) {
     // vLLM's builds for the CPU are installed under other names.
     const version = `import importlib.metadata as m; print(m.version(m.packages_distributions()["${name}"][0]))`;
     const { ok, stdout } = await runProgram(python, ["-c", version]);
@@ -90,7 +92,9 @@ async function peersIn(given) {
     if (ok) return dtypes?.map((dtype) => ({ ...peer, dtype })) ?? [peer];
   }
   const { ok } = await runProgram(python, ["--version"]);
-  console.error(`${python} ${ok ? "has neither vLLM nor transformers" : "cannot be run"}, and is left out.`);
+  console.error(
+    `${python} ${ok ? "has none of vLLM, OpenVINO GenAI and transformers" : "cannot be run"}, and is left out.`,
+  );
   return [];
 }
 
@@ -179,6 +183,11 @@ async function runPeer({ python, script, ...peer }, ours) {
 /** @type {(ours: Run, theirs: Run) => { agrees: boolean, cells: string[] }} */
 function agreement(ours, theirs) {
   const pairs = ours.answers.map((answer, index) => ({ answer, other: theirs.answers[index] }));
+  if (!theirs.answers[0].logprobs) {
+    // OpenVINO gives only text, and its weights are float16, so random ones soon part from ours.
+    const alike = pairs.filter(({ answer, other }) => answer.response === other.response).length;
+    return { agrees: pairs.every(({ other }) => other.response), cells: [`${alike}/${pairs.length}`] };
+  }
   const same = pairs.filter(({ answer, other }) => isDeepStrictEqual(answer.tokens, other.tokens)).length;
   const gaps = pairs.flatMap(({ answer, other }) => logprobGaps(answer, other));
   const [mean, largest] = [sum(gaps) / gaps.length, gaps.reduce((a, b) => Math.max(a, b), 0)];
@@ -279,7 +288,7 @@ function report(ours, theirs) {
 
 try {
   const peers = (await Promise.all(flags.python.map(peersIn))).flat();
-  if (peers.length === 0) throw new Error("No peer is left. Name a Python with vLLM or transformers with --python.");
+  if (peers.length === 0) throw new Error("No peer is left. Name a Python that has one with --python.");
   await timeCli("setup"); // a build is no part of the start-up
   const { ours, theirs } = await runRounds(peers);
   for (const index of flags["json-file"].keys()) {

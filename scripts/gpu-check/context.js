@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { PACKAGE_ROOT } from "../../dist/support/package.js";
 
 /** @typedef {{ passed: boolean, text: string }} Section */
-/** @typedef {{ host: import("../../dist/backends/host.js").Host, scratch: string, ourSample?: { size: string, total: number } }} Context */
+/** @typedef {{ host: import("../../dist/backends/host.js").Host, scratch: string, ourSample?: { size: string, total: number }, loading?: { startSeconds: number, bytesPerSecond: number }, costs?: import("../../dist/engine/simulation/costs.js").Costs }} Context */
 
 /** @type {(context: Context) => boolean} */
 export const onGpu = ({ host }) => host.gpus.length > 0;

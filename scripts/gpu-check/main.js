@@ -9,6 +9,7 @@ import { openHost } from "../../dist/backends/host.js";
 import { diagnose } from "../../dist/engine/setup/diagnose.js";
 import { describeError } from "../../dist/support/errors.js";
 import { checkCaches } from "./caches.js";
+import { checkLoading } from "./loading.js";
 import { benchmarkCandidates, checkChoices } from "./ops.js";
 import { checkSampling } from "./sampling.js";
 import { benchmark, benchmarkQwen35, timeTransformers } from "./speed.js";
@@ -45,6 +46,7 @@ const checks = {
   "Sampling against transformers": checkSampling,
   "Cached prefixes and features against the reference": checkCaches,
   "Real widths against transformers": checkWidths,
+  Loading: checkLoading,
   "Speed on ScreenSpot-Pro's sizes, with random weights": benchmark,
   "A typical sample under transformers": timeTransformers,
   "Speed of Qwen3.5 on those sizes": benchmarkQwen35,
@@ -55,3 +57,8 @@ for (const [title, check] of Object.entries(checks)) {
 }
 rmSync(scratch, { recursive: true });
 console.log(`\nReport: ${report}`);
+if (context?.costs) {
+  const path = `${report.replace(/(-report)?\.md$/, "")}-costs.json`;
+  writeFileSync(path, `${JSON.stringify(context.costs, null, 2)}\n`);
+  console.log(`Costs, for plan --costs: ${path}`);
+}

@@ -3,6 +3,7 @@
 import { readModelConfig } from "../../dist/architectures/read-config.js";
 import { imageFactor } from "../../dist/architectures/registry.js";
 import { RankProcess } from "../../dist/engine/ranks/process.js";
+import { splitOpSet } from "../../dist/options/names.js";
 import { textTable } from "../../dist/report/text-table.js";
 import { describeError } from "../../dist/support/errors.js";
 import { onGpu, opsOf, workOf } from "./context.js";
@@ -17,7 +18,7 @@ const CALL_SECONDS = 90;
 async function selfCheck(context, device, dtype) {
   const rank = new RankProcess(context.host.installation);
   try {
-    const choices = await rank.call("open", { ...ALONE, device, dtype, ops: opsOf(context) }, CALL_SECONDS);
+    const choices = await rank.call("open", { ...ALONE, device, dtype, ...splitOpSet(opsOf(context)) }, CALL_SECONDS);
     const lines = choices.flatMap(({ op, chosen, rejected }) => [
       `  ${op}: ${chosen}`,
       ...rejected.map((reason) => `    rejected ${reason}`),

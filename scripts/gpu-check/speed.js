@@ -9,6 +9,7 @@ import { writeSyntheticScreenshot } from "../../dist/images/synthetic.js";
 import { benchText } from "../../dist/report/bench-text.js";
 import { PACKAGE_ROOT } from "../../dist/support/package.js";
 import { onGpu, opsOf, sizeOf, workOf } from "./context.js";
+import { fitCosts } from "./costs.js";
 import { hasTransformers, NO_TRANSFORMERS, runReference } from "./python.js";
 
 /** @import { Context, Section } from "./context.js" */
@@ -16,7 +17,7 @@ import { hasTransformers, NO_TRANSFORMERS, runReference } from "./python.js";
 /** How many of ScreenSpot-Pro's samples have each size. @type {Record<string, number>} */
 const SIZES = JSON.parse(readFileSync(join(PACKAGE_ROOT, "scripts/gpu-check/screenspot-pro-sizes.json"), "utf8"));
 /** As a run keeps a GPU supplied: an answer has 11 tokens, and each step takes a further screenshot or two. */
-const FULL = 24;
+const FULL = 16;
 
 /** Sizes at even steps through the benchmark, sorted by area as a run takes them. @type {(count: number) => string[]} */
 export function mixOfSizes(count) {
@@ -28,7 +29,7 @@ export function mixOfSizes(count) {
   return Array.from({ length: count }, (_, index) => all[Math.floor(((index + 0.5) * all.length) / count)]);
 }
 
-/** @type {(context: Context, model: string, samples: number) => Promise<Section & { sample: Context["ourSample"] }>} */
+/** @type {(context: Context, model: string, samples: number) => Promise<Section & { result: import("../../dist/analysis/bench-result.js").BenchResult }>} */
 async function benchmarkShape(context, model, samples) {
   const { maxPixels } = workOf(context);
   const sizes = mixOfSizes(onGpu(context) ? samples : 8);
@@ -53,20 +54,30 @@ async function benchmarkShape(context, model, samples) {
     ["Kernels that ran", ...Object.entries(result.kernels).map(([op, kernels]) => `  ${op}: ${kernels}`)].join("\n"),
     ...remarks,
   ];
-  return { passed: remarks.length === 0, text: text.join("\n\n"), sample: single.samples[sizes.length >> 1] };
+  return { passed: remarks.length === 0, text: text.join("\n\n"), result };
 }
 
 /** @type {(context: Context) => Promise<Section>} */
 export async function benchmark(context) {
-  const section = await benchmarkShape(context, workOf(context).model, 64);
-  context.ourSample = section.sample;
-  return section;
+  const { model } = workOf(context);
+  const { result, ...section } = await benchmarkShape(context, model, 32);
+  const [cold, warm, single] = result.levels;
+  context.ourSample = single.samples[single.samples.length >> 1];
+  if (!context.loading || result.devices.length > 1) return section;
+  const coldSeconds = cold.samples.length * (1 / cold.samples_per_second - 1 / warm.samples_per_second);
+  // The warm-up has met the first size.
+  const planSeconds = result.kernels.attend_patches?.includes("cuDNN")
+    ? Math.max(0, coldSeconds) / (Object.keys(cold.by_size).length - 1)
+    : 0;
+  const others = { ...context.loading, planSeconds, gpuBytes: context.host.gpus[0]?.freeBytes };
+  context.costs = fitCosts(result, await readModelConfig(model), others);
+  return { ...section, text: `${section.text}\n\nCosts\n${JSON.stringify(context.costs, null, 2)}` };
 }
 
 /** @type {(context: Context) => Promise<Section>} */
 export function benchmarkQwen35(context) {
   const model = onGpu(context) ? "scripts/gpu-check/qwen35-35b-shape" : "toy/checkpoints/qwen3.5-moe";
-  return benchmarkShape(context, join(PACKAGE_ROOT, model), 32);
+  return benchmarkShape(context, join(PACKAGE_ROOT, model), 16);
 }
 
 /** @type {(context: Context) => Promise<Section>} */

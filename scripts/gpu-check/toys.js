@@ -32,7 +32,9 @@ async function runToy(context, name, options, remarks) {
     stepTimeout: 60,
     ops: opsOf(context),
     onEvent: (event) =>
-      event.type === "notice" && !/^(Prompt|Loading)/.test(event.message) && remarks.add(event.message),
+      event.type === "notice" &&
+      !/^(Prompt|Loading|Note \(no-way-to-refuse)/.test(event.message) &&
+      remarks.add(event.message),
     ...options,
   });
   return log;

@@ -6,12 +6,14 @@
 `full-2b/` is Qwen3-VL-2B at full depth (3.4 GiB). Both have the toy vocabulary and never end an answer, so run them
 with --max-new-tokens 11. `ninth-30b` repeats one token whatever it sees: compare log-probabilities, not tokens.
 `full-0.8b/` is Qwen3.5-0.8B at full depth, with its own size of vocabulary (1.6 GiB). It takes transformers 5, and is
-made only when it is named.
+made only when it is named. So is `quarter-7b/`, with GTA1-7B's widths and a quarter of its depth (3.4 GiB).
 Each benchmark gets four evenly spaced screenshots, as stand-ins of the true sizes, with all their instructions.
+`small.json` has twelve of 560 x 352, and `real.json` the real ones of screenspot-pro-sample.
 """
 
 import json
 import os
+import shutil
 import sys
 from pathlib import Path
 from typing import Any
@@ -38,9 +40,25 @@ def write_samples(benchmark: str, out: Path, screens: int) -> None:
     (out / f"{benchmark}.json").write_text(json.dumps([row for row in rows if row["image_path"] in names]))
 
 
+def write_small_and_real(out: Path) -> None:
+    rows = json.loads((DATA / "benchmarks/osworld-g-eval.json").read_text())[:12]
+    sources = sorted(path for path in (DATA / "screenshots").iterdir() if path.suffix != ".json")
+    small = []
+    for index, row in enumerate(rows):
+        image = Image.open(sources[index % len(sources)]).convert("RGB").resize((560, 352))
+        ImageChops.offset(image, 37 * index, 0).save(out / f"images/small-{index}.png")
+        small.append(dict(id=f"small-{index}", image_path=f"small-{index}.png", instruction=row["instruction"],
+                          bbox_xyxy=[10, 10, 90, 90]))
+    (out / "small.json").write_text(json.dumps(small))
+    sample = DATA / "screenspot-pro-sample"
+    shutil.copytree(sample / "images", out / "images", dirs_exist_ok=True)
+    shutil.copy(sample / "autocad.json", out / "real.json")
+
+
 def write_model(out: Path, architecture: str, source: str, text: dict[str, Any], vision: dict[str, Any]) -> None:
     real = json.loads((DATA / "configs" / source / "config.json").read_text())
-    text = real["text_config"] | dict(vocab_size=512, bos_token_id=None, eos_token_id=None) | text
+    flat = {key: value for key, value in real.items() if key not in ("vision_config", "model_type", "architectures")}
+    text = real.get("text_config", flat) | dict(vocab_size=512, bos_token_id=None, eos_token_id=None) | text
     processor = build_processor(architecture)
     torch.manual_seed(0)
     model = build_model(architecture, processor.tokenizer, text, real["vision_config"] | vision)
@@ -56,11 +74,14 @@ if __name__ == "__main__":
     torch.set_default_dtype(torch.bfloat16)
     for name in ("osworld-g-eval", "screenspot-pro-eval"):
         write_samples(name, out, 4)
+    write_small_and_real(out)
     models = {
         "ninth-30b": ("qwen3-moe", "Qwen3-VL-30B-A3B-Instruct",
                       dict(num_hidden_layers=5), dict(depth=3, deepstack_visual_indexes=[1])),
         "full-2b": ("qwen3", "Qwen3-VL-2B-Instruct", {}, {}),
         "full-0.8b": ("qwen3.5", "Qwen3.5-0.8B", dict(vocab_size=248320), {}),
+        "quarter-7b": ("qwen2.5", "Qwen2.5-VL-7B-Instruct",
+                       dict(num_hidden_layers=7), dict(depth=8, fullatt_block_indexes=[7])),
     }
     for name in sys.argv[2:] or ["ninth-30b", "full-2b"]:
         write_model(out / name, *models[name])

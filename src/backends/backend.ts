@@ -1,4 +1,5 @@
 import type { Family } from "../architectures/registry.js";
+import type { WantedPixels } from "../engine/size-groups.js";
 import type { Size } from "../geometry/shapes.js";
 import type { Question, View } from "../grounding/pass.js";
 import type { Thinking } from "../grounding/thinking.js";
@@ -45,14 +46,17 @@ export interface Backend extends Answerer {
   adoptDtype?(dtype: string | null | undefined): void;
   load(): Promise<unknown>;
   /** Resolves when it wants another screenshot. */
-  room(): Promise<void>;
+  room(): Promise<WantedPixels>;
   close(): Promise<void>;
 }
 
 /** A factory is a checked model. It sizes screenshots, and creates its backend once the inputs are known. */
 export interface BackendFactory {
-  facts: Pick<Metadata, "checkpoint_fingerprint" | "model_type" | "image_factor" | "model_commit" | "endpoint"> &
-    StorageFacts;
+  facts: Pick<Metadata, "model_type" | "image_factor" | "model_commit" | "endpoint"> & StorageFacts;
+  /** Gives `checkpoint_fingerprint`. */
+  fingerprint(signal?: AbortSignal): Promise<string>;
+  /** While it says no, the fingerprint costs a reading of the weights, which loading them first spares. */
+  isIdentified?(): Promise<boolean>;
   /** Computes what the first release recorded as `checkpoint_fingerprint`, where that was something else. */
   firstReleaseFingerprint?(): Promise<string | undefined>;
   /** This is set where the model has a say in it. Otherwise the option counts as it was given. */

@@ -43,9 +43,9 @@ export class CallBackend implements Backend {
     return this.responder.hold(imageKey);
   }
 
-  room(): Promise<void> {
+  room(): Promise<undefined> {
     return new Promise((resolve) => {
-      this.waitingForRoom.push(resolve);
+      this.waitingForRoom.push(() => resolve(undefined));
       this.offerRoom();
     });
   }

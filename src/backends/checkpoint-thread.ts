@@ -4,22 +4,24 @@
  */
 import { join } from "node:path";
 import { MessageChannel, type MessagePort, receiveMessageOnPort, Worker } from "node:worker_threads";
+import type { WeightsGuard } from "../engine/loading.js";
 import type { ModelSettings } from "../options/settings.js";
 import { closedError, type ErrorCode, GelatoError } from "../support/errors.js";
 import type { Finding } from "../support/findings.js";
 import { PACKAGE_ROOT } from "../support/package.js";
 import { untilAborted } from "../support/stopping.js";
 import type { DownloadProgress, Watcher } from "../support/watcher.js";
-import type { Checkpoint } from "./checkpoint.js";
+import type { Checkpoint, LocalCheckpoint } from "./checkpoint.js";
 
-type Method = "encode" | "decode" | "checkWeights" | "firstReleaseFingerprint";
+type OwnMethod = "encode" | "decode" | "fingerprint" | "isIdentified" | "firstReleaseFingerprint" | "readAhead";
+type Method = OwnMethod | keyof WeightsGuard;
 
 export interface WorkerInput {
   settings: ModelSettings;
   env: NodeJS.ProcessEnv;
 }
 
-export type CheckpointFacts = Omit<Checkpoint, Method>;
+export type CheckpointFacts = Omit<Checkpoint, OwnMethod | "guard">;
 
 export interface MethodCall {
   method: Method;
@@ -43,7 +45,10 @@ function unwrap<T>(outcome: Outcome<T>): T {
 }
 
 /** The thread lasts until the checkpoint's `close`, but does not keep the process alive. */
-export async function openCheckpointOffThread(settings: ModelSettings, watcher: Watcher): Promise<Checkpoint> {
+export async function openCheckpointOffThread(
+  settings: ModelSettings & { local?: boolean },
+  watcher: Watcher,
+): Promise<Omit<LocalCheckpoint, "withSettings">> {
   const cloneable = Object.entries(settings).filter(([, value]) => typeof value !== "function");
   // Given as the option `env`, a NODE_OPTIONS that concerns the whole process would be refused.
   const workerData: WorkerInput = { settings: Object.fromEntries(cloneable) as ModelSettings, env: { ...process.env } };
@@ -82,8 +87,8 @@ export async function openCheckpointOffThread(settings: ModelSettings, watcher: 
     port.close();
     return unwrap(outcome);
   };
-  const call = async <T>(method: Method): Promise<T> => {
-    const { port } = start(method, []);
+  const call = async <T>(method: Method, ...args: unknown[]): Promise<T> => {
+    const { port } = start(method, args);
     const outcome = await new Promise<Outcome<T>>((resolve, reject) =>
       port.on("message", resolve).on("close", () => reject(ending ?? crashed())),
     );
@@ -98,7 +103,10 @@ export async function openCheckpointOffThread(settings: ModelSettings, watcher: 
       ...facts,
       encode: (...args) => callSync("encode", args),
       decode: (...args) => callSync("decode", args),
-      checkWeights: () => call("checkWeights"),
+      fingerprint: () => call("fingerprint"),
+      isIdentified: () => call("isIdentified"),
+      guard: { stampWeights: () => call("stampWeights"), checkLoaded: (...args) => call("checkLoaded", ...args) },
+      readAhead: () => call("readAhead"),
       firstReleaseFingerprint: () => call("firstReleaseFingerprint"),
       close,
     };

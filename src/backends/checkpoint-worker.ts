@@ -17,20 +17,18 @@ async function attempt<T>(work: () => T | Promise<T>): Promise<Outcome<T>> {
 }
 
 async function open(): Promise<CheckpointFacts> {
-  const { encode, decode, checkWeights, firstReleaseFingerprint, withSettings, ...facts } = await openCheckpoint(
-    settings,
-    {
-      notify: (notice) => tell({ notice }),
-      onDownload: (download) => tell({ download }),
-    },
-  );
-  const methods = { encode, decode, checkWeights, firstReleaseFingerprint };
+  const checkpoint = await openCheckpoint(settings, {
+    notify: (notice) => tell({ notice }),
+    onDownload: (download) => tell({ download }),
+  });
+  const methods = { ...checkpoint, ...checkpoint.guard };
   parentPort?.on("message", async ({ method, args, port, done }: MethodCall) => {
     port.postMessage(await attempt(() => Reflect.apply(methods[method] as () => unknown, undefined, args)));
     Atomics.store(done, 0, 1);
     Atomics.notify(done, 0);
   });
-  return facts;
+  const { files, commit, storage, fit, thinking } = checkpoint;
+  return { files, commit, storage, fit, thinking };
 }
 
 tell({ opened: await attempt(open) });

@@ -3,6 +3,7 @@ import { imageFactor, type ModelConfig } from "../architectures/registry.js";
 import type { ModelFiles } from "../engine/addons.js";
 import { readQuantization } from "../engine/checkpoint/fp8.js";
 import { checkLayoutRequest } from "../engine/layout.js";
+import type { WeightsGuard } from "../engine/loading.js";
 import type { Size } from "../geometry/shapes.js";
 import { type Fit, fitFor } from "../grounding/image-size.js";
 import type { EncodedPrompt, Processor } from "../grounding/processor.js";
@@ -17,18 +18,22 @@ import { sha256 } from "../support/disk/files.js";
 import { checkpointError, optionError, Problems } from "../support/errors.js";
 import { finding } from "../support/findings.js";
 import type { Notify, Watcher } from "../support/watcher.js";
-import { sampleFingerprint } from "./first-fingerprint.js";
 import { findModel, isOnHub, type ModelSource, parseCommit } from "./model-source.js";
-import { identifyWeights, openAdapter, openWeights } from "./model-weights.js";
+import { sampleFingerprint } from "./weights/first-fingerprint.js";
+import { WeightsIdentity } from "./weights/identity.js";
+import { openAdapter, openWeights } from "./weights/model-weights.js";
 
 /** A checkpoint that has passed every check that needs no weight loaded. */
 export interface Checkpoint {
   files: ModelFiles;
-  fingerprint: string;
+  /** It reads the weights, unless they have been loaded or seen before. */
+  fingerprint(signal?: AbortSignal): Promise<string>;
+  /** Tells whether the fingerprint is to be had without reading the weights. */
+  isIdentified(): Promise<boolean>;
   /** Computes what the first release would have recorded as the fingerprint, if it gave the same answers. */
   firstReleaseFingerprint?(): Promise<string | undefined>;
-  /** Gives the files' present stamp, and throws unless they still hold the same weights. */
-  checkWeights?(): Promise<string>;
+  /** Random weights have none. */
+  guard?: WeightsGuard;
   /** Only a checkpoint from the Hub has a commit. */
   commit?: string;
   storage?: StorageFacts;
@@ -44,6 +49,8 @@ export interface Checkpoint {
 export interface LocalCheckpoint extends Checkpoint {
   /** Gives the same weights with another prompt and pixel budget, without the seconds that opening them takes. */
   withSettings(settings: ModelSettings, notify: Notify): Checkpoint;
+  guard: WeightsGuard;
+  readAhead(): Promise<void>;
 }
 
 /** Reads and checks a model's files. With `local`, its name is a path even where it could be a Hub id. */
@@ -83,7 +90,7 @@ export async function openCheckpoint(
 
   const { pixelScale } = processor;
   const { tensors, facts: storage } = weights;
-  const { digest, checkWeights } = await identifyWeights(weights, watcher);
+  const identity = await WeightsIdentity.open(weights, watcher.notify);
   const end = processor.endOfTurn();
   const lacksEnd = end !== undefined && !config.endTokens.includes(end);
   const endTokens = lacksEnd ? [...config.endTokens, end] : config.endTokens;
@@ -97,7 +104,7 @@ export async function openCheckpoint(
     if (storage.stored_format !== "safetensors" || storage.adapter_path || lacksEnd) return undefined;
     try {
       const sampled = await sampleFingerprint(files, processor);
-      await checkWeights();
+      await identity.checkLoaded((await identity.stampWeights()).stamp, []);
       return sampled;
     } catch {
       return undefined; // the files have changed since they were opened, so they do not speak for this model
@@ -105,9 +112,14 @@ export async function openCheckpoint(
   };
   const common = {
     files,
-    fingerprint: sha256(JSON.stringify([files.config, pixelScale, processor.digest, digest])),
+    fingerprint: async (signal?: AbortSignal) =>
+      sha256(JSON.stringify([files.config, pixelScale, processor.digest, await identity.digest(signal)])),
+    isIdentified: async () => identity.isKnown,
     firstReleaseFingerprint,
-    checkWeights,
+    guard: {
+      stampWeights: () => identity.stampWeights(),
+      checkLoaded: (stamp, sums) => identity.checkLoaded(stamp, sums),
+    } satisfies WeightsGuard,
     commit: parseCommit(source.folder),
     storage,
   };
@@ -115,6 +127,7 @@ export async function openCheckpoint(
     ...common,
     fit,
     ...bindPrompt(processor, config, settings, thinking),
+    readAhead: () => identity.readAhead(),
     withSettings: (other, notify) => {
       const otherFit = fitFor(factor, other);
       const chosen = chooseThinking(other, processor.probeThinking(other.prompt), processor.folder, notify);

@@ -54,9 +54,9 @@ export async function endpointFactory(
   const endpoint = url.origin + url.pathname + (query.length > 0 ? `?${query.join("&")}` : "");
   const sizes = new SentSizes(fit);
   return {
+    // The address is left out, so that a run can be resumed once its server has moved.
+    fingerprint: async () => sha256(`${settings.model} ${resizedAs}`),
     facts: {
-      // The address is left out, so that a run can be resumed once its server has moved.
-      checkpoint_fingerprint: sha256(`${settings.model} ${resizedAs}`),
       model_type: family,
       image_factor: fit.factor,
       model_commit: null,

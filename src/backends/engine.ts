@@ -3,13 +3,14 @@ import { findStoredType, findWidened } from "../engine/checkpoint/weights.js";
 import { checkDtype } from "../engine/dtype.js";
 import { KernelRecord } from "../engine/kernel-record.js";
 import { chooseLayout, findGpu, type Layout } from "../engine/layout.js";
-import { decodeWeightBytes, type Workload } from "../engine/memory.js";
+import { stepWeightBytes, type Workload } from "../engine/memory.js";
 import { buildWorkload, defaultThreads } from "../engine/placement.js";
 import { Pool } from "../engine/pool.js";
+import { RankProcess } from "../engine/ranks/process.js";
 import type { RankReport, TraceSpan } from "../engine/replica.js";
 import { fittedSize, mostPixelsWithin } from "../grounding/image-size.js";
 import type { Response, Responses } from "../grounding/pass.js";
-import { OP_SETS } from "../options/names.js";
+import { OP_SETS, splitOpSet } from "../options/names.js";
 import type { ModelSettings } from "../options/settings.js";
 import { checkpointError, GelatoError } from "../support/errors.js";
 import { counted, sum } from "../support/units.js";
@@ -40,8 +41,9 @@ export function engineFactory(
   host?: Host,
 ): BackendFactory {
   return {
+    fingerprint: checkpoint.fingerprint,
+    isIdentified: checkpoint.isIdentified,
     facts: {
-      checkpoint_fingerprint: checkpoint.fingerprint,
       model_type: checkpoint.files.config.family,
       image_factor: checkpoint.fit.factor,
       model_commit: checkpoint.commit ?? null,
@@ -84,7 +86,7 @@ export class EngineBackend extends Pool implements Backend {
     inputLimits: InputLimits,
     notify: Notify,
   ) {
-    super(checkpoint.files, notify, host.onCrash);
+    super(checkpoint, notify, host.onCrash);
     this.workload = estimateWorkload({ checkpoint, settings, inputLimits }, host);
     this.kernels = new KernelRecord(notify);
   }
@@ -92,7 +94,7 @@ export class EngineBackend extends Pool implements Backend {
   /** Makes room for a further run on the same weights. It comes before `load`. */
   makeRoomFor(run: RunWorkload): void {
     const needed = estimateWorkload(run, this.host);
-    for (const size of ["imageTokens", "textTokens", "newTokens", "answers"] as const)
+    for (const size of ["imageTokens", "textTokens", "batchTokens", "newTokens", "answers"] as const)
       this.workload[size] = Math.max(this.workload[size] ?? 1, needed[size] ?? 1);
   }
 
@@ -115,7 +117,7 @@ export class EngineBackend extends Pool implements Backend {
 
   /** Returns what a rank reads of its weights for each further token. */
   get decodeWeightBytes(): number {
-    return decodeWeightBytes(this.workload, this.layout.tensorParallel, this.host.gpus.length > 0);
+    return stepWeightBytes(this.workload, this.layout.tensorParallel, this.host.gpus.length > 0)(1);
   }
 
   get placement(): Placement {
@@ -123,7 +125,7 @@ export class EngineBackend extends Pool implements Backend {
     const devices = layout.replicas.flat().map((device) => findGpu(host, device)?.name ?? device);
     const { settings, workload, plans } = this;
     const batchTokens = Math.min(workload.batchTokens, ...plans.map((plan) => plan.workload.batchTokens));
-    const opSet = OP_SETS.findLast((ops) => plans.some((plan) => plan.ops === ops)) ?? settings.ops;
+    const opSet = OP_SETS.findLast((ops) => ops !== "fast" && plans.some((plan) => plan.ops === ops)) ?? settings.ops;
     return {
       devices,
       threads: settings.threads ?? defaultThreads(devices.length, host.gpus.length > 0),
@@ -148,16 +150,16 @@ export class EngineBackend extends Pool implements Backend {
     this.notify(`Loading ${settings.model}${merged} in ${this.dtype} on ${[...new Set(devices)].join(", ")}${shape}`);
     const stepTimeout = settings.stepTimeout ?? (host.gpus.length > 0 ? 300 : 3600);
     const common = {
-      installation: host.installation,
+      startRank: () => new RankProcess(host.installation),
+      engineBuild: host.installation.engineAddon,
       rankCache: host.rankCache,
       featureCache: host.featureCache,
       threads,
       localRanks: devices.length,
       workload,
       stepTimeout,
-      ops: settings.ops,
+      ...splitOpSet(settings.ops),
       kernels: this.kernels,
-      checkWeights: this.checkpoint.checkWeights,
     };
     return this.open(
       this.layout.replicas.map((replica, index) => ({

@@ -79,8 +79,8 @@ export function functionFactory(
     answersAtOnce: 1,
   };
   return {
+    fingerprint: async () => sha256(modelName === undefined ? String(answer) : JSON.stringify({ modelName })),
     facts: {
-      checkpoint_fingerprint: sha256(modelName === undefined ? String(answer) : JSON.stringify({ modelName })),
       model_type: "function",
       image_factor: 1,
       model_commit: null,

@@ -74,7 +74,7 @@ class EngineLease implements Backend {
     return this.closure ?? this.engine.ending;
   }
 
-  room(): Promise<void> {
+  room(): ReturnType<Backend["room"]> {
     return this.engine.room();
   }
 

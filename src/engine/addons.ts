@@ -1,10 +1,13 @@
 /** native/binding defines the two addons that these types describe. */
 import { createRequire } from "node:module";
+import type { DecoderWork } from "../architectures/flops.js";
 import type { ModelConfig } from "../architectures/registry.js";
 import type { Size } from "../geometry/shapes.js";
 import type { Sampling } from "../grounding/sampling.js";
 import type { PixelMode } from "../images/decode.js";
 import type { OpSet } from "../options/names.js";
+import type { LoadRound } from "./checkpoint/rounds.js";
+import type { Checksum } from "./checkpoint/scan.js";
 import type { StoredTensor } from "./checkpoint/stored-tensor.js";
 
 export interface ImageAddon {
@@ -17,6 +20,22 @@ export interface ImageAddon {
     to: Size;
     rgb: Uint8Array;
   }): Promise<number>;
+  DryScheduler: new (options: SchedulerOptions) => DryScheduler;
+}
+
+/** The engine's scheduler with no model behind it. Every answer runs to its limit. */
+export interface DryScheduler {
+  step(input: Pick<StepInput, "screenshots">): DryStep;
+}
+
+export interface DryStep extends DecoderWork, Pick<StepResult, "begun" | "backlog"> {
+  answered: number[];
+  /** The length of each prefix that questions read. */
+  sharedKeys: number[];
+  /** How many image tokens it runs of each prefix. */
+  imageRows: number[];
+  /** So many of those an earlier step had cut. */
+  resumedPrefixes: number;
 }
 
 export type Dtype = "float32" | "bfloat16";
@@ -70,7 +89,9 @@ export interface RankOptions {
   device: string;
   dtype: Dtype;
   threads: number;
-  ops: OpSet;
+  ops: Exclude<OpSet, "rehearsal">;
+  /** On a CPU, it runs as much of the CUDA path as can run there. */
+  rehearses?: boolean;
   rank: number;
   ranks: number;
   /** All the ranks of a replica meet at this new path. */
@@ -101,6 +122,8 @@ export interface SchedulerOptions {
   /** At most this many prefixes stay in the cache with no question. */
   keptPrefixes: number;
   batchTokens: number;
+  /** A prefix that does not fit in the rest of a batch waits for the next. */
+  wholePrefixes: boolean;
   imageToken: number;
   endTokens: number[];
 }
@@ -153,7 +176,7 @@ export interface StepInput {
   /** The rank forgets these questions. One that has been answered is passed over. */
   aborted?: number[];
   screenshots: EngineRequest[];
-  upcoming?: { id: number; rgb: Uint8Array }[];
+  upcoming?: { id: number; bytes: Uint8Array }[];
 }
 
 export interface StepResult {
@@ -175,11 +198,16 @@ export interface StepResult {
   kernels: KernelEntry[];
 }
 
-/** Calls run in order on the engine's own thread. A rejection has `outOfMemory` set if that was its cause. */
+/** Calls run in order on the engine's own thread. A rejection has an `ErrorCode` as its `engineCode`. */
 export interface EngineAddon {
   gpus(): Promise<Gpu[]>;
   open(options: RankOptions): Promise<OpChoice[]>;
-  load(model: ModelFiles): Promise<LoadReport>;
+  /** A load is these four in turn, with many rounds. */
+  beginLoad(model: ModelFiles): Promise<void>;
+  /** Without an id, it makes the buffer. Resolves to its id. */
+  shareBuffer(buffer: { bytes: number; id?: number }): Promise<number>;
+  loadRound(round: LoadRound & { checksums: boolean }): Promise<Checksum[]>;
+  endLoad(): Promise<LoadReport>;
   start(options: SchedulerOptions): Promise<void>;
   /** Encodes and queues the screenshots, then runs one batch. Meanwhile it may upload those of later steps. */
   step(input: StepInput): Promise<StepResult>;

@@ -51,7 +51,9 @@ export interface Job {
   begun: boolean;
   /** Its replica already has its prefixes, and is sent no image. */
   cached?: boolean;
-  /** A replica has failed this often while running it. */
+  /** A replica has failed while running it, so it now runs alone. */
+  isSuspect?: boolean;
+  /** So many of those failures were met with no change. */
   strikes: number;
 }
 
@@ -70,7 +72,7 @@ export function groupByPrefix({ questions }: Job): EnginePrefix[] {
 }
 
 /** Counts the tokens that must run before the job's questions. */
-export function prefixTokens({ cached, imageTokens }: Job, head: readonly number[] = []): number {
+function prefixTokens({ cached, imageTokens }: Job, head: readonly number[] = []): number {
   return cached ? 0 : head.length + imageTokens;
 }
 

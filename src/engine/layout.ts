@@ -1,6 +1,8 @@
+import { greatest } from "d3-array";
 import type { TextConfig } from "../architectures/architecture.js";
+import { imageFactor } from "../architectures/registry.js";
 import { GelatoError, optionError } from "../support/errors.js";
-import { counted, formatBytes } from "../support/units.js";
+import { counted, formatBytes, GIB } from "../support/units.js";
 import type { Gpu } from "./addons.js";
 import { type RankMemory, rankMemory, type Workload } from "./memory.js";
 
@@ -23,6 +25,9 @@ export interface Layout {
   replicas: string[][];
   memory: RankMemory;
 }
+
+/** An empty card has about this much less free than in all. */
+const CONTEXT_BYTES = GIB / 2;
 
 /** Returns the numbers of ranks that the decoder can be split among. */
 export function splittableSizes(text: TextConfig): number[] {
@@ -67,23 +72,28 @@ export function totalBytes({ weights, cache, working }: RankMemory): number {
 /** Chooses the smallest tensor-parallel size that fits, then as many replicas as the request allows. */
 export function chooseLayout(workload: Workload, machine: Machine, request: LayoutRequest): Layout {
   checkLayoutRequest(workload.config.text, request);
-  return machine.gpus.length > 0 ? onGpus(workload, machine.gpus, request) : onCpu(workload, machine, request);
+  const layout = findLayout(workload, machine, request);
+  if (layout) return layout;
+  const { gpus, freeHostBytes } = machine;
+  const onGpu = gpus.length > 0;
+  const split = onGpu ? (listSizes(workload, gpus, request).at(-1) as number) : (request.tensorParallel ?? 1);
+  const [ranks, needs] = [split * (request.dataParallel ?? 1), itemised(rankMemory(workload, split, onGpu))];
+  const fault = onGpu
+    ? `The model does not fit. On ${counted(split, "card")} it needs ${needs} a card, and the free memory is ${gpus.map(({ freeBytes }) => formatBytes(freeBytes)).join(", ")}.`
+    : `The model does not fit in memory. ${ranks > 1 ? `Each of ${ranks} ranks` : "It"} needs ${needs}, and ${formatBytes(freeHostBytes)} is free.`;
+  throw new GelatoError("OUT_OF_MEMORY", [fault, ...listRemedies(workload, machine, request)].join(" "));
 }
 
-function onCpu(workload: Workload, machine: Machine, { tensorParallel = 1, dataParallel = 1 }: LayoutRequest): Layout {
+function findLayout(workload: Workload, machine: Machine, request: LayoutRequest): Layout | undefined {
+  if (machine.gpus.length > 0) return onGpus(workload, machine.gpus, request);
+  const { tensorParallel = 1, dataParallel = 1 } = request;
   const memory = rankMemory(workload, tensorParallel, false);
-  const ranks = tensorParallel * dataParallel;
-  if (ranks * totalBytes(memory) > machine.freeHostBytes) {
-    throw new GelatoError(
-      "OUT_OF_MEMORY",
-      `The model does not fit in memory. ${ranks > 1 ? `Each of ${ranks} ranks` : "It"} needs ${itemised(memory)}, and ` +
-        `${formatBytes(machine.freeHostBytes)} is free. Try ${ranks > 1 ? "fewer ranks, " : ""}--dtype bfloat16 or a lower --max-pixels.`,
-    );
-  }
+  if (tensorParallel * dataParallel * totalBytes(memory) > machine.freeHostBytes) return undefined;
   return { tensorParallel, replicas: Array(dataParallel).fill(Array(tensorParallel).fill("cpu")), memory };
 }
 
-function onGpus(workload: Workload, gpus: readonly Gpu[], request: LayoutRequest): Layout {
+/** Lists the tensor-parallel sizes that the request and the cards allow, and throws if there is none. */
+function listSizes(workload: Workload, gpus: readonly Gpu[], request: LayoutRequest): number[] {
   const { distributedMode, dataParallel } = request;
   const usable = gpus.filter(({ fault }) => !fault).length;
   const allowed = Math.min(usable, request.numGpus ?? usable);
@@ -101,36 +111,59 @@ function onGpus(workload: Workload, gpus: readonly Gpu[], request: LayoutRequest
       `${asked ?? 1} × ${leastReplicas} ranks need a GPU each, but CUDA ${usable < gpus.length ? "can open only" : "sees"} ${counted(allowed, "GPU")}.`,
     );
   }
-  for (const tensorParallel of sizes) {
+  return sizes;
+}
+
+function onGpus(workload: Workload, gpus: readonly Gpu[], request: LayoutRequest): Layout | undefined {
+  const { distributedMode, dataParallel, numGpus } = request;
+  for (const tensorParallel of listSizes(workload, gpus, request)) {
     const memory = rankMemory(workload, tensorParallel, true);
     const roomy = gpus
       .flatMap((gpu, index) => (gpu.freeBytes >= totalBytes(memory) ? `cuda:${index}` : []))
-      .slice(0, allowed);
+      .slice(0, numGpus);
     const possible = Math.floor(roomy.length / tensorParallel);
-    if (possible < leastReplicas) continue;
+    if (possible < (dataParallel ?? 1)) continue;
     const length = dataParallel ?? (distributedMode === "sharded" ? 1 : possible);
     const replicas = Array.from({ length }, (_, index) =>
       roomy.slice(index * tensorParallel, (index + 1) * tensorParallel),
     );
     return { tensorParallel, replicas, memory };
   }
-  throw doesNotFit(workload, gpus, sizes.at(-1) ?? 1);
+  return undefined;
 }
 
-function doesNotFit(workload: Workload, gpus: readonly Gpu[], ranks: number): GelatoError {
-  const roomiest = Math.max(...gpus.map(({ freeBytes }) => freeBytes));
-  const enough = splittableSizes(workload.config.text).find(
-    (size) => totalBytes(rankMemory(workload, size, true)) <= roomiest,
-  );
-  const remedy =
-    enough && enough > ranks
-      ? `It would fit on ${enough} such cards, with --tensor-parallel ${enough}.`
-      : "Free some memory, or lower --max-pixels or --max-batch-tokens.";
-  return new GelatoError(
-    "OUT_OF_MEMORY",
-    `The model does not fit. On ${counted(ranks, "card")} it needs ${itemised(rankMemory(workload, ranks, true))} a card, ` +
-      `and the free memory is ${gpus.map(({ freeBytes }) => formatBytes(freeBytes)).join(", ")}. ${remedy}`,
-  );
+/** Each of these has been tried on the figures, and fits. */
+function listRemedies(workload: Workload, machine: Machine, request: LayoutRequest): string[] {
+  const { gpus } = machine;
+  const fits = (change: Partial<Workload>, on = machine): boolean =>
+    !!findLayout({ ...workload, ...change }, on, request);
+  const unasked = (on: Machine): Layout | undefined => findLayout(workload, on, { distributedMode: "auto" });
+  const halves = (value: number, least: number): number[] =>
+    [2, 4, 8, 16, 32].map((by) => Math.floor(value / by)).filter((half) => half >= least);
+  const emptied = gpus.map((gpu) => (gpu.fault ? gpu : { ...gpu, freeBytes: gpu.totalBytes - CONTEXT_BYTES }));
+  const roomiest = greatest(gpus, ({ freeBytes }) => freeBytes);
+  const cards =
+    roomiest && unasked({ ...machine, gpus: Array(workload.config.text.heads).fill(roomiest) })?.tensorParallel;
+  const own = unasked(machine);
+  const batchTokens = halves(workload.batchTokens, 512).find((half) => fits({ batchTokens: half }));
+  const imageTokens = halves(workload.imageTokens, 256).find((half) => fits({ imageTokens: half }));
+  const canNarrow = workload.dtype === "float32" && gpus.every(({ hasBfloat16 }) => hasBfloat16);
+  const remedies = [
+    own &&
+      `It fits without the flags for the layout${own.tensorParallel > 1 ? `, as with --tensor-parallel ${own.tensorParallel}` : ""}.`,
+    gpus.length > 0 &&
+      fits({}, { ...machine, gpus: emptied }) &&
+      "It would fit if nothing else held the cards' memory.",
+    batchTokens && `It fits with --max-batch-tokens ${batchTokens}.`,
+    canNarrow && fits({ dtype: "bfloat16" }) && "It fits with --dtype bfloat16.",
+    imageTokens &&
+      `It fits with --max-pixels ${imageTokens * imageFactor(workload.config) ** 2}, which changes the score.`,
+    !own && cards && cards > 1 && `It would fit on ${cards} such cards.`,
+    !own && gpus.length > 0 && unasked({ ...machine, gpus: [] }) && "It fits with --device cpu, which is far slower.",
+  ].filter((remedy) => typeof remedy === "string");
+  return remedies.length > 0
+    ? remedies
+    : ["Run it on a machine with more memory, or serve it there and use --endpoint."];
 }
 
 function itemised(memory: RankMemory): string {

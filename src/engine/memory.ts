@@ -23,6 +23,8 @@ export interface Workload {
   answers?: number;
   /** At most this many prefixes stay in the cache for later questions. */
   keptPrefixes?: number;
+  /** After memory has run out, the cache takes only this much of what it would. */
+  cacheShare?: number;
 }
 
 export interface RankMemory {
@@ -40,12 +42,12 @@ const RESERVED_STATES = 2;
 const LEAST_STATES = 3;
 /** Where the instructions are not known beforehand, `textTokens` is their limit, which is far more. */
 const USUAL_QUESTION_TOKENS = 256;
-const USUAL_HEAD_TOKENS = 256;
+export const USUAL_HEAD_TOKENS = 256;
 const GPU_LIBRARIES = 1.5 * GIB;
 
 /** The CPU's fast ops pack each matrix, and a tied output head as a copy. They leave bfloat16 as it is stored. */
 function packsWeights({ ops }: Workload, onGpu: boolean): boolean {
-  return !onGpu && (ops === "fast" || ops === "eager");
+  return !onGpu && ops !== "plain" && ops !== "rehearsal";
 }
 
 /** Returns the name and the bytes of each tensor that a rank holds. */
@@ -61,16 +63,22 @@ function tensorBytes(workload: Workload, ranks: number, onGpu: boolean): [string
   ]);
 }
 
-/** Counts the bytes of weights that a rank reads for one further token of one answer. */
-export function decodeWeightBytes(workload: Workload, ranks: number, onGpu: boolean): number {
+/** Gives the bytes of weights that a rank reads in a step of so many tokens, whose experts are chosen at random. */
+export function stepWeightBytes(workload: Workload, ranks: number, onGpu: boolean): (tokens: number) => number {
   const { experts, expertsPerToken } = workload.config.text;
   const tensors = new Map(tensorBytes(workload, ranks, onGpu));
   if (tensors.has("lm_head.weight")) tensors.delete("text.embed_tokens.weight");
-  const weighUse = (name: string): number => (name.includes(".experts.") ? expertsPerToken / experts : 1);
-  return sum([...tensors].map(([name, bytes]) => (name.startsWith("visual.") ? 0 : bytes * weighUse(name))));
+  const bytesOf = (isRouted: boolean): number =>
+    sum(
+      [...tensors].map(([name, bytes]) =>
+        !name.startsWith("visual.") && name.includes(".experts.") === isRouted ? bytes : 0,
+      ),
+    );
+  const [always, routed] = [bytesOf(false), bytesOf(true)];
+  return (tokens) => always + (routed && Math.round(routed * (1 - (1 - expertsPerToken / experts) ** tokens)));
 }
 
-function cacheBytesPerToken({ config: { text }, dtype }: Workload, ranks: number): number {
+export function cacheBytesPerToken({ config: { text }, dtype }: Workload, ranks: number): number {
   const layers = text.layers - (text.deltaNet?.layers.length ?? 0);
   return 2 * layers * Math.max(1, text.keyValueHeads / ranks) * text.headSize * BYTES_PER_VALUE[dtype];
 }
@@ -120,7 +128,8 @@ export function cacheSize(
   onGpu: boolean,
   freeBytes: number,
 ): Pick<SchedulerOptions, "cacheTokens" | "stateSlots"> {
-  const spare = 0.8 * (freeBytes - rankMemory(workload, ranks, onGpu).working);
+  const { cacheShare = 1 } = workload;
+  const spare = cacheShare * 0.8 * (freeBytes - rankMemory(workload, ranks, onGpu).working);
   const state = stateBytes(workload, ranks);
   const stateSlots = state && Math.max(LEAST_STATES, Math.min(MOST_SEQUENCES, Math.floor(spare / 2 / state)));
   const fitting = Math.floor((spare - (RESERVED_STATES + stateSlots) * state) / cacheBytesPerToken(workload, ranks));
@@ -137,5 +146,8 @@ export function cacheSize(
     Math.floor(fitting / 4),
   );
   const useful = leastCacheTokens(workload) + steps * workload.batchTokens + further + Math.max(0, kept);
-  return { cacheTokens: Math.max(leastCacheTokens(workload), Math.min(useful, fitting)), stateSlots };
+  return {
+    cacheTokens: Math.max(leastCacheTokens(workload), Math.min(Math.ceil(cacheShare * useful), fitting)),
+    stateSlots,
+  };
 }

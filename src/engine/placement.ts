@@ -3,7 +3,7 @@ import { GelatoError, optionError } from "../support/errors.js";
 import type { Notify } from "../support/watcher.js";
 import type { Dtype, Gpu } from "./addons.js";
 import { resolveDtype } from "./dtype.js";
-import type { Workload } from "./memory.js";
+import { MOST_SEQUENCES, USUAL_HEAD_TOKENS, type Workload } from "./memory.js";
 import { askOnce } from "./ranks/process.js";
 import { usableCores } from "./resources.js";
 import type { Installation } from "./setup/build.js";
@@ -41,7 +41,7 @@ export async function findGpus(installation: Installation, device: DeviceChoice,
 /** Beside a GPU, a rank's threads only load weights, and the cores are wanted for decoding images. */
 export function defaultThreads(ranks: number, onGpu: boolean): number {
   const share = Math.max(1, Math.floor(usableCores() / ranks));
-  return onGpu ? Math.min(share, 8) : share;
+  return onGpu ? Math.min(share, 16) : share;
 }
 
 /** Returns what a model must have room for, given the largest prompt and the user's settings. */
@@ -56,12 +56,15 @@ export function buildWorkload(
   },
   gpus: readonly Gpu[],
 ): Workload {
+  const imageTokens = Math.ceil(pixels / imageFactor(given.config) ** 2);
+  // A GPU needs large batches to fill its experts, and takes each prefix whole, beside a token of every answer. On a
+  // CPU large batches only spill out of the caches.
+  const wholePrefix = imageTokens + USUAL_HEAD_TOKENS + MOST_SEQUENCES;
   return {
     ...given,
     dtype: resolveDtype(settings.dtype, gpus, given),
-    imageTokens: Math.ceil(pixels / imageFactor(given.config) ** 2),
-    // A GPU needs large batches to fill its experts. On a CPU they only spill out of the caches.
-    batchTokens: settings.maxBatchTokens ?? (gpus.length > 0 ? 8192 : 2048),
+    imageTokens,
+    batchTokens: settings.maxBatchTokens ?? (gpus.length > 0 ? Math.max(8192, wholePrefix) : 2048),
     newTokens: settings.maxNewTokens,
     answers: settings.answers,
     keptPrefixes: settings.prefixCache,

@@ -3,12 +3,13 @@ import { closedError, GelatoError } from "../support/errors.js";
 import { RefCountedMap } from "../support/holds.js";
 import { orAborted, untilAborted } from "../support/stopping.js";
 import type { Notify } from "../support/watcher.js";
-import type { ModelFiles } from "./addons.js";
 import { failJob, type Job, type QuestionResult, type ScreenshotView, type TokenizedQuestion, viewKey } from "./job.js";
+import { JointLoad, type LoadableModel } from "./loading.js";
 import type { RankReport, RankUsage, Replica, ReplicaPlan } from "./replica.js";
+import type { WantedPixels } from "./size-groups.js";
 import { Supervisor } from "./supervisor.js";
 
-/** A screenshot that is running at this many failures is taken for their cause. */
+/** A screenshot that is running at this many failures that brought no fallback is taken for their cause. */
 const MOST_STRIKES = 3;
 
 /** This decides the fate of the questions that a crashed replica held. It restarts either way. */
@@ -30,12 +31,14 @@ export class Pool {
   private readonly homes = new RefCountedMap<ReplicaRank>((imageKey, { replica, rank }) =>
     replica.release(imageKey, rank),
   );
-  private readonly waitingForRoom: (() => void)[] = [];
+  /** Such a job waits to try the fallback that it caused. */
+  private readonly retriesOn = new WeakMap<Job, Supervisor | undefined>();
+  private readonly waitingForRoom: ((wanted: WantedPixels) => void)[] = [];
   private nextId = 0;
   private dispatchDue = false;
 
   constructor(
-    private readonly model: ModelFiles,
+    private readonly model: LoadableModel,
     protected readonly notify: Notify,
     private readonly onCrash: CrashPolicy = "retry",
   ) {}
@@ -45,8 +48,9 @@ export class Pool {
     if (this.closure) throw this.closure;
     const listener = { changed: () => this.dispatchSoon(), lost: this.requeue.bind(this), notify: this.notify };
     this.supervisors = plans.map((plan) => new Supervisor(plan, this.model, listener));
+    const load = new JointLoad(this.model, plans.length);
     try {
-      return (await Promise.all(this.supervisors.map((supervisor) => supervisor.open()))).flat();
+      return (await Promise.all(this.supervisors.map((supervisor) => supervisor.open(load)))).flat();
     } catch (error) {
       await this.close();
       throw error;
@@ -68,7 +72,7 @@ export class Pool {
   }
 
   /** Resolves when another screenshot would go straight to a replica, or fail at once. */
-  room(): Promise<void> {
+  room(): Promise<WantedPixels> {
     return new Promise((resolve) => {
       this.waitingForRoom.push(resolve);
       this.dispatchSoon();
@@ -127,7 +131,7 @@ export class Pool {
     const key = viewKey(view);
     const open = this.joinable.get(key);
     if (open && !open.begun) return open;
-    const imageTokens = (width * height) / imageFactor(this.model.config) ** 2;
+    const imageTokens = (width * height) / imageFactor(this.model.files.config) ** 2;
     const job: Job = { id: this.nextId++, view, imageTokens, questions: new Map(), begun: false, strikes: 0 };
     this.joinable.set(key, job);
     // A further pass goes before new screenshots, or all of those would come to be held at once.
@@ -146,14 +150,18 @@ export class Pool {
     this.dispatchSoon();
   }
 
-  private requeue(error: GelatoError, unfinished: Job[]): void {
+  private requeue(error: GelatoError, unfinished: Job[], fellBack: Supervisor | undefined): void {
     if (this.onCrash === "reject" && error.code === "ENGINE_CRASHED") {
       const stranded = this.replicas().length === 0 ? this.queue.splice(0) : [];
       for (const job of [...unfinished.splice(0), ...stranded]) failJob(job, error);
     }
     // A screenshot that is alone is to blame even while it is being decoded.
     for (const job of unfinished) {
-      if (job.begun || unfinished.length === 1) job.strikes += 1;
+      if (job.begun || unfinished.length === 1) {
+        job.isSuspect = true;
+        job.strikes += fellBack ? 0 : 1;
+        this.retriesOn.set(job, fellBack);
+      }
       job.begun = job.questions.size === 0; // an empty one is not queued again, so nothing may join it
       if (job.strikes < MOST_STRIKES) continue;
       const remedy = error.code === "OUT_OF_MEMORY" ? " Lower --max-pixels, or free some memory." : "";
@@ -186,44 +194,51 @@ export class Pool {
       const withPrefix = this.placeWithPrefix(job);
       job.cached = withPrefix !== undefined;
       const home = withPrefix ?? this.findHome(job);
-      const place = home ? (isWilling(home.replica, home.rank) ? home : undefined) : this.placeFor(job.strikes > 0);
+      const retriesOn = this.retriesOn.get(job);
+      const only = retriesOn?.ending ? undefined : retriesOn;
+      const place = home ? (isWilling(home.replica, home.rank) ? home : undefined) : this.placeFor(job, only);
       if (place) this.give(...(this.queue.splice(passedOver, 1) as [Job]), place);
-      else if (home) passedOver += 1;
+      else if (home || only) passedOver += 1;
       else break;
     }
     for (const [key, job] of this.joinable) if (job.begun) this.joinable.delete(key);
-    if (ending || (this.queue.length === passedOver && this.placeFor(false))) {
-      for (const resolve of this.waitingForRoom.splice(0)) resolve();
-    }
+    const hungry = this.queue.length === passedOver ? this.placeFor() : undefined;
+    if (ending || hungry) for (const resolve of this.waitingForRoom.splice(0)) resolve(hungry?.replica.wantedPixels);
   }
 
   private give(job: Job, place: ReplicaRank): void {
     const { imageKey } = job.view;
-    const holds = job.strikes === 0 && !job.cached && this.homes.isHeld(imageKey);
+    const holds = !job.isSuspect && !job.cached && this.homes.isHeld(imageKey);
     if (holds) this.homes.set(imageKey, place);
     place.replica.take(job, place.rank, holds);
   }
 
   /** A job that was running at a failure has none, since it goes wherever it can be alone. */
-  private findHome({ view, strikes }: Job): ReplicaRank | undefined {
+  private findHome({ view, isSuspect }: Job): ReplicaRank | undefined {
     const home = this.homes.get(view.imageKey);
-    return strikes === 0 && home && this.replicas().includes(home.replica) ? home : undefined;
+    return !isSuspect && home && this.replicas().includes(home.replica) ? home : undefined;
   }
 
   private placeWithPrefix(job: Job): ReplicaRank | undefined {
-    const replica = job.strikes === 0 ? this.replicas().find(({ prefixes }) => prefixes.covers(job)) : undefined;
+    const replica = job.isSuspect ? undefined : this.replicas().find(({ prefixes }) => prefixes.covers(job));
     return replica && { replica, rank: replica.idlestRank() };
   }
 
-  /** Chooses the least busy replica. A screenshot that was running at a failure runs alone, to harm no others. */
-  private placeFor(suspect: boolean): ReplicaRank | undefined {
+  /**
+   * Chooses the least busy replica, but first one that asks for this size. A screenshot that was running at a failure
+   * runs alone, to harm no others.
+   */
+  private placeFor(job?: Job, only?: Supervisor): ReplicaRank | undefined {
+    const pixels = job && job.view.resized.width * job.view.resized.height;
+    const asks = (one: Replica): number => Number(pixels !== undefined && one.wantedPixels === pixels);
     const [replica] = this.replicas()
-      .filter((one) => (suspect ? one.held.length === 0 : isWilling(one)))
-      .sort((a, b) => a.waitingTokens - b.waitingTokens);
+      .filter((one) => !only || one === only.active)
+      .filter((one) => (job?.isSuspect ? one.held.length === 0 : isWilling(one)))
+      .sort((a, b) => asks(b) - asks(a) || a.waitingTokens - b.waitingTokens);
     return replica && { replica, rank: replica.idlestRank() };
   }
 }
 
 function isWilling(replica: Replica, rank?: number): boolean {
-  return replica.isHungry(rank) && replica.held.every((job) => job.strikes === 0);
+  return replica.isHungry(rank) && replica.held.every((job) => !job.isSuspect);
 }

@@ -1,40 +1,39 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
 import { group, least } from "d3-array";
-import pLimit from "p-limit";
 import { imageFactor } from "../architectures/registry.js";
-import type { OpSet } from "../options/names.js";
 import { GelatoError } from "../support/errors.js";
 import { sum } from "../support/units.js";
 import type { LoadReport, Measurements, ModelFiles, OpChoice, StepResult } from "./addons.js";
 import type { FeatureCache } from "./features/cache.js";
+import { nameTower } from "./features/tower.js";
 import { TowerFeatures } from "./features/tower-features.js";
-import { failJob, groupByPrefix, type Job, prefixTokens, promptTokens } from "./job.js";
+import { failJob, groupByPrefix, type Job, promptTokens } from "./job.js";
 import type { KernelRecord } from "./kernel-record.js";
-import { cacheSize, MOST_SEQUENCES, type Workload } from "./memory.js";
+import type { Loaded } from "./loading.js";
+import { cacheSize, type Workload } from "./memory.js";
 import { PrefixIndex } from "./prefix-index.js";
 import type { RankCache } from "./ranks/cache.js";
-import type { RankGroup } from "./ranks/group.js";
-import type { RankProcess } from "./ranks/process.js";
-import type { PreparedView, RankRequest } from "./ranks/protocol.js";
+import type { GroupPlan, RankGroup } from "./ranks/group.js";
+import type { PreparedView, Rank, RankRequest } from "./ranks/protocol.js";
 import { freeHostBytes } from "./resources.js";
-import type { Installation } from "./setup/build.js";
+import type { WantedPixels } from "./size-groups.js";
 
-export interface ReplicaPlan {
-  installation: Installation;
+export interface ReplicaPlan extends Omit<GroupPlan, "dtype"> {
+  startRank(): Rank;
+  /** Another build may round otherwise, and so has other vision features. */
+  engineBuild?: string;
   rankCache?: RankCache;
   featureCache?: FeatureCache;
-  /** Each rank has one. */
-  devices: string[];
-  threads: number;
   /** So many rank processes share this machine's memory. */
   localRanks: number;
   workload: Workload;
   stepTimeout: number;
-  ops: OpSet;
   kernels: KernelRecord;
-  /** Throws if the files hold other weights than the run's. What it gives changes whenever they are written. */
-  checkWeights?(): Promise<string>;
   onSpan?: (span: TraceSpan) => void;
+}
+
+/** Tells whether it takes the CUDA path, on a GPU or in a rehearsal. */
+export function takesCudaPath({ devices, rehearses }: ReplicaPlan): boolean {
+  return devices[0] !== "cpu" || rehearses === true;
 }
 
 /** A stretch of a rank's work. Its length is the rank's own measure; its start is by the coordinator's clock. */
@@ -57,11 +56,8 @@ export interface ReplicaListener {
   failed(error: GelatoError, unfinished: Job[]): void;
 }
 
-const LOAD_SECONDS = 3600;
-/** Sending a long list of tensors to every rank at once would hold up the caller's event loop. */
-const oneATurn = pLimit(1);
-/** A batch that is fuller than this runs as it is, rather than cut the next prefix. */
-const LEAST_FILL = 1 / 8;
+/** These kernels make a plan for each size of screenshot. */
+const MAKES_PLANS = /^(cuDNN|dense stand-in) /;
 
 interface PreparedJob extends PreparedView {
   job: Job;
@@ -72,7 +68,8 @@ interface PreparedJob extends PreparedView {
 /** One copy of the model, on one or more rank processes, from its loading to its end. */
 export class Replica {
   readonly prefixes = new PrefixIndex();
-  private readonly ranks: RankProcess[];
+  wantedPixels: WantedPixels;
+  private readonly ranks: Rank[];
   private features: TowerFeatures | undefined;
   /** Each job has the rank that prepares and encodes its view. */
   private readonly jobs = new Map<Job, number>();
@@ -99,25 +96,22 @@ export class Replica {
   }
 
   /** Resolves once it can take work. Until then a failure rejects, and is not told to the listener. */
-  async open(model: ModelFiles): Promise<RankReport[]> {
-    const { devices, workload, localRanks } = this.plan;
+  async open(model: ModelFiles, loaded: Loaded): Promise<RankReport[]> {
+    const { devices, workload, localRanks, ops } = this.plan;
     const { config, batchTokens } = workload;
     this.choices = await this.group.opened;
     for (const choices of this.choices) this.plan.kernels.opened(choices);
-    const stamp = await this.plan.checkWeights?.();
-    const loads = this.ranks.map(async (rank, index) => {
-      await oneATurn(() => nextTurn());
-      return { ops: this.choices[index] ?? [], ...(await rank.call("load", model, LOAD_SECONDS)) };
-    });
-    // This comes between the two checks, so that the tower that is named is the one that is loaded.
-    const [reports] = await Promise.all([Promise.all(loads), this.openFeatures(model, stamp)]);
-    if (stamp !== (await this.plan.checkWeights?.()))
-      throw new GelatoError("ENGINE_CRASHED", "The weights were written while they were being loaded");
+    if (this.choices[0]?.some(({ op, chosen }) => op === "attend_patches" && MAKES_PLANS.test(chosen)))
+      this.wantedPixels = 0;
+    const reports = loaded.reports.map((report, rank) => ({ ...report, ops: this.choices[rank] ?? [] }));
+    this.openFeatures(model, loaded);
     const free = Math.min(...reports.map((report) => report.freeGpuBytes ?? freeHostBytes() / localRanks));
     const options = {
       ...cacheSize(workload, devices.length, devices[0] !== "cpu", free),
       keptPrefixes: workload.keptPrefixes ?? 0,
       batchTokens,
+      // Only a prefix that starts and ends in one step runs wholly in the fastest attention.
+      wholePrefixes: takesCudaPath(this.plan) && ops !== "plain",
       imageToken: config.imageToken,
       endTokens: config.endTokens,
     };
@@ -151,6 +145,8 @@ export class Replica {
   take(job: Job, owner: number, hold: boolean): void {
     this.jobs.set(job, owner);
     this.nextOwner = owner + 1;
+    const { crop, resized } = job.view;
+    if (this.wantedPixels !== undefined && !crop) this.wantedPixels = resized.width * resized.height;
     if (job.cached) {
       this.enqueue({ job, owner, decodeMs: 0, resizeMs: 0, visionMs: 0 });
       return;
@@ -219,12 +215,13 @@ export class Replica {
     else await this.group.kill();
   }
 
-  private async openFeatures(model: ModelFiles, stamp: string | undefined): Promise<void> {
-    const { featureCache, installation, devices, ops, workload, stepTimeout } = this.plan;
-    if (!featureCache || stamp === undefined) return;
-    const arithmetic = [installation.engineAddon, devices[0] === "cpu" ? "cpu" : "cuda", ops, workload.dtype];
-    const tower = await featureCache.identifyTower(model, stamp, arithmetic);
-    this.features = new TowerFeatures(featureCache, tower, workload, stepTimeout);
+  private openFeatures(model: ModelFiles, { stamp, towerDigest }: Loaded): void {
+    const { featureCache: cache, engineBuild, devices, ops, rehearses, workload, stepTimeout } = this.plan;
+    if (!cache || stamp === undefined || towerDigest === undefined) return;
+    const tower = nameTower(model, towerDigest, [engineBuild, devices[0] === "cpu", ops, rehearses, workload.dtype]);
+    const keeps = cache.admit(nameTower(model, towerDigest, []), stamp);
+    if (keeps || cache.hasFeaturesOf(tower))
+      this.features = new TowerFeatures(cache, tower, keeps, workload, stepTimeout);
   }
 
   private enqueue(held: PreparedJob): void {
@@ -264,8 +261,7 @@ export class Replica {
       );
       admitted.forEach(({ job, owner, featureFile }, index) => {
         const bytes = screenshots[index]?.keptBytes;
-        if (bytes && featureFile)
-          this.features?.keep(step, this.ranks[owner] as RankProcess, job.id, featureFile.name, bytes);
+        if (bytes && featureFile) this.features?.keep(step, this.ranks[owner] as Rank, job.id, featureFile.name, bytes);
       });
       const results = await step;
       results.forEach(({ visionMs, decoderMs, tokens, kernels }, rank) => {
@@ -285,7 +281,7 @@ export class Replica {
     for (;;) {
       const most = Math.max(...this.ranks.map((_, rank) => countFor(rank)));
       const forIdleRank = this.ready.findIndex(({ owner }) => countFor(owner) < most);
-      if (forIdleRank < 0 && !this.hasRoomFor(this.ready[0])) break;
+      if (forIdleRank < 0 && this.backlog >= this.plan.workload.batchTokens) break;
       const [held] = this.ready.splice(Math.max(0, forIdleRank), 1);
       if (!held) break;
       held.job.begun = true;
@@ -294,18 +290,6 @@ export class Replica {
       admitted.push(held);
     }
     return admitted;
-  }
-
-  /** On a GPU, only a prefix that starts and ends in one step runs wholly in cuDNN's attention. */
-  private hasRoomFor(next: PreparedJob | undefined): boolean {
-    const { devices, ops, workload } = this.plan;
-    const keepsWhole = devices[0] === "cpu" ? ops === "rehearsal" : ops !== "plain";
-    if (!next || !keepsWhole || this.backlog < LEAST_FILL * workload.batchTokens) {
-      return this.backlog < workload.batchTokens;
-    }
-    const answersTo = (id: number): number => this.running.get(id)?.job.questions.get(id)?.sampling?.seeds.length ?? 1;
-    const answering = Math.min(MOST_SEQUENCES, sum([...this.firstTokenAt.keys()].map(answersTo)));
-    return this.backlog + answering + prefixTokens(next.job, groupByPrefix(next.job)[0]?.head) <= workload.batchTokens;
   }
 
   private buildRequest(held: PreparedJob): RankRequest {

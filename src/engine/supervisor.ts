@@ -1,21 +1,22 @@
-import type { OpSet } from "../options/names.js";
 import { closedError, GelatoError } from "../support/errors.js";
-import { finding } from "../support/findings.js";
 import type { Notify } from "../support/watcher.js";
-import type { ModelFiles } from "./addons.js";
+import { type Fallback, findFallback } from "./fallbacks.js";
 import type { Job } from "./job.js";
+import { JointLoad, type LoadableModel } from "./loading.js";
 import { RankGroup } from "./ranks/group.js";
+import { KilledError } from "./ranks/process.js";
 import { type RankReport, Replica, type ReplicaPlan } from "./replica.js";
 
-/** Failures in a row, with no answer between them, before a replica is given up. */
+/** So many failures in a row, with no answer and no fallback between them, and a replica is given up. */
 const MOST_FAILURES = 8;
-const MOST_FIRST_ATTEMPTS = 3;
-const LEAST_BATCH_TOKENS = 128;
-const SAFER_OPS: Partial<Record<OpSet, OpSet>> = { fast: "eager", eager: "plain" };
+const MOST_FIRST_FAILURES = 2;
+/** A screenshot has its second strike once it has failed on the last step of the ladder. */
+const STRIKES_PAST_HELP = 2;
 
 export interface SupervisorListener {
   changed(): void;
-  lost(error: GelatoError, unfinished: Job[]): void;
+  /** With `fellBack`, this supervisor's next replica differs from the one that failed. */
+  lost(error: GelatoError, unfinished: Job[], fellBack: Supervisor | undefined): void;
   notify: Notify;
 }
 
@@ -26,23 +27,30 @@ export class Supervisor {
   /** This is set once it has given up or been closed. */
   ending: GelatoError | undefined;
   private latest: Replica | undefined;
+  /** The latest answer came under this plan. */
+  private proven: ReplicaPlan;
   private failures = 0;
+  private hasFailed = false;
 
   constructor(
     /** A fallback changes it. */
     public plan: ReplicaPlan,
-    private readonly model: ModelFiles,
+    private readonly model: LoadableModel,
     private readonly listener: SupervisorListener,
-  ) {}
+  ) {
+    this.proven = plan;
+  }
 
-  async open(): Promise<RankReport[]> {
-    for (let attempt = 1; ; attempt += 1) {
+  async open(joint: JointLoad): Promise<RankReport[]> {
+    for (let load: JointLoad | undefined = joint; ; load = undefined) {
       try {
-        return await this.launch();
+        return await this.launch(load);
       } catch (error) {
         const { code, message } = error as GelatoError;
-        if (!code?.startsWith("ENGINE_") || attempt === MOST_FIRST_ATTEMPTS) throw error;
-        this.listener.notify(`Starting ${this.name} again${this.takeSaferOps()}. ${message}`);
+        if (!code?.startsWith("ENGINE_") || this.ending) throw error;
+        const fallback = this.fallBack(error as GelatoError, []);
+        if (!fallback && ++this.failures > MOST_FIRST_FAILURES) throw error;
+        this.listener.notify(`Starting ${this.name} again${fallback?.change ?? ""}. ${message}`);
       }
     }
   }
@@ -53,78 +61,74 @@ export class Supervisor {
     await this.latest?.close();
   }
 
-  private async launch(): Promise<RankReport[]> {
-    await this.latest?.close(); // its memory must be free first
-    const { devices, threads, ops, workload, rankCache, installation } = this.plan;
-    const wanted = { devices, threads, ops, dtype: workload.dtype };
-    const kept = await rankCache?.take(wanted);
-    if (this.ending) {
-      await kept?.kill();
-      throw this.ending;
-    }
-    const replica = new Replica(kept ?? new RankGroup(installation, wanted), this.plan, {
-      advanced: (answers) => {
-        if (answers > 0) this.failures = 0;
-        this.listener.changed();
-      },
-      failed: (error, unfinished) => {
-        this.active = undefined;
-        this.listener.lost(error, unfinished);
-        this.restart(error);
-      },
-    });
-    this.latest = replica;
-    const reports = await replica.open(this.model);
+  private async launch(load = new JointLoad(this.model, 1)): Promise<RankReport[]> {
+    const loaded = await load.join(this.openRanks());
+    const replica = this.latest as Replica;
+    const reports = await replica.open(this.model.files, loaded);
     if (this.ending) throw this.ending;
     this.active = replica;
     return reports;
   }
 
-  private restart(error: GelatoError): void {
+  private async openRanks(): Promise<RankGroup> {
+    await this.latest?.close(); // its memory must be free first
+    const { devices, threads, ops, rehearses, workload, rankCache, startRank } = this.plan;
+    const wanted = { devices, threads, ops, rehearses, dtype: workload.dtype };
+    const kept = await rankCache?.take(wanted);
+    if (this.ending) {
+      await kept?.kill();
+      throw this.ending;
+    }
+    const group = kept ?? new RankGroup(startRank, wanted);
+    this.latest = new Replica(group, this.plan, {
+      advanced: (answers) => {
+        if (answers > 0) [this.failures, this.proven] = [0, this.plan];
+        this.listener.changed();
+      },
+      failed: (error, unfinished) => {
+        this.active = undefined;
+        this.restart(error, unfinished);
+      },
+    });
+    await group.opened;
+    return group;
+  }
+
+  private restart(error: GelatoError, unfinished: Job[] = []): void {
+    const fallback = this.ending ? undefined : this.fallBack(error, unfinished);
+    this.listener.lost(error, unfinished, fallback && this);
     if (this.ending) return;
-    const { name } = this;
     const isHopeless = error.code === "INVALID_CHECKPOINT";
-    if (isHopeless || ++this.failures > MOST_FAILURES) {
+    if (isHopeless || (!fallback && ++this.failures > MOST_FAILURES)) {
       const after = isHopeless ? "" : ` after ${MOST_FAILURES} restarts`;
-      this.ending = new GelatoError(error.code, `Gave up on ${name}${after}. ${error.message}`);
+      this.ending = new GelatoError(error.code, `Gave up on ${this.name}${after}. ${error.message}`);
       this.listener.notify(this.ending.message);
       void this.latest?.close();
       this.listener.changed();
       return;
     }
-    let change = "";
-    if (error.code === "OUT_OF_MEMORY") change = ` with batches of ${this.shrinkBatch()} tokens`;
-    if (error.code === "ENGINE_FAILED") change = this.takeSaferOps();
-    this.listener.notify(`Restarting ${name}${change}. ${error.message}`);
+    this.listener.notify(`Restarting ${this.name}${fallback?.change ?? ""}. ${error.message}`);
     this.launch().then(
       () => this.listener.changed(),
       (next: GelatoError) => this.restart(next),
     );
   }
 
+  private fallBack(error: GelatoError, unfinished: readonly Job[]): Fallback | undefined {
+    const hasRecurred = this.hasFailed || unfinished.some(({ isSuspect }) => isSuspect);
+    this.hasFailed = true;
+    const isPastHelp = unfinished.some(({ strikes }) => strikes >= STRIKES_PAST_HELP);
+    const fallback = isPastHelp ? undefined : findFallback(this.plan, error, hasRecurred);
+    if (fallback) {
+      this.plan = fallback.plan;
+      this.listener.notify(fallback.finding);
+    } else if (unfinished.length === 1 && unfinished[0]?.isSuspect && !(error instanceof KilledError)) {
+      this.plan = this.proven; // the screenshot is to blame, and the others need not be slow for it
+    }
+    return fallback;
+  }
+
   private get name(): string {
     return `the replica on ${this.plan.devices.join(", ")}`;
-  }
-
-  /** A kernel's fault can spoil the CUDA context, which no check within the process can recover from. */
-  private takeSaferOps(): string {
-    const ops = SAFER_OPS[this.plan.ops];
-    if (!ops || this.plan.devices[0] === "cpu") return "";
-    this.noteFallback("ops", this.plan.ops, ops);
-    this.plan = { ...this.plan, ops };
-    return ` with --ops ${ops}`;
-  }
-
-  private shrinkBatch(): number {
-    const { workload } = this.plan;
-    const batchTokens = Math.max(Math.min(workload.batchTokens, LEAST_BATCH_TOKENS), workload.batchTokens >> 1);
-    if (batchTokens < workload.batchTokens) this.noteFallback("max-batch-tokens", workload.batchTokens, batchTokens);
-    this.plan = { ...this.plan, workload: { ...workload, batchTokens } };
-    return batchTokens;
-  }
-
-  private noteFallback(flag: string, from: string | number, to: string | number): void {
-    const remedy = `Pass --${flag} ${to} to start that way.`;
-    this.listener.notify(finding("fallback", `--${flag} fell from ${from} to ${to}.`, remedy));
   }
 }

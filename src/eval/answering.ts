@@ -1,4 +1,5 @@
 import type { Backend } from "../backends/backend.js";
+import type { WantedPixels } from "../engine/size-groups.js";
 import type { AnswerRules } from "../grounding/answers.js";
 import type { SamplingSettings } from "../grounding/sampling.js";
 import { type Answerer, askPasses } from "../methods/passes.js";
@@ -7,7 +8,9 @@ import { type ErrorCode, GelatoError } from "../support/errors.js";
 import type { QueuedScreenshot, Task } from "./screenshots.js";
 
 /** Gives the next screenshot to work on, or undefined when there are no more. */
-export type ScreenshotSource = () => Promise<QueuedScreenshot | undefined> | QueuedScreenshot | undefined;
+export type ScreenshotSource = (
+  wanted: WantedPixels,
+) => Promise<QueuedScreenshot | undefined> | QueuedScreenshot | undefined;
 export type Recorder = (benchmark: number, outcome: Outcome) => void;
 
 /** These errors are no fault of the sample that meets them. */
@@ -56,8 +59,8 @@ export async function answerScreenshots(
     return backend.close();
   };
   try {
-    for (await backend.room(); !backend.ending; await backend.room()) {
-      const screenshot = await source();
+    for (let wanted = await backend.room(); !backend.ending; wanted = await backend.room()) {
+      const screenshot = await source(wanted);
       if (!screenshot) break;
       for (const [index, task] of screenshot.tasks.entries()) {
         if (index > 0 && index % MOST_TOGETHER === 0) await backend.room();

@@ -13,6 +13,7 @@ import { checkUnit, parseAccepted, type RunSettings, resolveSettings } from "../
 import type { WrittenLog } from "../runs/log.js";
 import { folderName } from "../runs/model-name.js";
 import { OutputFolder } from "../runs/output-folder.js";
+import type { RunSpec } from "../runs/run-spec.js";
 import { isInvalid } from "../runs/validity.js";
 import { optionError, Problems } from "../support/errors.js";
 import { Findings } from "../support/findings.js";
@@ -24,7 +25,7 @@ import { Follower } from "./nodes/follower.js";
 import { Leader } from "./nodes/leader.js";
 import { openInputs, pinFirstWindows, planRun, type RunPlan } from "./preflight.js";
 import { withPrompts } from "./prompts.js";
-import { executeRun } from "./run.js";
+import { executeRun, loadOnce } from "./run.js";
 import type { Run } from "./run-parts.js";
 
 export type RunOptions = z.input<typeof evaluateOptions> & Hooks;
@@ -106,23 +107,33 @@ async function runOnThisNode(
   const { notify, onEvent, signal } = watcher;
   const backend = await plan.factory.create(plan.inputLimits);
   const history = folder && new History(folder, settings, plan, settings.resume ? "only" : "never", notify);
-  const asked = await specifyRun(settings, plan);
-  if (settings.resume && backend.adoptDtype) backend.adoptDtype(await history?.storedDtype(asked));
-  const spec = { ...asked, dtype: backend.dtype ?? null };
   const store = place && new ClusterStore(await ensureInstallation(watcher), place);
   const close = (): Promise<unknown> => Promise.all([backend.close(), store?.close()]);
+  const load = loadOnce({ settings, plan, backend, onEvent });
+  const specify = async (): Promise<RunSpec> => {
+    if ((await plan.factory.isIdentified?.()) === false) await load();
+    const spec = { ...(await specifyRun(settings, plan, signal)), dtype: backend.dtype ?? null };
+    findings.refuseInvalid();
+    return spec;
+  };
   return closingOnAbort(signal, close, async () => {
+    // What is stored may spare the load, or decide its dtype, so the weights are then read for their fingerprint first.
+    if (settings.resume && backend.adoptDtype && (await history?.hasRuns()))
+      backend.adoptDtype(await history?.storedDtype(await specifyRun(settings, plan, signal)));
     await store?.connect();
     if (store && store.place.node > 0) {
-      await new Follower(store, findings).run({ spec, plan, settings, backend });
+      await new Follower(store, findings).run({ specify, load, plan, settings, backend });
       return [];
     }
     const leader = store && new Leader(store, notify);
-    const executed = executeRun({
-      ...{ settings, plan, findings, spec, backend, leader, history, signal, onEvent },
-      nodes: place?.nodes ?? 1,
-      modelName: settings.modelName ?? folderName(settings.model),
-    });
+    await leader?.announce(backend.dtype ?? null);
+    const executed = specify().then((spec) =>
+      executeRun({
+        ...{ settings, plan, findings, spec, backend, load, leader, history, signal, onEvent },
+        nodes: place?.nodes ?? 1,
+        modelName: settings.modelName ?? folderName(settings.model),
+      }),
+    );
     await executed.then(
       () => leader?.dismiss(),
       (error) => leader?.dismiss(error),

@@ -52,6 +52,15 @@ export class History {
     return Promise.all((await this.folder.logs()).map(migrate));
   }
 
+  /** Tells, without the fingerprint, whether the folder has any run that could be this one. */
+  async hasRuns(): Promise<boolean> {
+    const models = [
+      ...(await this.folder.journals()).map(({ header }) => header?.identity.model_path),
+      ...(await this.folder.logs()).map(({ metadata }) => metadata.model_path),
+    ];
+    return models.some((model) => this.policy !== "exact" || (model && isSameFolder(model, this.settings.model)));
+  }
+
   /** Gives the dtype of the run that differs in nothing else: its journal's, or else its latest log's. */
   async storedDtype(now: RunSpec): Promise<string | undefined> {
     const stored =

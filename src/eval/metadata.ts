@@ -19,12 +19,16 @@ import type { Run } from "./run-parts.js";
 import { ImagesFingerprint } from "./screenshots.js";
 
 /** Its `dtype` is null until the backend has settled it. Its fingerprints of images cover the first windows. */
-export async function specifyRun(settings: RunSettings, { factory, inputs }: RunPlan): Promise<RunSpec> {
+export async function specifyRun(
+  settings: RunSettings,
+  { factory, inputs }: RunPlan,
+  signal?: AbortSignal,
+): Promise<RunSpec> {
   const { parseAnswer } = settings;
   const fingerprints = (await pinFirstWindows(inputs)).map((window) => new ImagesFingerprint().add(window).value);
   return {
     model_path: settings.model,
-    checkpoint_fingerprint: factory.facts.checkpoint_fingerprint,
+    checkpoint_fingerprint: await factory.fingerprint(signal),
     endpoint: factory.facts.endpoint,
     prompt_mode: settings.promptMode,
     prompt: settings.prompt,

@@ -1,5 +1,6 @@
 /** A run's queue is a series of rounds. Every node makes the same rounds from its own reading of the same files. */
 import type { SelectedWindow, Selection } from "../datasets/select.js";
+import { SizeGroups, type WantedPixels } from "../engine/size-groups.js";
 
 /** The first round has every benchmark's first window, since they may share screenshots. Later ones have one window. */
 export async function* listRounds<Window extends SelectedWindow>(
@@ -40,26 +41,27 @@ export class Queue<Item> {
   }
 }
 
-/** Takes one item after another. `take` counts those that have been taken of a round, by whichever node. */
-export function takeInTurn<Item>(
-  roundAt: (index: number) => Promise<readonly Item[] | undefined>,
-  take: (index: number) => Promise<number> | number,
-): () => Promise<Item | undefined> {
-  let index = 0;
-  return async () => {
-    for (; ; index += 1) {
-      const items = await roundAt(index);
-      const item = items?.length ? items[(await take(index)) - 1] : undefined;
-      if (item || !items) return item;
-    }
-  };
-}
+/** Counts one more as taken of a group of a round, by whichever node. This node has seen `taken` so far. */
+export type Counter = (round: number, group: number, taken: number) => Promise<number> | number;
 
 /** A run on one node counts for itself. */
-export function localCount(): (index: number) => number {
-  let [round, taken] = [0, 0];
-  return (index) => {
-    [round, taken] = [index, index === round ? taken + 1 : 1];
-    return taken;
+export const countLocally: Counter = (_round, _group, taken) => taken + 1;
+
+/** Takes one item after another, round by round. */
+export function takeInTurn<Item>(
+  roundAt: (index: number) => Promise<readonly Item[] | undefined>,
+  countPixels: (item: Item) => number,
+  count: Counter,
+): (wanted: WantedPixels) => Promise<Item | undefined> {
+  let index = 0;
+  let sizes: SizeGroups<Item> | undefined;
+  return async (wanted) => {
+    for (; ; [index, sizes] = [index + 1, undefined]) {
+      const items = await roundAt(index);
+      if (!items) return undefined;
+      sizes ??= new SizeGroups(items, countPixels);
+      const item = await sizes.take(wanted, (group, taken) => count(index, group, taken));
+      if (item) return item;
+    }
   };
 }

@@ -14,8 +14,9 @@ export interface Run {
   spec: RunSpec;
   /** It has all that the run has been told so far, and takes what it is told later. */
   findings: Findings;
-  /** It is not loaded yet. */
   backend: Backend;
+  /** Loads the backend at its first call. Resolves to the seconds that took. */
+  load(): Promise<number>;
   cache?: ResponseCache;
   /** It is set when other nodes share the work. */
   leader?: Leader;

@@ -19,10 +19,10 @@ import type { History } from "./history.js";
 import { describeRun, type RunFacts } from "./metadata.js";
 import { type BenchmarkProgress, OutcomeTracker } from "./outcomes.js";
 import type { Input } from "./preflight.js";
-import { listRounds, localCount, Queue, takeInTurn } from "./queue.js";
+import { countLocally, listRounds, Queue, takeInTurn } from "./queue.js";
 import type { Resumption } from "./resume.js";
 import type { Run } from "./run-parts.js";
-import type { QueuedScreenshot, Task } from "./screenshots.js";
+import { countPixels, type QueuedScreenshot, type Task } from "./screenshots.js";
 
 /** Takes a run from its journal to its logs. Without an output folder, it writes neither. */
 export async function executeRun(run: Run): Promise<{ log: Log; path?: string }[]> {
@@ -151,18 +151,16 @@ async function answerQueue(
   const roundAt: typeof queue.at = (index) => untilAborted(signal, queue.at(index));
   const isOneRound = !tracker.hasUnreadRows;
   if ((await roundAt(0))?.length === 0 && isOneRound) return { load: 0, evaluate: 0 };
-  const take = leader ? await leader.begin(run.spec, queue.at, record) : localCount();
+  const count = leader ? await leader.begin(run.spec, queue.at, record) : countLocally;
 
-  for (const message of [...rowPromptNotices(plan.inputs, settings), describeProtocol(run)])
-    run.onEvent({ type: "notice", message });
-  const load = await timed(() => backend.load());
+  const load = await run.load();
   run.findings.startAnswering();
   const total = sum(plan.inputs.map(({ mostSamples }) => mostSamples));
   run.onEvent({ type: "start", total, done: tally.total, correct: tally.correct });
 
   const answererFor = cache && ((task: Task) => cache.before(backend, task));
   const evaluate = await timed(async () => {
-    await answerScreenshots(backend, takeInTurn(roundAt, take), settings, record, answererFor);
+    await answerScreenshots(backend, takeInTurn(roundAt, countPixels, count), settings, record, answererFor);
     await leader?.othersDone();
     await answerScreenshots(backend, inOrder(tracker.remaining()), settings, record, answererFor);
   });
@@ -174,8 +172,28 @@ async function answerQueue(
   return { load, evaluate };
 }
 
+/** Gives a run's `load`, which comes early if the fingerprint is to be taken from it. */
+export function loadOnce({
+  settings,
+  plan,
+  backend,
+  onEvent,
+}: Pick<Run, "settings" | "plan" | "backend" | "onEvent">): Run["load"] {
+  let loading: Promise<number> | undefined;
+  const load = (): Promise<number> => {
+    for (const message of [...rowPromptNotices(plan.inputs, settings), describeProtocol(settings, plan)])
+      onEvent({ type: "notice", message });
+    return timed(() => backend.load());
+  };
+  return () => {
+    loading ??= load();
+    return loading;
+  };
+}
+
 /** Names the settings that most often explain a poor score. */
-function describeProtocol({ settings, plan, spec: { thinking } }: Run): string {
+function describeProtocol(settings: Run["settings"], plan: Run["plan"]): string {
+  const thinking = plan.factory.thinking ? plan.factory.thinking.chosen : settings.thinking;
   const promptMode = promptsText(plan.inputs, settings.promptMode);
   const coordinates = COORDINATE_NAMES[resolveCoordinates(settings)];
   const thought = typeof thinking === "boolean" ? ` Thinking: ${thinking ? "on" : "off"}.` : "";

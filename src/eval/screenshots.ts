@@ -39,10 +39,13 @@ export function fitScreenshots<One extends Screenshot>(
   return { fitted, badRows };
 }
 
+export function countPixels({ resized }: Pick<PlannedScreenshot, "resized">): number {
+  return resized.width * resized.height;
+}
+
 /** The largest go first, so that replicas finish together. */
 export function largestFirst<One extends Pick<PlannedScreenshot, "resized">>(screenshots: readonly One[]): One[] {
-  const area = ({ resized }: One): number => resized.width * resized.height;
-  return screenshots.toSorted((a, b) => area(b) - area(a) || b.resized.width - a.resized.width);
+  return screenshots.toSorted((a, b) => countPixels(b) - countPixels(a) || b.resized.width - a.resized.width);
 }
 
 export async function* pinnedWindows(

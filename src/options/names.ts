@@ -15,6 +15,14 @@ export type BoxFormat = (typeof BOX_FORMATS)[number];
 
 export const LANGUAGES = ["en", "cn"] as const;
 
-/** See native/ops/selection/selection.h. */
-export const OP_SETS = ["fast", "eager", "plain", "rehearsal"] as const;
+/** From the fastest to the safest, and then the fast ones as a CPU rehearses them. See native/ops/selection/selection.h. */
+export const OP_SETS = ["fast", "eager", "flash", "plain", "rehearsal"] as const;
 export type OpSet = (typeof OP_SETS)[number];
+
+/** A rehearsal falls back through the same sets as a GPU. */
+export function splitOpSet(set: OpSet): { ops: Exclude<OpSet, "rehearsal">; rehearses: boolean } {
+  return set === "rehearsal" ? { ops: "fast", rehearses: true } : { ops: set, rehearses: false };
+}
+
+/** src/engine/simulation/costs.ts has the costs of each. */
+export const GPU_NAMES = ["h100", "a100", "rtx4090"] as const;

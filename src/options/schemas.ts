@@ -17,7 +17,7 @@ import { BENCHMARK_NAMES, type BenchmarkName } from "../hub/benchmark-names.js";
 import { methodOptions } from "../methods/registry.js";
 import { INVALIDATING_CODES } from "../support/findings.js";
 import { columnOptions, type SampleRow } from "./columns.js";
-import { BOX_FORMATS, LANGUAGES, OP_SETS } from "./names.js";
+import { BOX_FORMATS, GPU_NAMES, LANGUAGES, OP_SETS } from "./names.js";
 import { PRESET_NAMES } from "./presets.js";
 
 /**
@@ -142,7 +142,9 @@ const engineOptions = group("Devices", {
     .enum(OP_SETS)
     .default("fast")
     .meta({
-      ...about("Which kernels run; eager leaves out CUDA graphs, and plain every fast op"),
+      ...about(
+        "Which kernels run; eager leaves out CUDA graphs, flash all attention but flash attention, and plain every fast op",
+      ),
       enum: USERS_OP_SETS,
     }),
   stepTimeout: count
@@ -336,6 +338,7 @@ export const planOptions = modelOptions
     revision: true,
     preset: true,
     maxPixels: true,
+    minPixels: true,
     thinking: true,
     maxNewTokens: true,
     device: true,
@@ -348,8 +351,24 @@ export const planOptions = modelOptions
   })
   .extend({
     gpus: count.max(1024).optional().meta(about("Plan for a machine with this many GPUs, instead of this one")),
+    gpu: z.enum(GPU_NAMES).optional().meta(about("The kind of those GPUs, which gives their memory and their speed")),
     gpuMemory: z.number(mustBe("a number of GiB")).positive().optional().meta(about("The GiB of each of those GPUs")),
+    costs: path.optional().meta(about("The table of costs that gpu-check has measured, in place of --gpu")),
+    answerTokens: count.max(32_768).optional().meta(about("The length of a typical answer. By default, 11")),
+    ...dataOptions,
+    includeRefusal: runOptions.shape.includeRefusal,
+    maxSamples: runOptions.shape.maxSamples,
   });
+
+export const downloadOptions = z.strictObject({
+  model: paths.default([]).meta(about("A model or a LoRA adapter on the Hub", "m")),
+  baseModel: modelOptions.shape.baseModel,
+  processor: modelOptions.shape.processor,
+  revision: modelOptions.shape.revision,
+  jsonFile: paths.default([]).meta(about("A dataset on the Hub", "j")),
+  benchmark: dataOptions.benchmark,
+  split: dataOptions.split,
+});
 
 const commaList = (item: string, example: string) =>
   z.string().regex(new RegExp(`^${item}(,${item})*$`), `must be like ${example}`);

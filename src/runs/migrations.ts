@@ -6,7 +6,8 @@ import type { RunSpec } from "./run-spec.js";
 
 /** These facts of today's model stand for what an earlier release did not record, or recorded otherwise. */
 export interface ModelFacts {
-  facts: { checkpoint_fingerprint: string; endpoint: string | null };
+  facts: { endpoint: string | null };
+  fingerprint(): Promise<string>;
   thinking?: Thinking;
   ownPenalty?: number;
   /** The first release hashed only the start of each tensor. */
@@ -29,7 +30,7 @@ export async function migrateSpec(stored: RunSpec, model: ModelFacts): Promise<R
   };
   if (!isFromFirstRelease(stored)) return spec;
   if (!firstFingerprints.has(model)) firstFingerprints.set(model, model.firstReleaseFingerprint?.());
-  const { checkpoint_fingerprint, endpoint } = model.facts;
+  const [checkpoint_fingerprint, { endpoint }] = [await model.fingerprint(), model.facts];
   return {
     ...spec,
     ...(stored.checkpoint_fingerprint === (await firstFingerprints.get(model)) && { checkpoint_fingerprint }),

@@ -169,7 +169,7 @@ describe("a step's folders", () => {
   });
 });
 
-describe("one message, before any weight is loaded,", () => {
+describe("one message, before any answer,", () => {
   const inPickle = (from, to) => (entries) => {
     expect(entries["a/data.pkl"].includes(from)).toBe(true);
     entries["a/data.pkl"] = Buffer.from(entries["a/data.pkl"].toString("latin1").replace(from, to), "latin1");
@@ -248,6 +248,7 @@ describe("one message, before any weight is loaded,", () => {
     await spoil(join(step, "actor", shardName(3, 1)));
     const ended = await cliInProcess(["-m", step, "-j", TOY_BENCHMARK.jsonFile, "--prompt-mode", "gelato"]);
     expectRefusal(ended, message);
-    expect(ended.stderr).not.toMatch(/Loading|problems:/);
+    // Only the bytes show a stretch of zeros, and they are read as they load.
+    expect(ended.stderr).not.toMatch(/checksum/.test(message.source) ? /problems:/ : /Loading|problems:/);
   });
 });

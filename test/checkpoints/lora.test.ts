@@ -3,7 +3,7 @@ import { cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { jest } from "@jest/globals";
-import { plan } from "../../src/commands/plan.js";
+import { plan } from "../../src/commands/plan/plan.js";
 import { findWidened } from "../../src/engine/checkpoint/weights.js";
 import { rankMemory } from "../../src/engine/memory.js";
 import { sweep } from "../../src/index.js";
@@ -225,7 +225,7 @@ test("an adapter that has not been trained yet gives the base's answers, and no 
   expect(log.findings.filter(({ code }) => code.includes("weights"))).toEqual([]);
 });
 
-test("a sweep over adapters takes the fingerprint of their base once", async () => {
+test("a sweep over adapters reads their base only to load it", async () => {
   const baseModel = scratchCopy(toyModel());
   const model = [edited("dora"), edited("experts"), edited("experts", { lora_alpha: 1 })];
   writeFileSync(join(model[2], "chat_template.jinja"), `{# #}${readFileSync(join(baseModel, "chat_template.jinja"))}`);
@@ -238,7 +238,7 @@ test("a sweep over adapters takes the fingerprint of their base once", async () 
   spy.mockRestore();
   expect(logs).toHaveLength(3);
   const gateUpBytes = 8 * 64 * 144 * 2; // of each of the toy's 4 layers
-  expect(reads.filter(([, , length]) => length === gateUpBytes)).toHaveLength(4);
+  expect(reads.filter(([, , length]) => length === gateUpBytes)).toEqual([]);
 });
 
 describe("refusals", () => {

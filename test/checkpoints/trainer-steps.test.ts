@@ -1,6 +1,6 @@
 import { cpSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { listCheckpoints, listWeightFiles, stampCheckpoint } from "../../src/commands/sweep/checkpoints.js";
+import { listCheckpoints, stampCheckpoint } from "../../src/commands/sweep/checkpoints.js";
 import { sweep, table } from "../../src/index.js";
 import { RELEASED_TOY, scratch, TOY_BENCHMARK, toyModel } from "../helpers/files";
 import { expectAnswersOf, expectMergedAnswers, opened, rewritten } from "../helpers/layouts";
@@ -44,7 +44,6 @@ test("a step's shards win over the base's weights in its huggingface folder", as
   cpSync(rewritten("qwen3-moe", other, RELEASED_TOY), join(step, "actor/huggingface"), { recursive: true });
   expect((await opened(step, notices)).fingerprint).toBe(fingerprint);
   expect(notices).toMatchObject([{ code: "unused-weights", severity: "note" }]);
-  expect((await listWeightFiles(step)).filter(({ path }) => !path.endsWith(".pt"))).toEqual([]);
   const [log] = await evaluateToy({ model: step, maxSamples: 6 });
   expectReferenceAnswers(log, referenceAnswers().slice(0, 6));
 });

@@ -13,7 +13,11 @@ test.each([
   ["an unknown flag", [...complete, "--thread", "1"], /^Unknown option '--thread'.*\nUsage/],
   ["no answers", [...complete, "--answers", "0"], /^--answers must be 1 or more/],
   ["a Python that is not there", [...complete, "--python", "/no/python"], /^\/no\/python cannot be run/],
-  ["a program without a peer", [...complete, "--python", process.execPath], /has neither vLLM nor transformers/],
+  [
+    "a program without a peer",
+    [...complete, "--python", process.execPath],
+    /has none of vLLM, OpenVINO GenAI and transformers/,
+  ],
 ])("bench:peers refuses %s before it times anything", (_, args, message) => {
   const { status, stdout, stderr } = benchPeers(args);
   expect({ status, stdout, stderr }).toEqual({ status: 1, stdout: "", stderr: expect.stringMatching(message) });

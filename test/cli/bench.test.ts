@@ -1,6 +1,6 @@
 import { cpSync } from "node:fs";
 import { join } from "node:path";
-import { decoderFlops, visionFlops } from "../../src/architectures/flops.js";
+import { decoderFlops, sequenceWork, totalFlops, visionFlops } from "../../src/architectures/flops.js";
 import { readModelConfig } from "../../src/architectures/read-config.js";
 import { percentiles } from "../../src/scoring/percentiles.js";
 import { DATA, readJson, scratch, testWithData, toyModel } from "../helpers/files";
@@ -68,9 +68,11 @@ test("percentiles are NumPy's", () => {
 test("the count of operations grows as the model's shapes say", async () => {
   const config = await readModelConfig("scripts/gpu-check/gelato-30b-shape");
   // 27 layers of attention over 4,000 patches of width 1152, against two screenshots of half as many.
-  expect(visionFlops(config, 1000) - 2 * visionFlops(config, 500)).toBe((27 * 4 * 1152 * 4000 ** 2) / 2);
+  expect(totalFlops(visionFlops(config, 1000)) - 2 * totalFlops(visionFlops(config, 500))).toBe(
+    (27 * 4 * 1152 * 4000 ** 2) / 2,
+  );
   // A token takes about 3 billion active parameters, as the name A3B says.
-  expect(decoderFlops(config, 1, 0) / 2e9).toBeCloseTo(3.04, 2);
+  expect(totalFlops(decoderFlops(config, sequenceWork(1, 0))) / 2e9).toBeCloseTo(3.04, 2);
 });
 
 testWithData("gpu-check's 30B shape is the real one", async () => {

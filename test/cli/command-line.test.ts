@@ -87,7 +87,7 @@ test.each([
   ["-m a --method zoomin", "Did you mean zoom-in?"],
   ["-m a --benchmark OSWorld-G --benchmark screenspot", 'not "screenspot". Did you mean screenspot-pro?'],
   ["check --field id=a --field foo", 'or id=COLUMN, not "foo".'],
-  ["-m a --ops quick", /one of fast, eager, plain, not "quick"\.$/m],
+  ["-m a --ops quick", /one of fast, eager, flash, plain, not "quick"\.$/m],
   ["table a --format markdwon", "Did you mean markdown?"],
   ["sweep -m a --vary zom=0.5", "Did you mean zoom?"],
   ["sweep -m a --vary preset=gta-1,holo2", "Did you mean gta1?"],

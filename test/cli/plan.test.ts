@@ -29,10 +29,25 @@ testWithData.each([
     /does not fit. On 1 card it needs 6\d.\d GiB \(weights 57.9 GiB.* 24.0 GiB. It would fit on 4 such/,
   ],
   ["--gpus 4 --gpu-memory 40 -dm dp", /does not fit.* --tensor-parallel 2/],
+  ["--gpus 1 --gpu-memory 4", /GiB\. Run it on a machine with more memory, or serve it there and use --endpoint\.$/m],
+  ["--gpus 8 --gpu h100 --costs a.json", /either --gpu or --costs/],
+  ["--gpus 8 --gpu h100 --answer-tokens 9", /--answer-tokens has no effect without --json-file/],
   ["--gpus 6 --gpu-memory 40 -dm sharded", /cannot be split among 6 ranks.* 1, 2, 4, 8, 16, 32/],
   ["--gpus 2 --gpu-memory 80 --data-parallel 3", /need a GPU each, but CUDA sees 2 GPUs/],
   ["--gpus 4", /--gpus and --gpu-memory go together/],
 ])("Gelato-30B with %s is refused", async (flags, message) => expectRefusal(await plan(flags), message));
+
+testWithData.each(["--gpus 1 --gpu-memory 62.5 -mpx 10000000", "--gpus 2 --gpu-memory 40 --dtype float32"])(
+  "with %s, every flag that the refusal offers does fit",
+  async (flags) => {
+    const offered = [...(await plan(flags)).stderr.matchAll(/It fits with (--[\w-]+) (\w+)/g)];
+    expect(offered).not.toEqual([]);
+    for (const [, flag, value] of offered) {
+      const others = flags.replace(new RegExp(` ${flag === "--max-pixels" ? "-mpx" : flag} \\w+`), "");
+      expect(await plan(`${others} ${flag} ${value}`)).toMatchObject({ status: 0 });
+    }
+  },
+);
 
 testWithData("a card that is busy is passed over", async () => {
   const config = await readModelConfig(GELATO);

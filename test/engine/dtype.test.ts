@@ -64,12 +64,11 @@ test("in float32, a CPU holds bfloat16 weights as they are stored, as the plan s
   const loaded = async (ops) => (await loadedToy("qwen3-moe", { ops })).weightBytes;
   const [packed, widened] = [await loaded("fast"), await loaded("plain")];
   expect(packed / widened).toBeLessThan(0.6);
-  // The count of a load leaves out the patch embedding, which is summed over its frames.
   const { vision } = await readModelConfig(toyModel());
-  const patchEmbedding = vision.hiddenSize * (2 * 3 * vision.patchSize ** 2 * 2 + 4);
-  const learnedPositions = vision.learnedPositions * vision.hiddenSize * 2; // these are widened
+  const patchEmbedding = vision.hiddenSize * 2 * 3 * vision.patchSize ** 2 * 2; // this is widened
+  const learnedPositions = vision.learnedPositions * vision.hiddenSize * 2; // and so are these
   const planned = await cliInProcess(["plan", "-m", toyModel(), "--device", "cpu", "--json"]);
-  expect(JSON.parse(planned.stdout).bytes_per_rank.weights).toBe(packed + patchEmbedding - learnedPositions);
+  expect(JSON.parse(planned.stdout).bytes_per_rank.weights).toBe(packed - patchEmbedding - learnedPositions);
 });
 
 const testInBfloat16 = onSharedRanks({ dtype: "bfloat16" });

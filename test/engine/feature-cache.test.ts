@@ -52,6 +52,25 @@ test.each([{}, { tensorParallel: 2 }, { dataParallel: 2 }])(
   },
 );
 
+test("a sweep stops keeping features once the tower changes, until one recurs", async () => {
+  const withTower = (tower, head = 0) => {
+    const [model, tensors] = [
+      scratchCopy(toyModel(), (path) => !path.includes(".safetensors")),
+      readTensors(toyModel()),
+    ];
+    [...tensors].find(([name]) => name.includes("visual."))[1].values[7] += tower / 64;
+    tensors.get("lm_head.weight").values[7] += head / 64;
+    writeTensors(model, tensors);
+    return model;
+  };
+  const featureDir = scratch();
+  const towersIn = () => new Set(readdirSync(featureDir).map((name) => name.slice(0, 32))).size;
+  await sweepReusing([withTower(1), withTower(2), withTower(3)], { featureDir, maxSamples: 1 });
+  expect(towersIn()).toBe(1);
+  const frozen = [withTower(1), withTower(4), withTower(4, 1), withTower(4, 2)];
+  expect((await sweepReusing(frozen, { featureDir, maxSamples: 1 })).reused).toEqual([1, 0, 0, 1]);
+});
+
 test.each([
   ["qwen2.5", "float32"],
   ["qwen3.5", "float32"],

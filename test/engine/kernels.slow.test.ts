@@ -65,8 +65,8 @@ describe.each(["float32", "bfloat16"])("in %s", (dtype) => {
 });
 
 test.each([
-  ["throws", /^attend(_patches)?: dense stand-in failed on queries of \[.*\]: no execution plan$/, 5],
-  ["wrong", /^attend(_patches)?: dense stand-in failed on queries of \[.*\]: its result is off by/, 5],
+  ["throws", /^attend(_patches)?: dense stand-in failed on queries of \[.*\]: no execution plan$/, 7],
+  ["wrong", /^attend(_patches)?: dense stand-in failed on queries of \[.*\]: its result is off by/, 7],
   ["slow", /./, 0],
 ])("where cuDNN's stand-in is %s, the packed kernel runs, and a failure is logged", async (fault, failure, count) => {
   const { log, ...outcomes } = await native("checkDenseFault", fault);
@@ -74,7 +74,7 @@ test.each([
     attend: ["dense stand-in or packed stand-in with split keys"],
     attend_patches: ["dense stand-in or packed stand-in"],
   });
-  // The two trials have five shapes of heads between them.
+  // It is given up length by length, and the two trials have seven long sequences between them.
   expect(log.filter((line) => line.includes("dense"))).toEqual(Array(count).fill(expect.stringMatching(failure)));
   expect(log).toEqual(expect.arrayContaining(["attend: packed stand-in ran", "attend_patches: packed stand-in ran"]));
 });
@@ -94,6 +94,14 @@ testWithCuda.each([80, 89, 90, 120])("NVRTC compiles every kernel for sm_%i", as
   entries.push(...["GroupedMatmul", "DeltaPrepare", "DeltaScan"].map((name) => `${name}_Bfloat16`));
   const sections = new Set((await native("compile", capability)).match(/(?<=\.text\.)\w+/g));
   expect([...sections].sort()).toEqual(entries.sort());
+});
+
+testWithCuda("a card that is newer than NVRTC gets PTX for the newest that it knows", async () => {
+  expect(await native("compile", 999)).toMatch(/^\.target sm_1\d\d$[\s\S]*\.entry GroupedMatmul_Bfloat16/m);
+});
+
+testWithCuda.each([64, 72, 80, 128, 256])("NVRTC compiles Hopper's attention for heads of %i", async (size) => {
+  expect(await native("compileHopper", size)).toContain(".text.attend");
 });
 
 const REHEARSED = {

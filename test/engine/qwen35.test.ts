@@ -2,7 +2,7 @@ import { cpSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { readModelConfig } from "../../src/architectures/read-config.js";
 import { elementCount, tensorShapes } from "../../src/architectures/shapes.js";
-import { plan } from "../../src/commands/plan.js";
+import { plan } from "../../src/commands/plan/plan.js";
 import { cacheSize } from "../../src/engine/memory.js";
 import { table } from "../../src/index.js";
 import { GIB, MIB, sum } from "../../src/support/units.js";

@@ -4,15 +4,16 @@ import { openHost } from "../../src/backends/host.js";
 import { modelOptions } from "../../src/options/schemas.js";
 import { resolveSettings } from "../../src/options/settings.js";
 import { UNWATCHED } from "../../src/support/watcher.js";
-import { readJson, readLines, scratchFile, TOY_BENCHMARK, toyModel } from "../helpers/files";
+import { readJson, scratchFile, TOY_BENCHMARK, toyModel } from "../helpers/files";
 import { referenceAnswers } from "../helpers/runs";
+import { wrapAddon } from "../helpers/toy-engine";
 
 const rows = readJson(TOY_BENCHMARK.jsonFile).slice(0, 15);
 const expected = referenceAnswers().slice(0, 15);
 const card = { name: "a pretended card", hasBfloat16: true, totalBytes: 2 ** 36, freeBytes: 2 ** 36 };
 
 /** Asks the real engine, behind a wrapper whose `step` first runs `fault`. Gives each response, or its error. */
-async function answersWith(fault, gpus = [], maxBatchTokens = 1024) {
+async function answersWith(fault, gpus = [], options = {}) {
   const settings = await resolveSettings(
     modelOptions,
     {
@@ -21,16 +22,19 @@ async function answersWith(fault, gpus = [], maxBatchTokens = 1024) {
       device: "cpu",
       dtype: "float32", // the reference's, which a card would not choose
       threads: 1,
-      maxBatchTokens,
+      maxBatchTokens: 1024,
+      ...options,
     },
     () => {},
   );
   const host = await openHost(settings, { notify() {} });
   host.gpus = gpus;
-  host.installation.engineAddon = scratchFile(
-    "faulty.cjs",
-    `const engine = require(${JSON.stringify(host.installation.engineAddon)});
-     let options, ops;
+  wrapAddon(
+    host,
+    `open: (given) => engine.open({ ...given, ops: (ops = given.ops), device: "cpu" }),
+     start: (given) => engine.start((options = given)),
+     async step({ screenshots }) { ${fault}; return engine.step({ screenshots }); }`,
+    `let options, ops;
      // The screenshots that this rank has not yet reported ready. It reports them in the order in which they came.
      const preparing = new Map();
      const send = process.send.bind(process);
@@ -43,12 +47,6 @@ async function answersWith(fault, gpus = [], maxBatchTokens = 1024) {
          preparing.delete(id);
          send(ready, done);
        }
-     };
-     module.exports = {
-       open: (given) => engine.open({ ...given, ops: (ops = given.ops), device: "cpu" }),
-       load: (given) => engine.load(given),
-       start: (given) => engine.start((options = given)),
-       async step({ screenshots }) { ${fault}; return engine.step({ screenshots }); },
      };`,
   );
   const notices = [];
@@ -108,26 +106,62 @@ test("an error on a GPU is met with safer ops", async () => {
     [card],
   );
   expect(answers).toEqual(expected.map(({ response }) => response));
-  expect(notices.match(/--ops (?!fell)\w+/g)).toEqual(["--ops eager", "--ops plain"]);
+  expect(notices.match(/--ops (?!fell)\w+/g)).toEqual(["--ops eager", "--ops flash", "--ops plain"]);
   expect(new Set(Object.values(ops))).toEqual(new Set(["plain"]));
   expect([op_set, notices]).toEqual(["plain", expect.stringMatching(/^fallback: --ops fell from \w+ to plain/m)]);
 });
 
-test.each([
-  ["a GPU's step takes only prefixes that fit", [card], false],
-  ["a CPU's step is filled, and cuts a prefix", [], true],
-])("%s", async (_, gpus, cuts) => {
-  const steps = scratchFile("steps.jsonl", "");
-  // The wait lets the next screenshots become ready together.
-  const { answers } = await answersWith(
-    `const tokens = screenshots.reduce((sum, s) => sum + s.prefixes[0].head.length + s.rows * s.columns, 0);
-     require("fs").appendFileSync(${JSON.stringify(steps)}, tokens + "\\n");
-     while (preparing.size > 0) await new Promise((resolve) => setTimeout(resolve, 5))`,
-    gpus,
-    256,
-  );
-  expect(answers).toEqual(expected.map(({ response }) => response));
-  expect(Math.max(...readLines(steps)) > 256).toBe(cuts);
+test("a screenshot that fails on every set of ops fails alone, and the others keep the fast ones", async () => {
+  const fault = 'if (screenshots.some((s) => s.rows === s.columns)) throw new Error("an illegal memory access")';
+  const { answers, op_set } = await answersWith(fault, [card]);
+  const failure = expect.objectContaining({ message: expect.stringContaining("an illegal memory access") });
+  expect(answers).toEqual(expected.map(({ response, resized }) => (resized[0] === resized[1] ? failure : response)));
+  expect(op_set).toBe("fast");
+});
+
+describe("in a rehearsal", () => {
+  const rehearse = async (fault, options = {}, wrapped = "") => {
+    process.env.GELATO_REHEARSAL_FAULT = fault;
+    const outcome = await answersWith(wrapped, [], { ops: "rehearsal", ...options });
+    delete process.env.GELATO_REHEARSAL_FAULT;
+    expect(outcome.answers).toEqual(expected.map(({ response }) => response));
+    return { ...outcome, restarts: outcome.notices.match(/^Restarting/gm)?.length ?? 0 };
+  };
+
+  test("memory that runs out in the tower is taken from the cache, and the batch stays", async () => {
+    // The tower finds room only if the cache leaves it, whatever the batch.
+    const tower = `if (screenshots.length > 0 && options.cacheTokens > 1500)
+      await engine.start({ ...options, cacheTokens: 2 ** 46 })`;
+    const { notices, ...outcome } = await rehearse("", {}, tower);
+    expect(notices).toContain("with half the KV cache");
+    expect(outcome).toMatchObject({ restarts: 1, op_set: "rehearsal", max_batch_tokens: 1024 });
+  });
+
+  test.each([
+    ["dense segfault", {}, "flash", 3],
+    ["dense hang", { tensorParallel: 2, stepTimeout: 3 }, "flash", 2],
+    ["graph segfault", {}, "eager", 2],
+    ["packed segfault", { dataParallel: 2 }, "plain", expect.any(Number)],
+  ])("%s with %j ends on --ops %s", async (fault, options, op_set, restarts) => {
+    expect(await rehearse(fault, options)).toMatchObject({ op_set, restarts });
+  });
+
+  test("a crash that does not come again costs no op", async () => {
+    const flag = JSON.stringify(scratchFile("crash", ""));
+    const once = `if (fs.existsSync(${flag})) { fs.rmSync(${flag}); process.kill(process.pid, "SIGSEGV"); }`;
+    expect(await rehearse("", {}, `const fs = require("fs"); ${once}`)).toMatchObject({
+      op_set: "rehearsal",
+      restarts: 1,
+    });
+  });
+
+  test("an error of cuDNN's that passes costs nothing, and one that stays costs only cuDNN", async () => {
+    const [passing, staying] = [await rehearse("dense hiccup"), await rehearse("dense error")];
+    expect(passing).toMatchObject({ restarts: 0, ops: { attend_patches: "dense stand-in" } });
+    expect(passing.notices).not.toContain("fallback");
+    expect(staying).toMatchObject({ restarts: 0, op_set: "rehearsal" });
+    expect(staying.ops.attend_patches).toMatch(/^packed stand-in; dense stand-in failed/);
+  });
 });
 
 test("a kernel that is given up during a run is told once, and recorded", async () => {

@@ -8,8 +8,8 @@ import {
   truncateSync,
   writeFileSync,
 } from "node:fs";
-import { dirname, join, relative } from "node:path";
-import { listCheckpoints, listWeightFiles, stampCheckpoint } from "../../src/commands/sweep/checkpoints.js";
+import { dirname, join } from "node:path";
+import { listCheckpoints, stampCheckpoint } from "../../src/commands/sweep/checkpoints.js";
 import { readJson, scratch, scratchFile, TOY_BENCHMARK, toyModel } from "../helpers/files";
 import { disturbed, expectSameLog, family, journalled, journalsIn, logsIn, until } from "../helpers/processes";
 import { cli, expectRefusal, startCli } from "../helpers/runs";
@@ -168,7 +168,7 @@ test("--watch follows a trainer that writes FSDP shards, and deletes its older s
   expect(await cli(flags, { cwd })).toMatchObject({ status: 0, stderr: expect.stringMatching(/already finished/) });
 });
 
-test("a step's shards and adapter are watched and read ahead, and its optimizer's state is not", async () => {
+test("a step's shards and adapter are watched, and its optimizer's state is not", async () => {
   const step = writeToyStep(scratch());
   const [model] = listCheckpoints([step]);
   const changes = (path) => {
@@ -180,12 +180,7 @@ test("a step's shards and adapter are watched and read ahead, and its optimizer'
   const adapter = "lora_adapter/adapter_model.safetensors";
   const paths = ["optim_world_size_3_rank_0.pt", "extra_state_world_size_3_rank_0.pt", "lora_train_meta.json", adapter];
   expect(paths.map(changes)).toEqual([false, false, true, true]);
-  const weights = [0, 1, 2].map((rank) => shardName(3, rank));
-  expect((await listWeightFiles(model)).map(({ path }) => relative(join(step, "actor"), path))).toEqual([
-    ...weights,
-    adapter,
-  ]);
-  expect(changes(weights[2])).toBe(true);
+  expect(changes(shardName(3, 2))).toBe(true);
 });
 
 test("a glob takes links to checkpoints, once each", () => {

@@ -28,7 +28,10 @@ export function separateExperts(key, tensor) {
 /** Runs every check of a checkpoint, and loads nothing. */
 export async function opened(model, notices = [], options = {}) {
   const notify = (message) => notices.push(message);
-  return openCheckpoint(await resolveSettings(modelOptions, { model, ...options }, notify), { notify });
+  const checkpoint = await openCheckpoint(await resolveSettings(modelOptions, { model, ...options }, notify), {
+    notify,
+  });
+  return { ...checkpoint, fingerprint: await checkpoint.fingerprint() };
 }
 
 /** As scripts/reference/fixtures/stored_formats.py ran the reference. */

@@ -17,18 +17,20 @@ export async function loadedToy(name, options = {}, change = undefined) {
   return { engine, steps, watch, weightBytes: reports[0].weightBytes };
 }
 
+/** Puts `methods` in front of the real addon, which they know as `engine`. `prelude` runs once in each rank. */
+export function wrapAddon({ installation }, methods, prelude = "") {
+  installation.engineAddon = scratchFile(
+    "wrapped.cjs",
+    `const engine = require(${JSON.stringify(installation.engineAddon)});
+     ${prelude}
+     const own = { ${methods} };
+     module.exports = new Proxy(own, { get: (_, name) => own[name] ?? engine[name]?.bind(engine) });`,
+  );
+}
+
 /** Has the real engine start with these options in place of the coordinator's. */
 export const withLimits = (limits) => (host) => {
-  host.installation.engineAddon = scratchFile(
-    "limited.cjs",
-    `const engine = require(${JSON.stringify(host.installation.engineAddon)});
-     module.exports = {
-       open: (given) => engine.open(given),
-       load: (given) => engine.load(given),
-       start: (given) => engine.start({ ...given, ...${JSON.stringify(limits)} }),
-       step: (given) => engine.step(given),
-     };`,
-  );
+  wrapAddon(host, `start: (given) => engine.start({ ...given, ...${JSON.stringify(limits)} })`);
 };
 
 export const tokensOf = async (engine, request) => (await engine.answer(request)).map(({ tokens }) => tokens);

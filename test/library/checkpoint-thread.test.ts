@@ -47,7 +47,8 @@ test.each([
   const settings = await settingsOf(make(), more);
   const [there, here] = [await openCheckpointOffThread(settings, UNWATCHED), await openCheckpoint(settings, UNWATCHED)];
   expect(dataOf(there)).toEqual(dataOf(here));
-  expect(await there.checkWeights()).toBe(await here.checkWeights());
+  expect(await there.fingerprint()).toBe(await here.fingerprint());
+  expect(await there.guard.stampWeights()).toEqual(await here.guard.stampWeights());
   const ids = Array.from({ length: 9100 }, (_, id) => id);
   expect(there.decode(ids)).toBe(here.decode(ids));
   const size = { width: 64, height: 64 };

@@ -79,8 +79,9 @@ ops::CheckedOps check_cpu_kernels(const at::TensorOptions& options) {
   if (options.dtype() == at::kFloat ? at::hasMKLDNN() : ops::cpu::onednn_has_bfloat16()) {
     const auto in_own_type = [&](ops::Ops& table) {
       ops::cpu::use_onednn_linear(table);
-      table.pack_linear = [options, pack = table.pack_linear](const at::Tensor& weight) {
-        return pack(weight.to(options));
+      table.pack_linear.convert = [options, convert = table.pack_linear.convert](ops::Matrix filled) {
+        filled.values = filled.values.to(options);
+        return convert(filled);
       };
     };
     check_each("oneDNN", {{"linear", ops::trials::linear, {{"oneDNN", in_own_type}}}}, options, all);

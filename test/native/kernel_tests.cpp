@@ -126,12 +126,14 @@ Napi::Value check_wrong(const Napi::CallbackInfo& info) {
 // log.
 Napi::Value check_dense_fault(const Napi::CallbackInfo& info) {
   ops::AttentionKernels kernels = ops::stand_in_attention();
-  kernels.dense.timed = true;
-  kernels.dense.attend = [fault = info[0].As<Napi::String>().Utf8Value(), right = kernels.dense.attend](
-                             const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values, bool causal) {
+  ops::DenseKernel& dense = kernels.dense.front();
+  dense.timed = true;
+  dense.attend = [fault = info[0].As<Napi::String>().Utf8Value(), right = dense.attend](
+                     const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values, bool causal,
+                     const ops::Attended& into) {
     if (fault == "throws") throw std::runtime_error("no execution plan");
     if (fault == "slow") std::this_thread::sleep_for(std::chrono::milliseconds(200));
-    return right(queries, keys, fault == "wrong" ? keys : values, causal);
+    right(queries, keys, fault == "wrong" ? keys : values, causal, into);
   };
   const auto tunables = ops::attention_tunables(ops::cpu::make_launcher(), kernels);
   Napi::Object result = outcomes(info.Env(), ops::self_check(tunables, at::dtype(at::kFloat)));
@@ -159,6 +161,11 @@ Napi::Object init(Napi::Env env, Napi::Object exports) {
 #ifdef GELATO_CUDA
   exports["compile"] = Napi::Function::New(env, [](const Napi::CallbackInfo& info) {
     const std::string code = ops::cuda::compile_kernels(info[0].As<Napi::Number>());
+    return Napi::Buffer<char>::Copy(info.Env(), code.data(), code.size()).ToString();
+  });
+  exports["compileHopper"] = Napi::Function::New(env, [](const Napi::CallbackInfo& info) {
+    const int64_t head_size = info[0].As<Napi::Number>();
+    const std::string code = ops::cuda::compile_hopper_attention(head_size, /*causal=*/head_size > 80);
     return Napi::Buffer<char>::Copy(info.Env(), code.data(), code.size()).ToString();
   });
 #endif

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { sha256 } from "../../src/support/disk/files.js";
 import { cliWithVariables } from "../helpers/fake-machine";
@@ -46,6 +46,24 @@ test("a known model and a dataset are the whole command, and the token stays wit
   const before = hub.requests.length;
   expect((await cli(flags, { env: { ...env, HF_HUB_OFFLINE: "1" } })).status).toBe(0);
   expect(hub.requests).toHaveLength(before);
+});
+
+test("download fetches an adapter, its base and a dataset, with which a run needs no network", async () => {
+  const adapter = filesOf("test/fixtures/adapters/experts");
+  const settings = { ...JSON.parse(adapter["adapter_config.json"]), base_model_name_or_path: "acme/base" };
+  const lora = { ...adapter, "adapter_config.json": Buffer.from(JSON.stringify(settings)) };
+  const hub = await serveHub({ "acme/lora": lora, "acme/base": MODEL, "acme/toy": DATASET });
+  const [env, flags] = [envFor(hub), ["-m", "acme/lora", "-j", "acme/toy"]];
+  const { downloads } = JSON.parse((await cliWithVariables(["download", ...flags, "--json"], env)).stdout);
+  expect(downloads.map(({ name }) => name)).toEqual(["acme/toy", "acme/lora", "acme/base"]);
+
+  const before = hub.requests.length;
+  const offline = { ...env, HF_HUB_OFFLINE: "1", HF_HOME: scratch() };
+  renameSync(env.HF_HOME, offline.HF_HOME);
+  const { status, cwd } = await cli([...flags, "--prompt-mode", "gelato"], { env: offline });
+  expect([status, logsIn(cwd)[0].sample_results.length, hub.requests.length]).toEqual([0, 6, before]);
+  expectRefusal(await cliWithVariables(["download"], env), /Name what to download/);
+  expectRefusal(await cliWithVariables(["download", "-j", TOY_BENCHMARK.jsonFile], env), /not a dataset on the Hub/);
 });
 
 test("no weight is fetched for plan, nor while anything else is wrong", async () => {

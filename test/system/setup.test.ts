@@ -1,9 +1,10 @@
-import { existsSync, readdirSync, rmSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { inspect } from "../../src/engine/setup/inspect.js";
 import { LEAST_CUDNN, pinnedLibtorch } from "../../src/engine/setup/pins.js";
 import { isAtLeast } from "../../src/engine/setup/system.js";
 import {
+  cliWithVariables,
   cmake,
   fakeMachine,
   fakeTorch,
@@ -127,6 +128,24 @@ describe("doctor", () => {
     machine.put("ldd", "printf '\\tlibcudnn.so.9 => not found\\n'");
     expect((await machine.run("doctor")).stdout).toMatch(/^broken +libtorch +lacks libcudnn\.so\.9\./m);
   });
+});
+
+test("a cache that is copied elsewhere needs no compiler, even beside a Python that has torch", async () => {
+  const [login, copy] = [fakeMachine(), join(scratch(), "cache")];
+  await login.run("setup");
+  cpSync(login.cache, copy, { recursive: true });
+  const programs = { "c++": null, cmake: null, micromamba: null, python3: python({ torch: fakeTorch() }) };
+  expect(await fakeMachine(programs, { GELATO_CACHE: copy }).run("setup")).toMatchObject({
+    status: 0,
+    stdout: expect.stringContaining(copy),
+    stderr: expect.not.stringContaining("Compiling"),
+  });
+});
+
+test("doctor passes without a compiler once the engine is built", async () => {
+  const { status, stdout } = await cliWithVariables(["doctor"], { CXX: "g++-99" });
+  expect(stdout).toMatch(/^ok +Compiler +none, which a built engine does not need/m);
+  expect(status).toBe(0);
 });
 
 test("an old compiler stops set-up before it downloads anything", async () => {

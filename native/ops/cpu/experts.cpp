@@ -90,7 +90,7 @@ void run_wave(const Kernels& kernels, std::span<const Assignment> wave, int64_t 
 }  // namespace
 
 void use_experts(const Kernels& kernels, Ops& ops) {
-  ops.pack_expert = [&kernels](const at::Tensor& weight) { return pack(kernels, weight); };
+  ops.pack_expert = packer(kernels);
   ops.mix_experts = [&kernels](const at::Tensor& tokens, const Routing& routing, const Experts& experts) {
     const std::vector<Assignment> assignments = assign(routing, experts);
     const at::Tensor dense = tokens.contiguous();

@@ -22,6 +22,19 @@ struct PackedWeight {
   bool bfloat16 = false;
 };
 
+// Some outputs and inputs of a weight, in the type in which it is packed.
+struct WeightPart {
+  struct Range {
+    int64_t first = 0;
+    int64_t count = 0;
+    int64_t stride = 0;  // in `data`
+  };
+
+  const void* data = nullptr;
+  Range outputs;
+  Range inputs;
+};
+
 inline constexpr int64_t kBlockRows = 192;
 inline constexpr int64_t kBlockColumns = 512;   // the sums and the input then fit a second-level cache of 1 MB
 inline constexpr int64_t kMemoryBoundRows = 4;  // fewer take as long, since the weights must still be read
@@ -87,8 +100,7 @@ struct Kernels {
   const char* name;
   int64_t panel_width;
   int64_t depth_multiple;
-  // `source` is [outputs, inputs], of the target's type.
-  void (*pack)(const void* source, int64_t output_stride, int64_t input_stride, const PackedWeight& target);
+  void (*pack)(const WeightPart& part, const PackedWeight& target);
   void (*matmul)(const MatmulBlock& block, void* scratch);
   void (*attend)(const AttentionBlock& block, void* scratch);
   void (*swiglu)(const Rows& gate_up, const Rows& output, int64_t row, int64_t width);

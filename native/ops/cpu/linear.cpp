@@ -17,13 +17,19 @@ constexpr int64_t kLeastColumns = 64;
 
 }  // namespace
 
-Matrix pack(const Kernels& kernels, const at::Tensor& weight) {
-  const int64_t outputs = divide_up(weight.size(0), kernels.panel_width) * kernels.panel_width;
-  const int64_t inputs = divide_up(weight.size(1), kernels.depth_multiple) * kernels.depth_multiple;
-  const Matrix packed{
-      .values = at::empty({outputs * inputs}, weight.options()), .outputs = weight.size(0), .inputs = weight.size(1)};
-  kernels.pack(weight.const_data_ptr(), weight.stride(0), weight.stride(1), packed_weight(packed));
-  return packed;
+Packer packer(const Kernels& kernels) {
+  return {.size =
+              [&kernels](int64_t outputs, int64_t inputs) {
+                return divide_up(outputs, kernels.panel_width) * kernels.panel_width *
+                       divide_up(inputs, kernels.depth_multiple) * kernels.depth_multiple;
+              },
+          .fill =
+              [&kernels](const Matrix& matrix, int64_t first_output, int64_t first_input, const at::Tensor& part) {
+                kernels.pack({.data = part.const_data_ptr(),
+                              .outputs = {.first = first_output, .count = part.size(0), .stride = part.stride(0)},
+                              .inputs = {.first = first_input, .count = part.size(1), .stride = part.stride(1)}},
+                             packed_weight(matrix));
+              }};
 }
 
 PackedWeight packed_weight(const Matrix& matrix) {
@@ -67,7 +73,7 @@ void swiglu_into(const Kernels& kernels, const at::Tensor& gate_up, const at::Te
 }
 
 void use_linear(const Kernels& kernels, Ops& ops) {
-  ops.pack_linear = [&kernels](const at::Tensor& weight) { return pack(kernels, weight); };
+  ops.pack_linear = packer(kernels);
   ops.linear = [&kernels](const at::Tensor& input, const Matrix& weight, const at::Tensor& bias,
                           Activation activation) {
     TORCH_CHECK(input.dim() == 2 && input.size(1) == weight.inputs, "linear: ", input.sizes(), " by ", weight.inputs,

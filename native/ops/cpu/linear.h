@@ -8,7 +8,7 @@
 // What the linear layers and the experts share.
 namespace gelato::ops::cpu {
 
-Matrix pack(const Kernels& kernels, const at::Tensor& weight);
+Packer packer(const Kernels& kernels);
 PackedWeight packed_weight(const Matrix& matrix);
 
 // Runs whole matmuls side by side. Each is given as one block of all its rows, without its panels.

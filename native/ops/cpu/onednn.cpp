@@ -25,10 +25,13 @@ bool onednn_has_bfloat16() {
 }
 
 void use_onednn_linear(Ops& ops) {
-  ops.pack_linear = [](const at::Tensor& weight) {
-    return Matrix{.values = call_onednn("_reorder_linear_weight", {weight.contiguous(), kUsualRows}).toTensor(),
-                  .outputs = weight.size(0),
-                  .inputs = weight.size(1)};
+  const auto plain = [](const Matrix& matrix) { return matrix.values.view({matrix.outputs, matrix.inputs}); };
+  ops.pack_linear.size = std::multiplies();
+  ops.pack_linear.fill = [=](const Matrix& matrix, int64_t first_output, int64_t first_input, const at::Tensor& part) {
+    plain(matrix).narrow(0, first_output, part.size(0)).narrow(1, first_input, part.size(1)).copy_(part);
+  };
+  ops.pack_linear.convert = [=](const Matrix& matrix) {
+    return call_onednn("_reorder_linear_weight", {plain(matrix), kUsualRows}).toTensor();
   };
   ops.linear = [](const at::Tensor& input, const Matrix& weight, const at::Tensor& bias, Activation activation) {
     return call_onednn("_linear_pointwise",

@@ -11,6 +11,8 @@ namespace {
 
 // Earlier versions have a bug at lengths that 128 does not divide.
 constexpr int64_t kCudnnWithAnyLength = 91501;
+// By then flash attention has lost about half of the 0.4 s that a plan takes.
+constexpr double kFlopsBeforePlan = 1.5e14;
 
 Attended flash(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values, const Segments& segments,
                bool causal) {
@@ -23,27 +25,36 @@ Attended flash(const at::Tensor& queries, const at::Tensor& keys, const at::Tens
   return {.values = std::get<0>(result), .log_sum_exp = std::get<1>(result).t()};
 }
 
-// cuDNN takes strides, so the heads stay where their projection put them. Its output is dense, in the queries' order.
-Attended cudnn(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values, bool causal) {
+// cuDNN takes strides, so the heads stay where their projection put them.
+void cudnn(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values, bool causal,
+           const Attended& into) {
   const auto batched = [](const at::Tensor& heads) { return heads.unsqueeze(0).transpose(1, 2); };
   const auto result = at::_scaled_dot_product_cudnn_attention(batched(queries), batched(keys), batched(values), {},
                                                               /*compute_log_sumexp=*/causal, /*dropout_p=*/0.0, causal);
-  return {.values = std::get<0>(result).squeeze(0).transpose(0, 1),
-          .log_sum_exp = causal ? std::get<1>(result).reshape({queries.size(1), queries.size(0)}).t() : at::Tensor()};
+  const int64_t rows = into.values.size(0);
+  into.values.copy_(std::get<0>(result).squeeze(0).transpose(0, 1).narrow(0, 0, rows));
+  if (causal) into.log_sum_exp.copy_(std::get<1>(result).reshape({queries.size(1), -1}).t().narrow(0, 0, rows));
 }
 
 }  // namespace
 
-AttentionKernels flash_and_cudnn() {
+AttentionKernels attention_kernels(int capability, Purpose purpose) {
+  AttentionKernels kernels{.packed_name = "flash", .packed = flash, .least_keys_in_part = 256};
+  if (purpose == Purpose::kFlashOnly) return kernels;
+  if (capability == kHopper && purpose == Purpose::kBenchmark) kernels.dense.push_back(hopper_attention());
+  // Before Hopper it has no instruction that flash attention lacks, and so does not repay its plans.
+  if (capability < kHopper && purpose != Purpose::kBenchmark) return kernels;
   const bool any_length = at::detail::getCUDAHooks().versionRuntimeCuDNN() >= kCudnnWithAnyLength;
-  // A plan takes about 0.4 s. These lengths are those of a screenshot of 1920 × 1080.
-  return {.packed_name = "flash",
-          .packed = flash,
-          .dense = {.name = "cuDNN", .attend = cudnn},
-          .least_prefix = 2000,
-          .least_patches = 8000,
-          .patch_multiple = any_length ? 1 : AutotunedAttention::kTile,
-          .least_keys_in_part = 256};
+  // These lengths are those of a screenshot of 1920 × 1080.
+  kernels.dense.push_back({.name = "cuDNN",
+                           .attend = cudnn,
+                           .least_prefix = 2000,
+                           .least_patches = 8000,
+                           .patch_multiple = any_length ? 1 : AutotunedAttention::kTile,
+                           .plans = true,
+ .flops_before_plan = purpose == Purpose::kRun ? kFlopsBeforePlan : 0,
+                           .timed = purpose == Purpose::kRun});
+  return kernels;
 }
 
 }  // namespace gelato::ops::cuda

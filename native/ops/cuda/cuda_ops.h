@@ -8,15 +8,22 @@
 // All in this folder is compiled only against a CUDA build of libtorch.
 namespace gelato::ops::cuda {
 
-std::vector<TunableOp> tunables(const at::TensorOptions& options, Purpose purpose);
-CheckedOps select_for_gpu(const at::TensorOptions& options);
+// Compute capabilities.
+inline constexpr int kAmpere = 80;
+inline constexpr int kHopper = 90;
 
-// The kernels of ops/kernels as machine code, for a compute capability such as 80. Needs no GPU.
+std::vector<TunableOp> tunables(const at::TensorOptions& options, Purpose purpose);
+CheckedOps select_for_gpu(const at::TensorOptions& options, Purpose purpose);
+
+// The kernels of ops/kernels for a compute capability such as 80. Needs no GPU.
 std::string compile_kernels(int capability);
 // Compiles at its first launch.
 SharedLauncher make_launcher(int capability);
 
-AttentionKernels flash_and_cudnn();
+AttentionKernels attention_kernels(int capability, Purpose purpose);
+DenseKernel hopper_attention();
+// Its machine code for one head size. Needs no GPU.
+std::string compile_hopper_attention(int64_t head_size, bool causal);
 
 Ops::Work record_graph(const Ops::Work& work);
 

@@ -12,8 +12,6 @@
 namespace gelato::ops::cuda {
 namespace {
 
-constexpr int kAmpere = 80;
-
 int capability_of(at::Device device) {
   cudaDeviceProp properties{};
   C10_CUDA_CHECK(cudaGetDeviceProperties(&properties, device.index()));
@@ -50,16 +48,14 @@ std::vector<TunableOp> tunables(const at::TensorOptions& options, Purpose purpos
   all.push_back(delta_tunable(launcher, /*tensor_cores=*/options.dtype() == at::kBFloat16));
   if (options.dtype() != at::kBFloat16) return all;
 
-  AttentionKernels attention = flash_and_cudnn();
-  attention.dense.timed = purpose == Purpose::kRun;
-  std::ranges::move(attention_tunables(launcher, attention), std::back_inserter(all));
+  std::ranges::move(attention_tunables(launcher, attention_kernels(capability, purpose)), std::back_inserter(all));
   all.push_back(epilogue_tunable());
   all.push_back(expert_tunable(launcher, capability));
   return all;
 }
 
-CheckedOps select_for_gpu(const at::TensorOptions& options) {
-  CheckedOps checked = self_check(tunables(options, Purpose::kRun), options);
+CheckedOps select_for_gpu(const at::TensorOptions& options, Purpose purpose) {
+  CheckedOps checked = self_check(tunables(options, purpose), options);
   checked.ops.stages_uploads = true;
   // The reference ops of these read the batch on the host, which a graph would not repeat.
   const auto on_device = [&](const char* op) {

@@ -15,7 +15,6 @@ namespace {
 
 // With zeros, since what follows a prefix in the cache may be NaN, which no mask hides from the matmul with the values.
 at::Tensor padded(const at::Tensor& heads, int64_t rows) {
-  if (rows == heads.size(0)) return heads;
   const at::Tensor longer = at::empty({rows, heads.size(1), heads.size(2)}, heads.options());
   longer.slice(0, 0, heads.size(0)).copy_(heads);
   longer.slice(0, heads.size(0)).zero_();
@@ -27,42 +26,65 @@ at::Tensor padded(const at::Tensor& heads, int64_t rows) {
 AutotunedAttention::AutotunedAttention(std::string op, DenseKernel dense, PackedKernel packed, bool causal)
     : op_(std::move(op)), dense_(std::move(dense)), packed_(std::move(packed)), causal_(causal) {}
 
-std::optional<Attended> AutotunedAttention::attend(const at::Tensor& queries, const at::Tensor& keys,
-                                                   const at::Tensor& values) {
-  const Heads heads{queries.size(1), keys.size(1), queries.size(2)};
-  if (given_up_.contains(heads)) return std::nullopt;
-  const std::pair shape{heads, planned_rows(queries.size(0))};
-  try {
-    if (!wins_.contains(shape)) wins_.emplace(shape, dense_wins(queries, keys, values));
-    if (!wins_.at(shape)) return std::nullopt;
-    Attended attended = by_dense(queries, keys, values);
-    kernel_log::ran(op_, dense_.name);
-    return attended;
-  } catch (const std::exception& error) {
-    if (is_out_of_memory(error)) throw;
-    given_up_.insert(heads);
-    kernel_log::failed(op_, dense_.name, c10::str("on queries of ", queries.sizes(), ": ", message_of(error)));
-    return std::nullopt;
+Attended empty_attended(const at::Tensor& queries) {
+  return {.values = at::empty(queries.sizes(), queries.options()),
+          .log_sum_exp = at::empty({queries.size(0), queries.size(1)}, queries.options().dtype(at::kFloat))};
+}
+
+bool AutotunedAttention::attend(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values,
+                                const Attended& into) {
+  if (!suits(queries, keys)) return false;
+  const Shape shape{queries.size(1), keys.size(1), queries.size(2), dense_.plans ? planned_rows(queries.size(0)) : 0};
+  const auto flops = static_cast<double>((causal_ ? 2 : 4) * queries.numel() * keys.size(0));
+  if ((asked_flops_[shape] += flops) < dense_.flops_before_plan) return false;
+  for (bool again = false;; again = true) {
+    try {
+      if (!wins_.contains(shape)) wins_.emplace(shape, dense_wins(queries, keys, values, into));
+      if (!wins_.at(shape)) return false;
+      by_dense(queries, keys, values, into);
+      kernel_log::ran(op_, dense_.name);
+      return true;
+    } catch (const std::exception& error) {
+      if (again) {
+        wins_[shape] = false;
+        kernel_log::failed(op_, dense_.name, c10::str("on queries of ", queries.sizes(), ": ", message_of(error)));
+        return false;
+      }
+      // cuDNN takes memory of its own, which libtorch's allocator may be holding for nothing.
+      free_gpu_bytes(queries.device());
+    }
   }
 }
 
-int64_t AutotunedAttention::planned_rows(int64_t rows) const {
-  return causal_ ? kernels::divide_up(rows, kTile) * kTile : rows;
-}
-
-Attended AutotunedAttention::by_dense(const at::Tensor& queries, const at::Tensor& keys,
-                                      const at::Tensor& values) const {
-  if (!causal_) return dense_.attend(queries, keys, values, false);
+bool AutotunedAttention::suits(const at::Tensor& queries, const at::Tensor& keys) const {
   const int64_t rows = queries.size(0);
-  const int64_t planned = planned_rows(rows);
-  const Attended attended =
-      dense_.attend(padded(queries, planned), padded(keys, planned), padded(values, planned), true);
-  return {.values = attended.values.narrow(0, 0, rows), .log_sum_exp = attended.log_sum_exp.narrow(0, 0, rows)};
+  const bool is_long =
+      causal_ ? rows >= dense_.least_prefix : rows >= dense_.least_patches && rows % dense_.patch_multiple == 0;
+  return is_long && (rows == keys.size(0) || !dense_.plans) &&
+         (dense_.head_sizes.empty() || dense_.head_sizes.contains(queries.size(2)));
 }
 
-bool AutotunedAttention::dense_wins(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values) const {
-  const Segments whole({{.queries = queries.size(0), .first_key = 0, .keys = queries.size(0)}}, queries.device());
-  const auto dense = [&] { return by_dense(queries, keys, values); };
+int64_t AutotunedAttention::planned_rows(int64_t rows) const {
+  return causal_ && dense_.plans ? kernels::divide_up(rows, kTile) * kTile : rows;
+}
+
+void AutotunedAttention::by_dense(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values,
+                                  const Attended& into) const {
+  const int64_t rows = planned_rows(queries.size(0));
+  if (rows == queries.size(0)) {
+    dense_.attend(queries, keys, values, causal_, into);
+  } else {
+    dense_.attend(padded(queries, rows), padded(keys, rows), padded(values, rows), causal_, into);
+  }
+}
+
+bool AutotunedAttention::dense_wins(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values,
+                                    const Attended& into) const {
+  const Segments whole({{.queries = queries.size(0), .first_key = 0, .keys = keys.size(0)}}, queries.device());
+  const auto dense = [&] {
+    by_dense(queries, keys, values, into);
+    return into;
+  };
   const auto packed = [&] { return packed_(queries, keys, values, whole, causal_); };
   const Attended found = dense();
   const Attended expected = packed();

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <map>
-#include <optional>
 #include <set>
 #include <string>
 
@@ -10,42 +9,60 @@
 
 namespace gelato::ops {
 
-// cuDNN's attention over one whole sequence, on [rows, heads, head size]. Only a causal one has a log-sum-exp.
+// Attention within one long sequence, on [rows, heads, head size]: ours for Hopper, or cuDNN's.
 struct DenseKernel {
   std::string name;
-  std::function<Attended(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values, bool causal)>
+  // Only a causal one has a log-sum-exp. `into` is dense, and has no rows for any padding.
+  std::function<void(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values, bool causal,
+                     const Attended& into)>
       attend;
+  // Shorter prefixes and smaller screenshots go to the packed kernel.
+  int64_t least_prefix = 0;
+  int64_t least_patches = 0;
+  int64_t patch_multiple = 1;    // it gets no other numbers of patches
+  std::set<int64_t> head_sizes;  // unless empty, it gets no others
+  // cuDNN makes a plan for each length, and aligns its mask top-left, so it cannot take the rest of a prefix.
+  bool plans = false;
+  // The packed kernel does so much at a length before that is given a plan, so that rare lengths get none.
+  double flops_before_plan = 0;
   // Whether it must also be faster than the packed kernel in order to run.
-  bool timed = true;
+  bool timed = false;
 };
 
-// Runs the dense kernel in place of the packed one wherever it has proved itself. It has a plan for each shape, so
-// each new shape is compared and timed. A failure goes to the kernel log.
+// Runs the dense kernel in place of the packed one wherever it has proved itself: each new shape is compared, and
+// perhaps timed. A failure goes to the kernel log.
 class AutotunedAttention {
  public:
-  // A causal sequence is padded to a multiple of this. Few lengths then need a plan, and none meets the bug that
-  // cuDNN before 9.15.1 has at other lengths.
+  // For a plan, a causal sequence is padded to a multiple of this. Few lengths then need one, and none meets the bug
+  // that cuDNN before 9.15.1 has at other lengths.
   static constexpr int64_t kTile = 128;
 
   AutotunedAttention(std::string op, DenseKernel dense, PackedKernel packed, bool causal);
 
-  // Nothing if the packed kernel should run.
-  std::optional<Attended> attend(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values);
+  // Returns whether it has filled `into`, which is dense. If not, the packed kernel should run.
+  bool attend(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values, const Attended& into);
 
  private:
-  using Heads = std::array<int64_t, 3>;  // query heads, key heads and head size
+  // Query heads, key heads, head size and planned rows.
+  using Shape = std::array<int64_t, 4>;
 
+  [[nodiscard]] bool suits(const at::Tensor& queries, const at::Tensor& keys) const;
   [[nodiscard]] int64_t planned_rows(int64_t rows) const;
-  [[nodiscard]] Attended by_dense(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values) const;
+  void by_dense(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values,
+                const Attended& into) const;
   // Throws if the two disagree.
-  [[nodiscard]] bool dense_wins(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values) const;
+  [[nodiscard]] bool dense_wins(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values,
+                                const Attended& into) const;
 
   std::string op_;
   DenseKernel dense_;
   PackedKernel packed_;
   bool causal_;
-  std::map<std::pair<Heads, int64_t>, bool> wins_;
-  std::set<Heads> given_up_;  // by heads, so that the self-check's shapes do not decide for a model's
+  std::map<Shape, bool> wins_;
+  std::map<Shape, double> asked_flops_;
 };
+
+// Room for the attention of `queries`.
+Attended empty_attended(const at::Tensor& queries);
 
 }  // namespace gelato::ops

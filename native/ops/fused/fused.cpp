@@ -83,18 +83,21 @@ decltype(Ops::place_heads) place_heads(const SharedLauncher& launcher) {
   };
 }
 
+at::Tensor swiglu_rows(Launcher& launcher, const at::Tensor& gate_up, const int* computed) {
+  const int64_t width = gate_up.size(1) / 2;
+  if (falls_back("swiglu", width % kPack == 0 && dense({gate_up}))) return plain::swiglu(gate_up);
+  const at::Tensor output = at::empty({gate_up.size(0), width}, gate_up.options());
+  launcher.launch(kernels::SwiGlu{.items = gate_up.size(0) * kernels::pieces_in(width),
+                                  .width = width,
+                                  .gate_up = address(gate_up),
+                                  .computed = computed,
+                                  .output = address(output)},
+                  gate_up.scalar_type());
+  return output;
+}
+
 decltype(Ops::swiglu) swiglu(const SharedLauncher& launcher) {
-  return [launcher](const at::Tensor& gate_up) {
-    const int64_t width = gate_up.size(1) / 2;
-    if (falls_back("swiglu", width % kPack == 0 && dense({gate_up}))) return plain::swiglu(gate_up);
-    const at::Tensor output = at::empty({gate_up.size(0), width}, gate_up.options());
-    launcher->launch(kernels::SwiGlu{.items = gate_up.size(0) * kernels::pieces_in(width),
-                                     .width = width,
-                                     .gate_up = address(gate_up),
-                                     .output = address(output)},
-                     gate_up.scalar_type());
-    return output;
-  };
+  return [launcher](const at::Tensor& gate_up) { return swiglu_rows(*launcher, gate_up, nullptr); };
 }
 
 decltype(Ops::merge_attention) merge_attention(const SharedLauncher& launcher) {

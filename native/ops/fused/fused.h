@@ -17,6 +17,8 @@ decltype(Ops::add_rms_norm) add_rms_norm(const SharedLauncher& launcher);
 decltype(Ops::add_layer_norm) add_layer_norm(const SharedLauncher& launcher);
 decltype(Ops::place_heads) place_heads(const SharedLauncher& launcher);
 decltype(Ops::swiglu) swiglu(const SharedLauncher& launcher);
+// If `computed` is set, it points to the number of rows on the device, and the later ones may come out as anything.
+at::Tensor swiglu_rows(Launcher& launcher, const at::Tensor& gate_up, const int* computed);
 decltype(Ops::merge_attention) merge_attention(const SharedLauncher& launcher);
 
 decltype(Ops::convolve) convolve(const SharedLauncher& launcher);

@@ -32,12 +32,15 @@ Sorted sort_by_expert(Launcher& launcher, const at::Tensor& chosen, int64_t firs
   return {.ends = ends.narrow(0, 0, held), .places = places, .tokens = tokens};
 }
 
-at::Tensor gather_rows(Launcher& launcher, const at::Tensor& input, const at::Tensor& rows) {
+const int* computed_rows(const at::Tensor& ends) { return ends.const_data_ptr<int>() + ends.size(0) - 1; }
+
+at::Tensor gather_rows(Launcher& launcher, const at::Tensor& input, const at::Tensor& rows, const at::Tensor& ends) {
   const at::Tensor output = at::empty({rows.size(0), input.size(1)}, input.options());
   launcher.launch(kernels::GatherRows{.items = rows.size(0) * kernels::pieces_in(input.size(1)),
                                       .width = input.size(1),
                                       .input = address(input),
                                       .rows = rows.const_data_ptr<int>(),
+                                      .computed = computed_rows(ends),
                                       .output = address(output)},
                   input.scalar_type());
   return output;
@@ -67,7 +70,7 @@ GroupedMatmul libtorch_grouped_matmul(const SharedLauncher& launcher) {
   return
       [launcher](const at::Tensor& input, const at::Tensor& rows, const at::Tensor& weights, const at::Tensor& ends) {
         kernel_log::ran("mix_experts", kLibtorchGroupedMatmul);
-        return at::_grouped_mm(rows.defined() ? gather_rows(*launcher, input, rows) : input, weights, ends);
+        return at::_grouped_mm(rows.defined() ? gather_rows(*launcher, input, rows, ends) : input, weights, ends);
       };
 }
 
@@ -92,8 +95,7 @@ GroupedMatmul own_grouped_matmul(const SharedLauncher& launcher) {
 }
 
 decltype(Ops::mix_experts) mix_experts(const SharedLauncher& launcher, const GroupedMatmul& matmul) {
-  return [launcher, matmul, activate = swiglu(launcher)](const at::Tensor& tokens, const Routing& routing,
-                                                         const Experts& experts) {
+  return [launcher, matmul](const at::Tensor& tokens, const Routing& routing, const Experts& experts) {
     constexpr int64_t kChunk = kernels::GroupedMatmul::kChunk;
     if (experts.down.size(1) % kChunk != 0 || experts.down.size(2) % kChunk != 0 || !dense({tokens}) ||
         routing.experts.numel() > kernels::SortByExpert::kMostChoices) {
@@ -102,7 +104,8 @@ decltype(Ops::mix_experts) mix_experts(const SharedLauncher& launcher, const Gro
     }
     const int64_t held = experts.down.size(0);
     const Sorted sorted = sort_by_expert(*launcher, routing.experts.contiguous(), experts.first, held);
-    const at::Tensor inner = activate(matmul(tokens, sorted.tokens, experts.gate_up, sorted.ends));
+    const at::Tensor inner =
+        swiglu_rows(*launcher, matmul(tokens, sorted.tokens, experts.gate_up, sorted.ends), computed_rows(sorted.ends));
     const at::Tensor outputs = matmul(inner, {}, experts.down, sorted.ends).contiguous();
     const at::Tensor weights = routing.weights.contiguous();
     const at::Tensor mixed = at::empty(tokens.sizes(), tokens.options());
@@ -112,7 +115,7 @@ decltype(Ops::mix_experts) mix_experts(const SharedLauncher& launcher, const Gro
                                              .outputs = address(outputs),
                                              .places = sorted.places.const_data_ptr<int>(),
                                              .weights = address(weights),
-                                             .computed = sorted.ends.const_data_ptr<int>() + held - 1,
+                                             .computed = computed_rows(sorted.ends),
                                              .mixed = address(mixed)},
                      tokens.scalar_type());
     return mixed;

@@ -35,35 +35,43 @@ Attend by_packed_kernel(const AttentionKernels& kernels, const SharedLauncher& l
   };
 }
 
-// The dense kernel aligns its mask top-left, so it takes only segments that start at their sequence's first key.
-// `others` then sees those as having no keys, and leaves their rows to be filled in.
-Attend with_dense_prefixes(const AttentionKernels& kernels, const Attend& others) {
-  const auto autotuned = std::make_shared<AutotunedAttention>("attend", kernels.dense, kernels.packed, /*causal=*/true);
-  return [autotuned, others, least = kernels.least_prefix](const at::Tensor& queries, const at::Tensor& keys,
-                                                           const at::Tensor& values, const Segments& segments,
-                                                           bool causal) {
-    if (!causal || segments.most_queries < least || !suits_kernels(queries)) {
-      return others(queries, keys, values, segments, causal);
-    }
-    Segments rest = segments;
-    std::map<int64_t, Attended> prefixes;  // by their first row
-    for (int64_t i = 0, row = 0; i < std::ssize(segments.list); row += segments.list[i++].queries) {
-      const auto [rows, first_key, count] = segments.list[i];
-      if (rows != count || rows < least) continue;
-      const std::optional<Attended> prefix = autotuned->attend(
-          queries.narrow(0, row, rows), keys.narrow(0, first_key, rows), values.narrow(0, first_key, rows));
-      if (!prefix) continue;
-      if (prefixes.empty()) rest.key_counts = segments.key_counts.clone();
-      rest.key_counts[i].zero_();
-      prefixes.emplace(row, *prefix);
-    }
-    const Attended attended = others(queries, keys, values, rest, true);
-    for (const auto& [row, prefix] : prefixes) {
-      attended.values.narrow(0, row, prefix.values.size(0)).copy_(prefix.values);
-      attended.log_sum_exp.narrow(0, row, prefix.values.size(0)).copy_(prefix.log_sum_exp);
-    }
-    return attended;
-  };
+Attended rows_of(const Attended& attended, int64_t first, int64_t end) {
+  return {.values = attended.values.slice(0, first, end), .log_sum_exp = attended.log_sum_exp.slice(0, first, end)};
+}
+
+// Each long segment goes to the dense kernel, and each run of the others to `others`.
+Attend with_dense_prefixes(const DenseKernel& dense, const PackedKernel& packed, const Attend& others) {
+  const auto autotuned = std::make_shared<AutotunedAttention>("attend", dense, packed, /*causal=*/true);
+  return
+      [autotuned, others, least = dense.least_prefix](const at::Tensor& queries, const at::Tensor& keys,
+                                                      const at::Tensor& values, const Segments& segments, bool causal) {
+        if (!causal || segments.most_queries < least || !suits_kernels(queries)) {
+          return others(queries, keys, values, segments, causal);
+        }
+        const Attended all = empty_attended(queries);
+        int64_t filled = 0;
+        int64_t filled_rows = 0;
+        const auto fill_up_to = [&](int64_t segment, int64_t row) {
+          if (segment == filled) return;
+          const Attended part =
+              others(queries.slice(0, filled_rows, row), keys, values, segments.slice(filled, segment), true);
+          rows_of(all, filled_rows, row).values.copy_(part.values);
+          rows_of(all, filled_rows, row).log_sum_exp.copy_(part.log_sum_exp);
+        };
+        for (int64_t i = 0, row = 0; i < std::ssize(segments.list); row += segments.list[i++].queries) {
+          const auto [rows, first_key, count] = segments.list[i];
+          if (rows < least || !autotuned->attend(queries.narrow(0, row, rows), keys.narrow(0, first_key, count),
+                                                 values.narrow(0, first_key, count), rows_of(all, row, row + rows))) {
+            continue;
+          }
+          fill_up_to(i, row);
+          filled = i + 1;
+          filled_rows = row + rows;
+        }
+        if (filled == 0) return others(queries, keys, values, segments, true);
+        fill_up_to(std::ssize(segments.list), queries.size(0));
+        return all;
+      };
 }
 
 AttendPatches patches_by_packed_kernel(const AttentionKernels& kernels) {
@@ -75,15 +83,14 @@ AttendPatches patches_by_packed_kernel(const AttentionKernels& kernels) {
       };
 }
 
-AttendPatches with_dense_screenshots(const AttentionKernels& kernels, const AttendPatches& others) {
-  const auto autotuned =
-      std::make_shared<AutotunedAttention>("attend_patches", kernels.dense, kernels.packed, /*causal=*/false);
-  return [autotuned, others, kernels](const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values,
-                                      const Segments& windows) {
-    const int64_t patches = queries.size(0);
-    if (windows.list.size() == 1 && patches >= kernels.least_patches && patches % kernels.patch_multiple == 0 &&
-        suits_kernels(queries)) {
-      if (const std::optional<Attended> attended = autotuned->attend(queries, keys, values)) return attended->values;
+AttendPatches with_dense_screenshots(const DenseKernel& dense, const PackedKernel& packed,
+                                     const AttendPatches& others) {
+  const auto autotuned = std::make_shared<AutotunedAttention>("attend_patches", dense, packed, /*causal=*/false);
+  return [autotuned, others](const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values,
+                             const Segments& windows) {
+    if (windows.list.size() == 1 && suits_kernels(queries)) {
+      const Attended attended = empty_attended(queries);
+      if (autotuned->attend(queries, keys, values, attended)) return attended.values;
     }
     return others(queries, keys, values, windows);
   };
@@ -93,17 +100,20 @@ AttendPatches with_dense_screenshots(const AttentionKernels& kernels, const Atte
 
 std::vector<TunableOp> attention_tunables(const SharedLauncher& launcher, const AttentionKernels& kernels) {
   const Attend split = by_packed_kernel(kernels, launcher);
-  const Attend folded = by_packed_kernel(kernels, nullptr);
   const AttendPatches patches = patches_by_packed_kernel(kernels);
-  const std::string dense_or = kernels.dense.name + " or ";
-  return {{"attend",
-           trials::attend,
-           {candidate(dense_or + split_name(kernels), &Ops::attend, with_dense_prefixes(kernels, split)),
-            candidate(split_name(kernels), &Ops::attend, split), candidate(kernels.packed_name, &Ops::attend, folded)}},
-          {"attend_patches",
-           trials::attend_patches,
-           {candidate(dense_or + kernels.packed_name, &Ops::attend_patches, with_dense_screenshots(kernels, patches)),
-            candidate(kernels.packed_name, &Ops::attend_patches, patches)}}};
+  TunableOp attend{"attend", trials::attend, {}};
+  TunableOp attend_patches{"attend_patches", trials::attend_patches, {}};
+  for (const DenseKernel& dense : kernels.dense) {
+    const std::string dense_or = dense.name + " or ";
+    attend.candidates.push_back(
+        candidate(dense_or + split_name(kernels), &Ops::attend, with_dense_prefixes(dense, kernels.packed, split)));
+    attend_patches.candidates.push_back(candidate(dense_or + kernels.packed_name, &Ops::attend_patches,
+                                                  with_dense_screenshots(dense, kernels.packed, patches)));
+  }
+  attend.candidates.push_back(candidate(split_name(kernels), &Ops::attend, split));
+  attend.candidates.push_back(candidate(kernels.packed_name, &Ops::attend, by_packed_kernel(kernels, nullptr)));
+  attend_patches.candidates.push_back(candidate(kernels.packed_name, &Ops::attend_patches, patches));
+  return {attend, attend_patches};
 }
 
 }  // namespace gelato::ops

@@ -8,15 +8,11 @@
 
 namespace gelato::ops {
 
-// What a GPU's attention is made of: flash attention and cuDNN, or their stand-ins on a CPU.
+// What a GPU's attention is made of, or their stand-ins on a CPU.
 struct AttentionKernels {
   std::string packed_name;
   PackedKernel packed;
-  DenseKernel dense;
-  // The dense kernel makes a plan for every new length, which only long sequences repay.
-  int64_t least_prefix = 0;
-  int64_t least_patches = 0;
-  int64_t patch_multiple = 1;  // it gets no other numbers of patches
+  std::vector<DenseKernel> dense;  // best first
   int64_t least_keys_in_part = 1;
 };
 

@@ -109,6 +109,7 @@ struct GatherRows {
   Index width;
   const void* input;
   const int* rows;
+  const int* computed;  // as in CombineExperts
   void* output;
 
   static GELATO_DEVICE int lanes() { return kWarp; }
@@ -116,6 +117,7 @@ struct GatherRows {
   template <typename T, typename Team>
   GELATO_DEVICE void run(Team team, Index item) const {
     const auto [row, begin, end] = piece_at(item, width);
+    if (row >= *computed) return;
     const auto* from = reinterpret_cast<const Stored<T>*>(static_cast<const T*>(input) + (rows[row] * width));
     auto* to = reinterpret_cast<Stored<T>*>(static_cast<T*>(output) + (row * width));
     for (Index at = begin + team.start(); at < end; at += team.stride()) to[at / kPack] = from[at / kPack];
@@ -127,6 +129,7 @@ struct SwiGlu {
   Index items;
   Index width;  // of the output
   const void* gate_up;
+  const int* computed;  // if set, as in CombineExperts
   void* output;
 
   static GELATO_DEVICE int lanes() { return kWarp; }
@@ -134,6 +137,7 @@ struct SwiGlu {
   template <typename T, typename Team>
   GELATO_DEVICE void run(Team team, Index item) const {
     const auto [row, begin, end] = piece_at(item, width);
+    if (computed != nullptr && row >= *computed) return;
     for (Index at = begin + team.start(); at < end; at += team.stride()) {
       Pack gate = load<T>(gate_up, (2 * row * width) + at);
       const Pack up = load<T>(gate_up, (((2 * row) + 1) * width) + at);

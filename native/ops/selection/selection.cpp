@@ -1,43 +1,13 @@
 #include "ops/selection/selection.h"
 
-#include <algorithm>
-
 #include "ops/cpu/cpu_ops.h"
 #include "ops/fused/fused.h"
-#include "ops/fused/gpu_attention.h"
 
 #ifdef GELATO_CUDA
 #include "ops/cuda/cuda_ops.h"
 #endif
 
 namespace gelato::ops {
-namespace {
-
-std::vector<TunableOp> rehearsal_tunables() {
-  const SharedLauncher launcher = cpu::make_launcher();
-  std::vector<TunableOp> tunables = gpu_row_tunables(launcher);
-  std::ranges::move(attention_tunables(launcher, stand_in_attention()), std::back_inserter(tunables));
-  tunables.push_back(epilogue_tunable());
-  tunables.push_back(delta_tunable(launcher, /*tensor_cores=*/false));
-  tunables.push_back({"mix_experts",
-                      trials::mix_experts,
-                      {candidate(fused::kLibtorchGroupedMatmul, &Ops::mix_experts,
-                                 fused::mix_experts(launcher, fused::libtorch_grouped_matmul(launcher)))}});
-  return tunables;
-}
-
-CheckedOps rehearse(const at::TensorOptions& options) {
-  CheckedOps checked = self_check(rehearsal_tunables(), options);
-  checked.ops.record = [](const Ops::Work& work) {
-    work();  // as the warm-up before a real capture does
-    return work;
-  };
-  checked.ops.records_states = true;
-  checked.ops.stages_uploads = true;
-  return checked;
-}
-
-}  // namespace
 
 std::vector<TunableOp> row_tunables(const SharedLauncher& launcher) {
   return {
@@ -75,24 +45,23 @@ TunableOp delta_tunable(const SharedLauncher& launcher, bool tensor_cores) {
   return tunable;
 }
 
-std::vector<TunableOp> gpu_tunables([[maybe_unused]] const at::TensorOptions& options,
-                                    [[maybe_unused]] Purpose purpose) {
+std::vector<TunableOp> gpu_tunables([[maybe_unused]] const at::TensorOptions& options, Purpose purpose) {
 #ifdef GELATO_CUDA
   if (options.device().is_cuda()) return cuda::tunables(options, purpose);
 #endif
-  return rehearsal_tunables();
+  return rehearsal_tunables(purpose);
 }
 
-CheckedOps select_ops(OpSet set, const at::TensorOptions& options, const AllReduce& all_reduce) {
+CheckedOps select_ops(OpSet set, bool rehearses, const at::TensorOptions& options, const AllReduce& all_reduce) {
   if (set == OpSet::kPlain) return self_check({}, options);
+  auto* select = rehearses ? rehearse : nullptr;
 #ifdef GELATO_CUDA
-  if (options.device().is_cuda()) {
-    CheckedOps checked = cuda::select_for_gpu(options);
-    if (set == OpSet::kEager) checked.ops.record = nullptr;
-    return checked;
-  }
+  if (options.device().is_cuda()) select = cuda::select_for_gpu;
 #endif
-  return set == OpSet::kRehearsal ? rehearse(options) : self_check(cpu::tunables(options), options, all_reduce);
+  if (select == nullptr) return self_check(cpu::tunables(options), options, all_reduce);
+  CheckedOps checked = select(options, set == OpSet::kFlash ? Purpose::kFlashOnly : Purpose::kRun);
+  if (set == OpSet::kEager) checked.ops.record = nullptr;
+  return checked;
 }
 
 }  // namespace gelato::ops

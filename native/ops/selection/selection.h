@@ -11,15 +11,17 @@ namespace gelato::ops {
 enum class OpSet : uint8_t {
   kFast,
   kEager,  // fast, without CUDA graphs
+  kFlash,  // fast, with no dense attention kernel
   kPlain,
-  // On a CPU, as much of the CUDA path as can run there: all its host side, and the row kernels.
-  kRehearsal,
 };
 
 // In a benchmark, a kernel runs even where it is slower than another.
-enum class Purpose : uint8_t { kRun, kBenchmark };
+enum class Purpose : uint8_t { kRun, kFlashOnly, kBenchmark };
 
-CheckedOps select_ops(OpSet set, const at::TensorOptions& options, const AllReduce& all_reduce);
+// A CPU that `rehearses` runs as much of the CUDA path as it can: all its host side, and the row kernels.
+CheckedOps select_ops(OpSet set, bool rehearses, const at::TensorOptions& options, const AllReduce& all_reduce);
+std::vector<TunableOp> rehearsal_tunables(Purpose purpose);
+CheckedOps rehearse(const at::TensorOptions& options, Purpose purpose);
 
 // The memory-bound ops, as our row kernels.
 std::vector<TunableOp> row_tunables(const SharedLauncher& launcher);

@@ -66,8 +66,8 @@ Outputs attend(const Ops& ops, const at::TensorOptions& options) {
   const std::vector<std::vector<Segment>> batches = {
       // A prefix, a chunk after others, a question and a single token, with their keys out of order.
       {{131, many + 40, 131}, {19, 9, many}, {7, 0, 7}, {1, many + 200, 30}},
-      // A whole prefix that is not the first segment.
-      {{3, 0, 4}, {many, 5, many}},
+      // A whole prefix that is not the first segment, and the long rest of another.
+      {{3, 0, 4}, {many, 5, many}, {many / 2, 9, many}},
       // Decoding, where kernels may split long keys and fold the heads.
       {{1, 70, many}, {1, 3, 1}, {1, 5, 33}},
       {{1, 40, 9}, {1, 3, 17}},

@@ -1,11 +1,33 @@
-import { type Plan, plan } from "../../commands/plan.js";
+import { type Plan, plan } from "../../commands/plan/plan.js";
 import { textTable } from "../../report/text-table.js";
+import { printable } from "../../support/text.js";
 import { counted, formatBytes } from "../../support/units.js";
 import type { Call } from "../catalog.js";
 import { terminalWatcher } from "../progress.js";
 import { show } from "../terminal.js";
 
-function describe({ tensor_parallel, data_parallel, dtype, replicas, bytes_per_rank: bytes }: Plan): string {
+function formatSeconds(seconds: number): string {
+  if (seconds < 180) return `${seconds.toFixed(seconds < 10 ? 1 : 0)} s`;
+  return seconds < 7200 ? `${(seconds / 60).toFixed(seconds < 600 ? 1 : 0)} min` : `${(seconds / 3600).toFixed(1)} h`;
+}
+
+function describeEstimate({ estimate }: Plan): string[] {
+  if (!estimate) return [];
+  const range = estimate.range_seconds.map(formatSeconds).join(" to ");
+  const parts = textTable([
+    ["  starting", formatSeconds(estimate.start_seconds)],
+    ["  loading, from the page cache", formatSeconds(estimate.load_seconds)],
+    ["  evaluating", formatSeconds(estimate.evaluate_seconds)],
+  ]);
+  return [
+    "",
+    `Estimate for ${counted(estimate.samples, "sample")}, by simulation (${printable(estimate.device)}): ${range}`,
+    parts,
+  ];
+}
+
+function describe(plan: Plan): string {
+  const { tensor_parallel, data_parallel, dtype, replicas, bytes_per_rank: bytes } = plan;
   const memory = textTable([
     ["Memory per rank", ""],
     ["  weights", formatBytes(bytes.weights)],
@@ -15,9 +37,13 @@ function describe({ tensor_parallel, data_parallel, dtype, replicas, bytes_per_r
     ["  available", formatBytes(bytes.free)],
   ]);
   const heading = `${counted(tensor_parallel, "rank")} × ${counted(data_parallel, "replica")}, in ${dtype}`;
-  return [heading, ...replicas.map((devices, index) => `  replica ${index}: ${devices.join(", ")}`), "", memory].join(
-    "\n",
-  );
+  return [
+    heading,
+    ...replicas.map((devices, index) => `  replica ${index}: ${devices.join(", ")}`),
+    "",
+    memory,
+    ...describeEstimate(plan),
+  ].join("\n");
 }
 
 export async function run({ options, own }: Call<"plan">): Promise<number> {

@@ -11,12 +11,9 @@ import { resolveSettings } from "../../options/settings.js";
 import { withTempFolder } from "../../support/disk/temporary.js";
 import { counted } from "../../support/units.js";
 import { UNWATCHED, type Watcher } from "../../support/watcher.js";
-import { type BenchInput, type BenchSettings, benchCheckpoint, benchInputs } from "./inputs.js";
+import { type BenchInput, type BenchSettings, benchCheckpoint, benchInputs, TYPICAL_ANSWER_TOKENS } from "./inputs.js";
 import { describeSample, type Measured, summariseLevel } from "./level.js";
 import { checkTracePath, Trace } from "./trace.js";
-
-/** Random weights never end an answer, so they get the length of a typical real one. */
-const TYPICAL_ANSWER_TOKENS = 11;
 
 /** Measures latency per sample. No sample shares any work with another, even on the same screenshot. */
 export async function bench(options: z.input<typeof benchOptions>, watcher: Watcher = UNWATCHED): Promise<BenchResult> {

@@ -32,7 +32,9 @@ export interface BenchInput {
 const USUAL_SIZE = "1920x1080";
 const USUAL_INSTRUCTION = "Open the settings of the current project.";
 /** The gelato prompt has so many tokens around the image, with a typical instruction. */
-const USUAL_PROMPT = { head: 60, tail: 16 };
+export const USUAL_PROMPT = { head: 60, tail: 16 };
+/** A real answer has about so many. Random weights never end one. */
+export const TYPICAL_ANSWER_TOKENS = 11;
 
 export async function benchCheckpoint(settings: BenchSettings, watcher: Watcher): Promise<Checkpoint> {
   if (!settings.randomWeights) return openCheckpoint(settings, watcher);
@@ -48,7 +50,8 @@ export async function benchCheckpoint(settings: BenchSettings, watcher: Watcher)
     Array.from({ length }, (_, index) => index % config.text.vocabularySize);
   return {
     files: { config, tensors, pixelScale: { mean: Array(3).fill(127.5), deviation: Array(3).fill(127.5) } },
-    fingerprint: "random",
+    fingerprint: async () => "random",
+    isIdentified: async () => true,
     fit: { factor: imageFactor(config), maxPixels: settings.maxPixels, minPixels: settings.minPixels },
     encode: () => ({ head: someTokens(USUAL_PROMPT.head), tail: someTokens(USUAL_PROMPT.tail), prefill: "" }),
     decode: () => "",

@@ -1,6 +1,6 @@
 import { rollup } from "d3-array";
 import { type BenchLevel, type BenchSample, STAGES, type Stages } from "../../analysis/bench-result.js";
-import { decoderFlops, visionFlops } from "../../architectures/flops.js";
+import { decoderFlops, sequenceWork, totalFlops, visionFlops } from "../../architectures/flops.js";
 import { imageFactor, type ModelConfig } from "../../architectures/registry.js";
 import type { EngineResponse } from "../../backends/engine.js";
 import { percentiles } from "../../scoring/percentiles.js";
@@ -20,6 +20,8 @@ export function describeSample(
 ): BenchSample {
   const imageTokens = (resized.width * resized.height) / imageFactor(config) ** 2;
   const promptTokens = imageTokens + response.textTokens;
+  const inDecoder = (tokens: number, past: number): number =>
+    totalFlops(decoderFlops(config, sequenceWork(tokens, past)));
   const { generate: _, ...times } = response.timing;
   return {
     id,
@@ -29,9 +31,9 @@ export function describeSample(
     ...times,
     per_token: response.furtherTokenMs,
     flops: {
-      vision: visionFlops(config, imageTokens),
-      prefill: decoderFlops(config, promptTokens, 0),
-      generate: sum(response.furtherTokenMs.map((_, index) => decoderFlops(config, 1, promptTokens + index))),
+      vision: totalFlops(visionFlops(config, imageTokens)),
+      prefill: inDecoder(promptTokens, 0),
+      generate: sum(response.furtherTokenMs.map((_, index) => inDecoder(1, promptTokens + index))),
     },
   };
 }

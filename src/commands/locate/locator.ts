@@ -97,6 +97,7 @@ export class Locator {
       engine = new EngineBackend(checkpoint, settings, host, inputLimits, notify);
       await nextTurn();
       await untilAborted(signal, engine.load());
+      findings.refuseInvalid(); // the weights have only now been seen
     } catch (error) {
       await (engine ?? checkpoint).close?.();
       throw error;

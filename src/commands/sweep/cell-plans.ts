@@ -1,11 +1,12 @@
 import { type Checkpoint, type LocalCheckpoint, openCheckpoint } from "../../backends/checkpoint.js";
+import { openCheckpointOffThread } from "../../backends/checkpoint-thread.js";
 import { engineFactory } from "../../backends/engine.js";
 import type { Host } from "../../backends/host.js";
 import { planRun, type RunPlan } from "../../eval/preflight.js";
 import { withPrompts } from "../../eval/prompts.js";
 import { findPreset } from "../../options/presets.js";
 import { checkUnit, parseAccepted, type RunSettings } from "../../options/settings.js";
-import { checkpointError, describeError, OptionError } from "../../support/errors.js";
+import { describeError, OptionError } from "../../support/errors.js";
 import { Findings } from "../../support/findings.js";
 import { UNWATCHED, type Watcher } from "../../support/watcher.js";
 import type { ReadCell } from "./cell-inputs.js";
@@ -38,7 +39,7 @@ export async function planCells(
 ): Promise<PlannedCell[]> {
   // Inspecting takes seconds, so cells share it. Each preset has its own, for the finding that it does not suit.
   const inspections = new Map<string | undefined, Promise<LocalCheckpoint & { findings: Findings }>>();
-  const planned = await forEachCell(cells, async (cell) => {
+  return forEachCell(cells, async (cell) => {
     const accept = parseAccepted(cell.options);
     const ofSettings = new Findings(watcher.notify, accept);
     const asked = await resolveCell(cell, own, ofSettings.notify);
@@ -64,9 +65,6 @@ export async function planCells(
     const plan = planRun(cell.inputs, factory, settings);
     return { varied: cell.varied, settings, checkpoint, plan, findings };
   });
-  if (new Set(planned.map(({ checkpoint }) => checkpoint.fingerprint)).size > 1)
-    throw checkpointError(`${own.model} changed while it was being checked. Wait until it is written.`);
-  return planned;
 }
 
 /** Refuses a sweep in which no checkpoint would have a prompt, before it watches or passes over each in turn. */
@@ -88,10 +86,29 @@ export async function whyIncomplete(
   const findings = new Findings(UNWATCHED.notify, parseAccepted(cell.options));
   const { notify } = findings;
   try {
-    await openCheckpoint({ ...(await resolveCell(cell, own, notify)), local }, { ...watcher, notify });
+    const checkpoint = await openCheckpoint(
+      { ...(await resolveCell(cell, own, notify)), local },
+      { ...watcher, notify },
+    );
+    await checkpoint.fingerprint(watcher.signal); // only its bytes show a file that is still being filled
     findings.refuseInvalid();
     return undefined;
   } catch (error) {
     return describeError(error);
   }
+}
+
+/**
+ * Lists and reads a checkpoint before its turn, on a thread of its own, since this one drives the GPUs. The result stops
+ * the reading, but lets the listing end, which that turn would only begin again. Any fault waits for that turn too.
+ */
+export function readAhead(cell: Cell, { local, ...own }: SweptCheckpoint, signal?: AbortSignal): () => Promise<void> {
+  const { notify } = UNWATCHED;
+  const open = async () => {
+    const settings = await resolveCell(cell, own, notify);
+    return openCheckpointOffThread({ ...settings, local }, { notify, signal });
+  };
+  const opening = local ? open().catch(() => undefined) : undefined; // it starts no download
+  opening?.then((checkpoint) => checkpoint?.readAhead()).catch(() => {});
+  return async () => (await opening)?.close?.();
 }

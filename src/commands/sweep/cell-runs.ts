@@ -1,6 +1,7 @@
 /** Runs the cells of one checkpoint, with one load for them all. */
 
 import { groups } from "d3-array";
+import type { Backend } from "../../backends/backend.js";
 import type { RunWorkload } from "../../backends/engine.js";
 import type { Host } from "../../backends/host.js";
 import { SharedEngine } from "../../backends/shared-engine.js";
@@ -9,11 +10,14 @@ import { History } from "../../eval/history.js";
 import { specifyRun } from "../../eval/metadata.js";
 import type { RunPlan } from "../../eval/preflight.js";
 import { ResponseCache } from "../../eval/response-cache.js";
-import { executeRun } from "../../eval/run.js";
+import { executeRun, loadOnce } from "../../eval/run.js";
+import type { Run } from "../../eval/run-parts.js";
 import type { Log } from "../../runs/log.js";
 import type { StoredLog } from "../../runs/log-file.js";
 import { shortName } from "../../runs/model-name.js";
 import type { OutputFolder } from "../../runs/output-folder.js";
+import type { RunSpec } from "../../runs/run-spec.js";
+import { checkpointError } from "../../support/errors.js";
 import { Findings } from "../../support/findings.js";
 import { closingOnAbort } from "../../support/stopping.js";
 import { listSome } from "../../support/text.js";
@@ -47,7 +51,11 @@ export class CellRuns {
     /** `onLoad` is called whenever a cell starts on the engine. */
     private readonly watcher: RunWatcher & { onLoad(): void },
   ) {
-    this.cells = cells.map((cell) => ({ ...cell, logs: [], dtype: undefined }));
+    this.cells = cells.map((cell) => ({
+      ...cell,
+      logs: cell.plan.inputs.map(() => undefined),
+      dtype: cell.settings.dtype === "auto" ? undefined : cell.settings.dtype,
+    }));
     this.notifyOnce = onceEach(watcher.notify);
   }
 
@@ -58,13 +66,8 @@ export class CellRuns {
 
   async run(): Promise<void> {
     const { cells } = this;
-    for (const cell of cells) await this.openHistory(cell).supersede(await specifyRun(cell.settings, cell.plan));
-    for (const cell of cells) {
-      const { settings, plan } = cell;
-      const isAuto = settings.dtype === "auto";
-      cell.dtype = isAuto ? await this.openHistory(cell).storedDtype(await specifyRun(settings, plan)) : settings.dtype;
-      await this.findLogs(cell, cell.dtype);
-    }
+    // Without earlier runs, nothing needs the fingerprint until the load has given it.
+    if (await this.openHistory(cells[0] as CellRun).hasRuns()) await this.findEarlierRuns();
     const open = cells.filter(isOpen);
     this.announced = cells.length - open.length;
     if (open.length === 0) return this.watcher.notify("It is already finished.");
@@ -72,6 +75,22 @@ export class CellRuns {
     // A cell that is added to a grid is to be compared with the others.
     const usual = [...open, ...cells].find(({ dtype }) => dtype)?.dtype;
     for (const [dtype, some] of groups(open, (cell) => cell.dtype ?? usual)) await this.runTogether(some, dtype);
+  }
+
+  private async findEarlierRuns(): Promise<void> {
+    for (const cell of this.cells) await this.openHistory(cell).supersede(await this.specify(cell));
+    for (const cell of this.cells) {
+      cell.dtype ??= await this.openHistory(cell).storedDtype(await this.specify(cell));
+      await this.findLogs(cell, cell.dtype);
+    }
+  }
+
+  /** Cells with different presets have each opened the checkpoint. */
+  private async specify(cell: CellRun, plan = cell.plan): Promise<RunSpec> {
+    const spec = await specifyRun(cell.settings, plan, this.watcher.signal);
+    cell.findings.refuseInvalid();
+    if (spec.checkpoint_fingerprint === (await this.cells[0]?.checkpoint.fingerprint())) return spec;
+    throw checkpointError(`${cell.settings.model} changed while it was being checked. Wait until it is written.`);
   }
 
   private async runTogether(cells: readonly CellRun[], dtype: string | undefined): Promise<void> {
@@ -93,26 +112,48 @@ export class CellRuns {
     const { settings } = cell;
     const { notify, signal } = this.watcher;
     if (nameCell(cell)) notify(`Cell ${++this.announced} of ${this.cells.length}: ${nameCell(cell)}`);
+    const prepare = (backend: Backend, plan: RunPlan): Pick<Run, "backend" | "load"> => ({
+      backend,
+      load: loadOnce({ settings, plan, backend, onEvent: this.watcher.onEvent }),
+    });
+    const isFirst = !(await this.cells[0]?.checkpoint.isIdentified());
+    const early = isFirst ? prepare(await engine.lend(toWorkload(cell)), cell.plan) : undefined;
+    await early?.load();
     // Another cell may have come to the same run, as two seeds do at temperature 0.
     if (this.cells.length > 1) await this.findLogs(cell, engine.dtype);
     if (!isOpen(cell)) return notify("It comes to the same run as another cell, and has that one's logs.");
 
     const plan = { ...cell.plan, inputs: cell.plan.inputs.filter((_, index) => !cell.logs[index]) };
     const findings = new Findings(notify, settings.accept, [cell.findings, ofEngine]);
-    const spec = { ...(await specifyRun(settings, plan)), dtype: engine.dtype ?? null };
+    const spec = { ...(await this.specify(cell, plan)), dtype: engine.dtype ?? null };
     const [history, cache] = [this.openHistory(cell, plan), new ResponseCache(settings, plan)];
     const execute = async (): Promise<{ log: Log }[]> => {
       const others = this.cells.flatMap((other) => other.plan.inputs);
       await cache.load(await history.logs(), spec, others);
       const paths = cache.sources.map(({ path }) => path);
       if (cache.isComplete) notify(`No model runs, since the responses are in ${listSome(paths)}`);
-      const backend = cache.isComplete ? cache.backend() : await engine.lend(toWorkload(cell));
+      const { backend, load } = cache.isComplete
+        ? prepare(cache.backend(), plan)
+        : (early ?? prepare(await engine.lend(toWorkload(cell)), plan));
       const onEvent: RunWatcher["onEvent"] = (event) => {
         if (event.type === "start" && !cache.isComplete) this.watcher.onLoad();
         this.watcher.onEvent(event);
       };
       const modelName = shortName(settings.model);
-      const run = { settings, plan, findings, spec, backend, cache, history, onEvent, signal, modelName, nodes: 1 };
+      const run = {
+        settings,
+        plan,
+        findings,
+        spec,
+        backend,
+        load,
+        cache,
+        history,
+        onEvent,
+        signal,
+        modelName,
+        nodes: 1,
+      };
       return closingOnAbort(
         signal,
         () => backend.close(),
@@ -128,7 +169,7 @@ export class CellRuns {
   }
 
   private async findLogs(cell: CellRun, dtype: string | undefined): Promise<void> {
-    const spec = { ...(await specifyRun(cell.settings, cell.plan)), dtype: dtype ?? null };
+    const spec = { ...(await this.specify(cell)), dtype: dtype ?? null };
     for (const [index, stored] of (await this.openHistory(cell).finishedLogs(spec)).entries())
       cell.logs[index] ??= stored;
   }

@@ -21,9 +21,9 @@ import { quoted } from "../../support/shell.js";
 import { counted, MIB } from "../../support/units.js";
 import { onceEach } from "../../support/watcher.js";
 import { type ReadCell, readCells } from "./cell-inputs.js";
-import { checkPrompts, planCells, type SweptCheckpoint, whyIncomplete } from "./cell-plans.js";
+import { checkPrompts, planCells, readAhead, type SweptCheckpoint, whyIncomplete } from "./cell-plans.js";
 import { type CellLog, CellRuns } from "./cell-runs.js";
-import { byStep, listCheckpoints, readAhead, stampCheckpoint } from "./checkpoints.js";
+import { byStep, listCheckpoints, stampCheckpoint } from "./checkpoints.js";
 import { checkCells, listCells, nameCell } from "./grid.js";
 import { checkLabels, labelledCheckpoints } from "./labels.js";
 
@@ -181,18 +181,16 @@ class Sweep {
     const { watcher, host } = this;
     const checking = { ...watcher, notify: onceEach(watcher.notify) };
     const planned = await planCells(this.cells, this.describeCheckpoint(model), host, checking);
-    const reading = new AbortController();
-    // With a base of its own, a sweep reads only the adapter out of the next checkpoint.
-    const unread = next && !this.settings.baseModel ? [next] : [];
+    let stopReading: (() => Promise<void>) | undefined;
     const onLoad = (): void => {
-      for (const one of unread.splice(0)) void readAhead(one, reading.signal);
+      if (next) stopReading ??= readAhead(this.cells[0] as ReadCell, this.describeCheckpoint(next), watcher.signal);
     };
     const runs = new CellRuns(planned, this.folder, host, { ...watcher, onLoad });
     try {
       await runs.run();
       return runs.logs;
     } finally {
-      reading.abort();
+      await stopReading?.();
       // The cells that ended before an error count too.
       const ended = distinct(runs.logs).map(async ({ path }) => loadRun(await readRun(path)));
       this.runs.set(model, await Promise.all(ended));

@@ -9,6 +9,8 @@ import { byteLength, type Piece, type StoredTensor } from "./stored-tensor.js";
 export const scanSchema = z.object({
   /** The digest covers every byte of every tensor, whichever files hold them. */
   digest: z.string(),
+  /** This one covers only the vision tower's tensors, and is empty if there are none. */
+  tower: z.string(),
   /** This matrix has the zeros that a copy leaves where it has set a file's size and not yet filled it. */
   blank: z.object({ name: z.string(), file: z.string() }).optional(),
 });
@@ -22,6 +24,7 @@ const BLANK_SHARE = 1 / 8;
 const BLANK_BYTES = 16 * MIB;
 // One of an adapter's two factors starts as zero, and stays so wherever no gradient has reached it.
 const STARTS_AS_ZERO = /\.lora_(B|embedding_A)\b/;
+const OF_TOWER = /(^|\.)visual\./;
 
 function zeroBytes(chunk: Buffer): number {
   let zeros = 0;
@@ -32,43 +35,100 @@ function zeroBytes(chunk: Buffer): number {
   return zeros;
 }
 
+/** A stretch of a file within one chunk of a piece. Zeros after `usedBytes` of it are padding. */
+export interface FileRead {
+  file: string;
+  offset: number;
+  bytes: number;
+  usedBytes: number;
+}
+
+/** A CRC costs less than a cryptographic hash, and no changed byte escapes it. The ranks compute the same. */
+export interface Checksum {
+  crc: number;
+  zeros: number;
+}
+
+export type SummedRead = FileRead & Checksum;
+
 interface ScannedPiece extends Piece {
   bytes: number;
-  /** Zeros after so many bytes are padding. */
-  usedBytes: number;
+  /** Each chunk has one. */
   checksums: number[];
   zeros: number;
 }
 
-function unscanned({ dtype, paddedFrom = Number.POSITIVE_INFINITY }: StoredTensor, piece: Piece): ScannedPiece {
-  const [rows = 1, ...row] = piece.shape;
-  const usedBytes = byteLength({ dtype, shape: row }) * Math.min(rows, paddedFrom - (piece.start[0] ?? 0));
-  return { ...piece, bytes: byteLength({ dtype, shape: piece.shape }), usedBytes, checksums: [], zeros: 0 };
+/** Gives the reads for some bytes of a piece, by default all. */
+export function planReads(
+  { dtype, paddedFrom = Number.POSITIVE_INFINITY }: StoredTensor,
+  { file, start, shape, offset: first }: Piece,
+  from = first,
+  length = byteLength({ dtype, shape }),
+): FileRead[] {
+  const usedEnd = first + byteLength({ dtype, shape: shape.slice(1) }) * (paddedFrom - (start[0] ?? 0));
+  const reads: FileRead[] = [];
+  for (let offset = from, bytes = 0; offset < from + length; offset += bytes) {
+    bytes = Math.min(CHUNK_BYTES - ((offset - first) % CHUNK_BYTES), from + length - offset);
+    reads.push({ file, offset, bytes, usedBytes: Math.max(0, Math.min(bytes, usedEnd - offset)) });
+  }
+  return reads;
 }
 
-/** Each chunk gets a CRC, which costs less than a cryptographic hash, and which no changed byte escapes. */
-async function scanPieces(pieces: readonly ScannedPiece[], signal?: AbortSignal): Promise<void> {
+async function readChecksums(reads: readonly FileRead[], signal?: AbortSignal): Promise<SummedRead[]> {
   const buffers = range(READERS).map(() => Buffer.allocUnsafe(CHUNK_BYTES));
-  for (const [file, own] of groups(pieces, ({ file }) => file)) {
-    const chunks = own
-      .sort((a, b) => a.offset - b.offset)
-      .flatMap((piece) => range(0, piece.bytes, CHUNK_BYTES).map((start) => ({ piece, start })))
-      .values();
+  const sums: SummedRead[] = [];
+  for (const [file, own] of groups(reads, ({ file }) => file)) {
+    const queue = own.sort((a, b) => a.offset - b.offset).values();
     await withFile(file, (handle) =>
       Promise.all(
         buffers.map(async (buffer) => {
-          for (const { piece, start } of chunks) {
+          for (const read of queue) {
             signal?.throwIfAborted();
-            const chunk = buffer.subarray(0, Math.min(CHUNK_BYTES, piece.bytes - start));
-            const { bytesRead } = await handle.read(chunk, 0, chunk.length, piece.offset + start);
-            if (bytesRead < chunk.length) throw new Error(`${file} is cut off`);
-            piece.checksums[start / CHUNK_BYTES] = crc32(chunk);
-            piece.zeros += zeroBytes(chunk.subarray(0, Math.max(0, piece.usedBytes - start)));
+            const { bytesRead } = await handle.read(buffer, 0, read.bytes, read.offset);
+            if (bytesRead < read.bytes) throw new Error(`${file} is cut off`);
+            const zeros = zeroBytes(buffer.subarray(0, read.usedBytes));
+            sums.push({ ...read, crc: crc32(buffer.subarray(0, read.bytes)), zeros });
           }
         }),
       ),
     );
   }
+  return sums;
+}
+
+/** Gives nothing unless the reads cover the piece, chunk by chunk. */
+function joinReads(tensor: StoredTensor, piece: Piece, reads?: Map<number, SummedRead>): ScannedPiece | undefined {
+  const scanned: ScannedPiece = { ...piece, bytes: 0, checksums: [], zeros: 0 };
+  for (const chunk of planReads(tensor, piece)) {
+    let crc = 0;
+    for (let done = 0; done < chunk.bytes; ) {
+      const read = reads?.get(chunk.offset + done);
+      if (!read || done + read.bytes > chunk.bytes) return undefined;
+      crc = joinCrcs(crc, read.crc, read.bytes);
+      scanned.zeros += read.zeros;
+      done += read.bytes;
+    }
+    scanned.checksums.push(crc);
+    scanned.bytes += chunk.bytes;
+  }
+  return scanned;
+}
+
+async function scanPieces(
+  tensors: readonly StoredTensor[],
+  known: readonly SummedRead[],
+  signal?: AbortSignal,
+): Promise<(Omit<StoredTensor, "pieces"> & { pieces: ScannedPiece[] })[]> {
+  const files = new Map<string, Map<number, SummedRead>>();
+  const add = (read: SummedRead): unknown =>
+    files.set(read.file, (files.get(read.file) ?? new Map()).set(read.offset, read));
+  const join = (tensor: StoredTensor, piece: Piece) => joinReads(tensor, piece, files.get(piece.file));
+  known.forEach(add);
+  const unread = tensors.flatMap((one) =>
+    one.pieces.flatMap((piece) => (join(one, piece) ? [] : planReads(one, piece))),
+  );
+  (await readChecksums(unread, signal)).forEach(add);
+  return tensors.map((one) => ({ ...one, pieces: one.pieces.map((piece) => join(one, piece) as ScannedPiece) }));
 }
 
 /** It finds what no header shows: a stretch within a file that a copy has not yet filled, or a changed byte. */
@@ -77,18 +137,14 @@ function failsChecksum({ crc32: stated, checksums, bytes }: ScannedPiece): boole
   return stated !== undefined && stated !== checksums.reduce((all, next, at) => joinCrcs(all, next, measureChunk(at)));
 }
 
-/** Reads the tensors' own values, not their scales or deltas. */
-export async function scanTensors(tensors: readonly StoredTensor[], signal?: AbortSignal): Promise<Scan> {
-  const scanned = tensors
-    .toSorted((a, b) => (a.name < b.name ? -1 : 1))
-    .map((tensor) => ({
-      ...tensor,
-      pieces: tensor.pieces.map((piece) => unscanned(tensor, piece)),
-    }));
-  await scanPieces(
-    scanned.flatMap(({ pieces }) => pieces),
-    signal,
-  );
+/** Covers the tensors' own values, not their scales or deltas. It reads only what a load has not, in `known`. */
+export async function scanTensors(
+  tensors: readonly StoredTensor[],
+  known: readonly SummedRead[] = [],
+  signal?: AbortSignal,
+): Promise<Scan> {
+  const inOrder = tensors.toSorted((a, b) => (a.name < b.name ? -1 : 1));
+  const scanned = await scanPieces(inOrder, known, signal);
 
   for (const { name, pieces } of scanned) {
     const { file } = pieces.find(failsChecksum) ?? {};
@@ -109,5 +165,10 @@ export async function scanTensors(tensors: readonly StoredTensor[], signal?: Abo
     ...pieces.map(({ checksums }) => checksums),
     ...(roundedTo ? [roundedTo] : []),
   ]);
-  return { digest: sha256(JSON.stringify(contents)), blank: blanks[0] };
+  const tower = contents.filter((_, index) => OF_TOWER.test(inOrder[index]?.name ?? ""));
+  return {
+    digest: sha256(JSON.stringify(contents)),
+    tower: tower.length > 0 ? sha256(JSON.stringify(tower)) : "",
+    blank: blanks[0],
+  };
 }

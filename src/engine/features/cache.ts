@@ -1,13 +1,10 @@
 import { mkdir, readdir, rm, stat, statfs } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { sha256 } from "../../support/disk/files.js";
 import { describeError, GelatoError } from "../../support/errors.js";
 import { counted, formatBytes, GIB, MIB, sum } from "../../support/units.js";
 import type { Notify } from "../../support/watcher.js";
-import type { ModelFiles } from "../addons.js";
 import { freeHostBytes } from "../resources.js";
 import { CHECKSUM_BYTES, FEATURE_FILE } from "./files.js";
-import { towerDigest } from "./tower.js";
 
 const TMPFS = 0x01021994;
 /** Features wait in the ranks' memory for a slow disk. Beyond this, further ones are not kept. */
@@ -15,7 +12,8 @@ const MOST_UNWRITTEN = 2 * GIB;
 
 /** All ranks share one folder of vision features. They move the bytes, and this keeps the budget. */
 export class FeatureCache {
-  private readonly digests = new WeakMap<ModelFiles, Map<string, Promise<string>>>();
+  /** Each digest of a tower's weights has the checkpoints that were loaded with it. */
+  private readonly loaded = new Map<string, Set<string>>();
   /** These towers have no file but their own in the folder. */
   private readonly fullTowers = new Set<string>();
   private used: number;
@@ -50,12 +48,18 @@ export class FeatureCache {
     }
   }
 
-  /** Names the tower of files that have `stamp`. `arithmetic` is whatever else decides its output. */
-  async identifyTower(model: ModelFiles, stamp: string, arithmetic: readonly string[]): Promise<string> {
-    const known = this.digests.get(model) ?? new Map<string, Promise<string>>();
-    const digest = known.get(stamp) ?? towerDigest(model);
-    this.digests.set(model, known.set(stamp, digest));
-    return sha256(JSON.stringify([await digest, arithmetic])).slice(0, 32);
+  /** Tells whether this checkpoint's features are worth keeping. Once the towers differ, only one that recurs is. */
+  admit(tower: string, checkpoint: string): boolean {
+    const isFirst = this.loaded.size === 0 || this.loaded.keys().next().value === tower;
+    const sharing = this.loaded.get(tower) ?? new Set();
+    if (!isFirst && sharing.size === 0 && this.loaded.size === 1)
+      this.notify("The vision tower differs between checkpoints, so its features are no longer kept.");
+    this.loaded.set(tower, sharing.add(checkpoint));
+    return isFirst || sharing.size > 1;
+  }
+
+  hasFeaturesOf(tower: string): boolean {
+    return [...this.files.keys()].some((name) => name.startsWith(tower));
   }
 
   count(outcome: "reused" | "encoded"): void {

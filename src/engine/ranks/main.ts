@@ -5,14 +5,15 @@ import sharp from "sharp";
 import type { Size } from "../../geometry/shapes.js";
 import type { DecodedImage } from "../../images/decode.js";
 import { describeError, type ErrorCode, GelatoError } from "../../support/errors.js";
-import { type EngineAddon, type EngineRequest, type ImageAddon, loadAddon } from "../addons.js";
+import { MIB } from "../../support/units.js";
+import { type EngineAddon, type EngineRequest, type ImageAddon, loadAddon, type StepInput } from "../addons.js";
 import { featureFileName, readFeatures, writeFeatures } from "../features/files.js";
 import { decodeOnce, type FittedImage, fitImage } from "../fit-image.js";
 import type { ScreenshotView } from "../job.js";
 import { HEARTBEAT_MS, type RankCall, type RankCalls, type RankReply } from "./protocol.js";
 
-/** So many screenshots may wait on the GPU. Each takes up to 30 MB at 10 megapixels. */
-const MOST_STAGED = 4;
+/** So much may wait on the GPU besides the next screenshot. At 10 megapixels, pixels take 30 MB and features 160. */
+const MOST_STAGED_BYTES = 128 * MIB;
 
 const [enginePath = "", imagePath = ""] = process.argv.slice(2);
 const prepared = new Map<number, Pick<EngineRequest, "rgb" | "features">>();
@@ -75,12 +76,21 @@ const overrides: Partial<RankCalls> = {
       unwritten.set(id, screenshot.featuresCopy);
     }
     // They are stepped in the order in which they became ready.
-    const upcoming = [...prepared].flatMap(([id, { rgb }]) => (rgb ? { id, rgb } : [])).slice(0, MOST_STAGED);
+    const upcoming = listUpcoming();
     const result = await engine.step({ aborted, screenshots, upcoming });
     for (const { rgb, features } of screenshots) free(rgb ?? features);
     return result;
   },
 };
+
+function listUpcoming(): NonNullable<StepInput["upcoming"]> {
+  let total = 0;
+  return [...prepared].flatMap(([id, { rgb, features }], index) => {
+    const bytes = (rgb ?? features) as Uint8Array;
+    total += bytes.length;
+    return index === 0 || total <= MOST_STAGED_BYTES ? { id, bytes } : [];
+  });
+}
 
 /** Bytes that have waited for a step are old to V8, which lets 64 MB of them pile up. A young owner is swept soon. */
 function free(bytes: Uint8Array | undefined): void {
@@ -103,7 +113,7 @@ function loadAddons(): void {
 
 function classifyError(error: unknown): ErrorCode {
   if (error instanceof GelatoError) return error.code;
-  return (error as { outOfMemory?: boolean }).outOfMemory ? "OUT_OF_MEMORY" : "ENGINE_FAILED";
+  return (error as { engineCode?: ErrorCode }).engineCode ?? "ENGINE_FAILED";
 }
 
 function send(reply: RankReply): void {

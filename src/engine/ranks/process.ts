@@ -6,7 +6,7 @@ import { PACKAGE_ROOT } from "../../support/package.js";
 import { closingOnAbort } from "../../support/stopping.js";
 import type { Installation } from "../setup/build.js";
 import { libraryPath } from "../setup/inspect.js";
-import { HEARTBEAT_MS, type RankCall, type RankCalls, type RankMethod, type RankReply } from "./protocol.js";
+import { HEARTBEAT_MS, type Rank, type RankCall, type RankCalls, type RankMethod, type RankReply } from "./protocol.js";
 
 const MOST_SILENT_BEATS = 30;
 const KEPT_OUTPUT = 4000;
@@ -17,6 +17,9 @@ const DEFAULT_ENVIRONMENT = {
   THP_MEM_ALLOC_ENABLE: "1",
 };
 
+/** Someone else has killed the rank, as the kernel does when the host runs out of memory. No op is to blame. */
+export class KilledError extends GelatoError {}
+
 interface Pending {
   resolve(result: unknown): void;
   reject(error: GelatoError): void;
@@ -25,8 +28,7 @@ interface Pending {
 }
 
 /** The coordinator's handle on a rank process. It keeps the event loop alive only while a call is under way. */
-export class RankProcess {
-  /** Resolves, with the reason, once the process is gone. */
+export class RankProcess implements Rank {
   readonly ended: Promise<GelatoError>;
   private readonly child: ChildProcess;
   private readonly pending = new Map<number, Pending>();
@@ -54,17 +56,20 @@ export class RankProcess {
     this.child.on("message", (reply: RankReply) => this.receive(reply));
     const watch = setInterval(() => this.countBeat(), HEARTBEAT_MS).unref();
     this.ended = new Promise((resolve) => {
-      const end = (how: string): void => {
+      const end = (how: string, Failure = GelatoError): void => {
         clearInterval(watch);
         const lastWords = this.output.trim().split("\n").slice(-5).join("\n");
-        this.reason ??= new GelatoError("ENGINE_CRASHED", `A rank process ${how}${lastWords && `:\n${lastWords}`}`);
+        this.reason ??= new Failure("ENGINE_CRASHED", `A rank process ${how}${lastWords && `:\n${lastWords}`}`);
         for (const call of this.pending.values()) call.reject(this.reason);
         this.pending.clear();
         resolve(this.reason);
       };
       this.child.on("error", (error) => this.child.pid === undefined && end(`did not start (${describeError(error)})`));
       this.child.on("close", (status, signal) =>
-        end(signal ? `was ended by ${signal}` : `exited with status ${status}`),
+        end(
+          signal ? `was ended by ${signal}` : `exited with status ${status}`,
+          signal === "SIGKILL" ? KilledError : GelatoError,
+        ),
       );
     });
     this.holdEventLoop(false);

@@ -1,4 +1,4 @@
-import type { ErrorCode } from "../../support/errors.js";
+import type { ErrorCode, GelatoError } from "../../support/errors.js";
 import type { EngineAddon, EngineRequest, StepInput, StepResult } from "../addons.js";
 import type { ImageTiming } from "../fit-image.js";
 import type { ScreenshotView } from "../job.js";
@@ -38,6 +38,18 @@ export interface RankCalls extends EngineAddon {
 }
 
 export type RankMethod = keyof RankCalls;
+
+/** It is a process, or the simulation of one. */
+export interface Rank {
+  /** Resolves, with the reason, once it is gone. */
+  readonly ended: Promise<GelatoError>;
+  call<M extends RankMethod>(
+    method: M,
+    argument: Parameters<RankCalls[M]>[0],
+    timeoutSeconds?: number,
+  ): ReturnType<RankCalls[M]>;
+  kill(): Promise<void>;
+}
 
 export interface RankCall {
   id: number;

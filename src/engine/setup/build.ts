@@ -38,7 +38,7 @@ export interface Installation {
   storeServer: string;
 }
 
-const IMAGE_SOURCES = /^(image\/|binding\/(image_addon|fields))/;
+const IMAGE_SOURCES = /^(image\/|scheduler\/|binding\/(image_addon|fields|requests|dry_scheduler))/;
 
 function digest(...parts: (string | Buffer)[]): string {
   return parts
@@ -54,7 +54,15 @@ function plan(name: AddonBuild["name"], definitions: Record<string, string>, lin
     .sort()
     .flatMap((file) => [file, readFileSync(join(native, file))]);
   const setting = digest(process.arch, JSON.stringify(definitions), linkedTo);
-  const content = digest(setting, readFileSync(join(PACKAGE_ROOT, "CMakeLists.txt")), ...sources);
+  // It leaves out where the cache lies, so that a copy of it serves on a machine with no compiler.
+  const anywhere = JSON.stringify(definitions).replaceAll(JSON.stringify(cacheFolder()).slice(1, -1), "");
+  const content = digest(
+    process.arch,
+    anywhere,
+    linkedTo,
+    readFileSync(join(PACKAGE_ROOT, "CMakeLists.txt")),
+    ...sources,
+  );
   const stem = join(cacheFolder(), "addons", `${name}-${content}`);
   const workFolder = join(cacheFolder(), "builds", `${name}-${digest(setting, PACKAGE_ROOT)}`);
   return {

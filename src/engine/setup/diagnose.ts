@@ -28,13 +28,16 @@ const ORIGINS = { LIBTORCH: "from LIBTORCH", Python: "from the active Python", c
 /** Reports what this machine has, and how to mend what it lacks. It installs and builds nothing. */
 export async function diagnose(): Promise<Check[]> {
   const limits = `${counted(usableCores(), "core")} and ${formatBytes(freeHostBytes())} of free memory`;
+  const tools = [...(await orBroken("Compiler", diagnoseCompiler)), await diagnoseCmake()];
+  const engine = await orBroken("libtorch", diagnoseLibtorch);
+  const isBuilt = engine.some(({ subject, state }) => subject === "Engine" && state === "ok");
+  const unneeded = { state: "ok", detail: "none, which a built engine does not need" } as const;
   return [
     { subject: "Node", state: "ok", detail: `${process.version} on ${process.platform} ${process.arch}` },
     { subject: "Limits", state: "ok", detail: limits },
     { subject: "Cache", state: "ok", detail: cacheFolder() },
-    ...(await orBroken("Compiler", diagnoseCompiler)),
-    await diagnoseCmake(),
-    ...(await orBroken("libtorch", diagnoseLibtorch)),
+    ...tools.map((tool) => (isBuilt && tool.state !== "ok" ? { ...tool, ...unneeded } : tool)),
+    ...engine,
   ];
 }
 

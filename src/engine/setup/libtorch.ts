@@ -9,6 +9,7 @@ import { install, installedAt } from "./install.js";
 import { type Pin, pinnedLibtorch } from "./pins.js";
 import { findMissingFiles } from "./requirements.js";
 import { findProgram, isAtLeast, runProgram } from "./system.js";
+import { requireCompiler } from "./toolchain.js";
 
 const OLDEST_LIBTORCH = "2.10";
 export const OWN_LIBTORCH = `set LIBTORCH to the folder of libtorch or PyTorch ${OLDEST_LIBTORCH} or later`;
@@ -23,6 +24,10 @@ export async function findLibtorch(notify: (message: string) => void = () => {})
     if (!objection) return python;
     notify(`Using the pinned libtorch, because Python's torch ${python.version} in ${python.root} ${objection}`);
   }
+  return findPinned();
+}
+
+function findPinned(): Libtorch | undefined {
   const pin = pinnedLibtorch(wantsCuda());
   return inspect(pin && installedAt(pin), "cache");
 }
@@ -57,6 +62,9 @@ async function objectionTo(libtorch: Libtorch): Promise<string | undefined> {
   if (existsSync(path)) return undefined;
   if (existsSync(failurePath))
     return `${readFileSync(failurePath, "utf8").trim()}\nTo try it again, delete ${failurePath}`;
+  const pinned = findPinned();
+  const hasCompiler = (): Promise<boolean> => requireCompiler().then(Boolean, () => false);
+  if (pinned && existsSync(engineBuild(pinned).path) && !(await hasCompiler())) return "would need a compiler.";
   const [lack] = await findMissingFiles(libtorch);
   return lack && `lacks ${lack.what}.`;
 }

@@ -16,6 +16,7 @@ import {
   AGENDA,
   type Agenda,
   BEAT_MS,
+  DTYPE,
   type Listed,
   OVER,
   type Over,
@@ -26,7 +27,7 @@ import {
   takenKey,
 } from "./messages.js";
 
-type Share = Pick<Run, "spec" | "plan" | "settings" | "backend">;
+type Share = Pick<Run, "plan" | "settings" | "backend" | "load"> & { specify(): Promise<RunSpec> };
 
 /** Every node but node 0 takes screenshots from the queue and reports its answers. It writes no file. */
 export class Follower {
@@ -59,17 +60,19 @@ export class Follower {
   }
 
   private async work(share: Share): Promise<void> {
-    const { spec, settings, backend } = share;
+    const { settings, backend } = share;
+    const dtype = await this.awaitKey<string | null>(DTYPE, backend);
+    backend.adoptDtype?.(dtype);
+    const spec = await share.specify();
     const agenda = await this.awaitKey<Agenda>(AGENDA, backend);
-    backend.adoptDtype?.(agenda.spec.dtype);
     const images = ({ annotations }: RunSpec): string => annotations.map((file) => file.images_fingerprint).join();
     const differing =
-      describeDifferences(agenda.spec, { ...spec, dtype: backend.dtype ?? null }).join("; ") ||
+      describeDifferences(agenda.spec, spec).join("; ") ||
       (images(agenda.spec) !== images(spec) && "its images are others");
     if (differing) throw new GelatoError("INVALID_INPUT", `This node's run is not node 0's: ${differing}.`);
     const queue = new Queue(readRounds(share));
 
-    await backend.load();
+    await share.load();
     this.state = "working";
     await this.report([]);
     // A sample that fails here is left for node 0 to try.
@@ -83,13 +86,13 @@ export class Follower {
 
   /** A node opens only the images that it takes. One that is unreadable here, or another, is left to node 0. */
   private takeFrom(queue: Queue<Task>, { plan, settings, backend }: Share): ScreenshotSource {
-    const match = async (index: number): Promise<{ checksum: string; tasks: Task[] }[] | undefined> => {
+    const match = async (index: number): Promise<(Omit<Listed, "tasks"> & { tasks: Task[] })[] | undefined> => {
       this.round = index;
       await this.report([]);
       const listed = await this.awaitKey<Listed[] | null>(roundKey(index), backend);
       const own = new Map((await queue.at(index))?.map((task) => [`${task.benchmark},${task.sample.id}`, task]));
-      return listed?.map(({ checksum, tasks }) => ({
-        checksum,
+      return listed?.map(({ tasks, ...screenshot }) => ({
+        ...screenshot,
         tasks: tasks.flatMap((key) => own.get(`${key}`) ?? []),
       }));
     };
@@ -98,9 +101,13 @@ export class Follower {
       if (!current || index !== this.round) current = match(index);
       return current;
     };
-    const take = takeInTurn(roundAt, (index) => this.store.increment(takenKey(index)));
-    return async () => {
-      for (let taken = await take(); taken; taken = await take()) {
+    const take = takeInTurn(
+      roundAt,
+      ({ pixels }) => pixels,
+      (round, group) => this.store.increment(takenKey(round, group)),
+    );
+    return async (wanted) => {
+      for (let taken = await take(wanted); taken; taken = await take(wanted)) {
         const measured = await measureScreenshots(groupByImage(taken.tasks.map(({ sample }) => sample)));
         const pinned = await pinScreenshots(measured.screenshots);
         const [screenshot] = fitScreenshots(pinned.screenshots, plan.factory, settings).fitted;

@@ -5,10 +5,12 @@ import type { RunSpec } from "../../runs/run-spec.js";
 import { describeError } from "../../support/errors.js";
 import type { Notify } from "../../support/watcher.js";
 import type { Recorder } from "../answering.js";
-import type { QueuedScreenshot } from "../screenshots.js";
+import type { Counter } from "../queue.js";
+import { countPixels, type QueuedScreenshot } from "../screenshots.js";
 import {
   AGENDA,
   type Agenda,
+  DTYPE,
   type Listed,
   OVER,
   type Over,
@@ -48,28 +50,30 @@ export class Leader {
     this.peers = range(1, store.place.nodes).map((node) => ({ node, state: "unseen", reports: 0, silentPolls: 0 }));
   }
 
+  /** Lets the others load their models. */
+  announce(dtype: string | null): Promise<void> {
+    return this.store.set(DTYPE, dtype);
+  }
+
   /** Lets the others join. `reach` reads a round and the next. Gives the counter by which screenshots are taken. */
-  async begin(
-    spec: RunSpec,
-    reach: (round: number) => Promise<unknown>,
-    record: Recorder,
-  ): Promise<(round: number) => Promise<number>> {
+  async begin(spec: RunSpec, reach: (round: number) => Promise<unknown>, record: Recorder): Promise<Counter> {
     this.record = record;
     this.reach = reach;
     await reach(0);
     await this.store.set(AGENDA, { spec } satisfies Agenda);
     this.listen();
-    return async (round) => {
+    return async (round, group) => {
       if (this.failure) throw this.failure;
-      return this.store.increment(takenKey(round));
+      return this.store.increment(takenKey(round, group));
     };
   }
 
   /** Offers the next round, or null when there are no more. */
   offer(screenshots: readonly QueuedScreenshot[] | null): Promise<void> {
     const listed = screenshots?.map(
-      ({ checksum, tasks }): Listed => ({
+      ({ checksum, tasks, resized }): Listed => ({
         checksum,
+        pixels: countPixels({ resized }),
         tasks: tasks.map(({ benchmark, sample }) => [benchmark, sample.id]),
       }),
     );

@@ -4,6 +4,9 @@ import type { JournalEntry } from "../../runs/reading/journal-lines.js";
 import type { RunSpec } from "../../runs/run-spec.js";
 import type { Finding } from "../../support/findings.js";
 
+/** Node 0 sets it before it loads, so that the others can load beside it. */
+export const DTYPE = "dtype";
+
 /** Node 0 sets it once. */
 export const AGENDA = "agenda";
 export interface Agenda {
@@ -15,11 +18,12 @@ export const roundKey = (index: number): string => `rounds/${index}`;
 /** A screenshot is listed with its checksum, and with its samples that are still to run. */
 export interface Listed {
   checksum: string;
+  pixels: number;
   tasks: [benchmark: number, id: string][];
 }
 
-/** Whoever raises this counter to n has taken the nth screenshot of that round. */
-export const takenKey = (index: number): string => `taken/${index}`;
+/** Whoever raises this counter to n has taken the nth screenshot of that group of sizes in that round. */
+export const takenKey = (round: number, group: number): string => `taken/${round}/${group}`;
 
 /** Node 0 sets it once, when it needs nothing more. */
 export const OVER = "over";

@@ -9,9 +9,8 @@ namespace gelato::ops::cpu {
 template <typename Tile>
 class Matmul {
  public:
-  static void pack(const void* source, int64_t output_stride, int64_t input_stride, const PackedWeight& target) {
-    target.bfloat16 ? pack_from(static_cast<const Bfloat16*>(source), output_stride, input_stride, target)
-                    : pack_from(static_cast<const float*>(source), output_stride, input_stride, target);
+  static void pack(const WeightPart& part, const PackedWeight& target) {
+    target.bfloat16 ? pack_part<Bfloat16>(part, target) : pack_part<float>(part, target);
   }
 
   static void run(const MatmulBlock& block, void* memory) {
@@ -57,12 +56,13 @@ class Matmul {
     return static_cast<T*>(weight.data) + earlier_blocks + (panel * depth_at(weight, done) * kWidth);
   }
 
-  // Reads the source in its own order: a linear layer lies by outputs, and an expert may lie by inputs.
+  // Reads the source in its own order: a linear layer lies by outputs, and an expert may lie by inputs. `panel` begins
+  // at the first output, and at the lane of input `first`.
   template <typename T>
-  static void pack_panel(const T* source, int64_t output_stride, int64_t input_stride, int64_t width, int64_t depth,
-                         T* __restrict panel) {
+  static void pack_panel(const T* source, int64_t output_stride, int64_t input_stride, int64_t width, int64_t first,
+                         int64_t depth, T* __restrict panel) {
     constexpr int64_t kTogether = kPerLane<T>;
-    int64_t k = depth / kTogether * kTogether;
+    int64_t k = first == 0 ? depth / kTogether * kTogether : 0;
     if (input_stride == 1) {
       for (int64_t i = 0; i < width; ++i) {
         for (int64_t at = 0; at < k; at += kTogether) {
@@ -81,21 +81,41 @@ class Matmul {
       k = 0;
     }
     for (; k < depth; ++k) {
-      T* const to = panel + (k / kTogether * kTogether * kWidth) + (k % kTogether);
+      T* const to = panel + ((first + k) / kTogether * kTogether * kWidth) + ((first + k) % kTogether);
       for (int64_t i = 0; i < width; ++i) to[i * kTogether] = source[(i * output_stride) + (k * input_stride)];
     }
   }
 
   template <typename T>
-  static void pack_from(const T* source, int64_t output_stride, int64_t input_stride, const PackedWeight& target) {
-    for (int64_t done = 0; done < target.inputs; done += kDepth) {
-      for (int64_t first = 0; first < target.outputs; first += kWidth) {
-        T* const panel = panel_at<T>(target, done, first / kWidth);
-        std::memset(panel, 0, depth_at(target, done) * kWidth * sizeof(T));
-        pack_panel(source + (first * output_stride) + (done * input_stride), output_stride, input_stride,
-                   Tile::min(kWidth, target.outputs - first), Tile::min(kDepth, target.inputs - done), panel);
+  static void pack_ranges(const T* source, WeightPart::Range outputs, WeightPart::Range inputs,
+                          const PackedWeight& target) {
+    constexpr int64_t kTogether = kPerLane<T>;
+    for (int64_t k = 0, depth = 0; k < inputs.count; k += depth) {
+      const int64_t input = (inputs.first + k) % kDepth;
+      depth = Tile::min(kDepth - input, inputs.count - k);
+      for (int64_t i = 0, width = 0; i < outputs.count; i += width) {
+        const int64_t output = (outputs.first + i) % kWidth;
+        width = Tile::min(kWidth - output, outputs.count - i);
+        T* const panel = panel_at<T>(target, inputs.first + k - input, (outputs.first + i) / kWidth);
+        pack_panel(source + (i * outputs.stride) + (k * inputs.stride), outputs.stride, inputs.stride, width,
+                   input % kTogether, depth, panel + (((input / kTogether * kWidth) + output) * kTogether));
       }
     }
+  }
+
+  // The part that reaches an edge of the weight also writes the zeros beyond it.
+  template <typename T>
+  static void pack_part(const WeightPart& part, const PackedWeight& target) {
+    const auto beyond = [](WeightPart::Range range, int64_t edge, int64_t multiple) {
+      const bool reaches = range.first + range.count == edge;
+      return WeightPart::Range{.first = edge, .count = reaches ? Tile::round_up(edge, multiple) - edge : 0};
+    };
+    const WeightPart::Range outputs = beyond(part.outputs, target.outputs, kWidth);
+    const WeightPart::Range inputs = beyond(part.inputs, target.inputs, Tile::kDepthMultiple);
+    const T zero{};
+    pack_ranges(static_cast<const T*>(part.data), part.outputs, part.inputs, target);
+    pack_ranges(&zero, outputs, {.first = part.inputs.first, .count = part.inputs.count + inputs.count}, target);
+    pack_ranges(&zero, {.first = part.outputs.first, .count = part.outputs.count}, inputs, target);
   }
 
   static void pack_left(const MatmulBlock& block, int64_t done, Scratch& scratch) {

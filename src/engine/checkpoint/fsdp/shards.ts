@@ -8,6 +8,7 @@ import { checkpointError, describeError, type GelatoError } from "../../../suppo
 import { listSome, printable } from "../../../support/text.js";
 import type { StoredTensor } from "../stored-tensor.js";
 import { Assembly } from "./assembly.js";
+import { rememberListing } from "./listings.js";
 import { ForeignName } from "./pickle.js";
 import { readStateDict, Unsupported } from "./state-dict.js";
 
@@ -22,12 +23,20 @@ export function findShardFolder(modelFolder: string): string | undefined {
 
 /** Finds every piece of every tensor, under the names in the shards. Only one replica's files are read. */
 export async function listShardedTensors(folder: string): Promise<StoredTensor[]> {
-  const { readArchive } = await import("./archive.js");
   const { worldSize, ranks } = shardsIn(folder);
-  const nameShard = (rank: number): string => `model_world_size_${worldSize}_rank_${rank}.pt`;
+  const files = ranks.map((rank) => join(folder, nameShard(worldSize, rank)));
+  return rememberListing(files, () => assembleShards(folder, worldSize, ranks));
+}
+
+function nameShard(worldSize: number, rank: number): string {
+  return `model_world_size_${worldSize}_rank_${rank}.pt`;
+}
+
+async function assembleShards(folder: string, worldSize: number, ranks: number[]): Promise<StoredTensor[]> {
+  const { readArchive } = await import("./archive.js");
   const assembly = new Assembly();
   for (const rank of ranks) {
-    const file = join(folder, nameShard(rank));
+    const file = join(folder, nameShard(worldSize, rank));
     try {
       const tensors = readStateDict(await readArchive(file));
       if (tensors.size === 0) throw new Error("it holds no tensor");
@@ -37,10 +46,10 @@ export async function listShardedTensors(folder: string): Promise<StoredTensor[]
     }
     if (assembly.unfinished() === undefined) return assembly.tensors();
   }
-  const missing = range(worldSize).filter((rank) => !ranks.includes(rank));
+  const missing = range(worldSize).flatMap((rank) => (ranks.includes(rank) ? [] : nameShard(worldSize, rank)));
   throw checkpointError(
     missing.length > 0
-      ? `${folder} lacks ${missing.length} of its ${worldSize} FSDP shards: ${listSome(missing.map(nameShard), 3)}. ` +
+      ? `${folder} lacks ${missing.length} of its ${worldSize} FSDP shards: ${listSome(missing, 3)}. ` +
           "If the trainer is still saving, wait for it. Otherwise gather them from all the nodes that trained."
       : `The FSDP shards in ${folder} do not add up to the whole of ${printable(assembly.unfinished() ?? "")}. ` +
           "Check that each is another rank's file, of one step.",

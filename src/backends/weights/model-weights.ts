@@ -1,27 +1,26 @@
 /** A model's weights and its adapter's are checked against its configuration, and told apart from any others. */
 
 import { join, relative } from "node:path";
-import type { ModelConfig } from "../architectures/registry.js";
-import { readWeightsState, sameWeightsCheck, type Weights } from "../engine/checkpoint/fingerprint.js";
-import { findShardFolder } from "../engine/checkpoint/fsdp/shards.js";
-import { applyAdapter, doubtfulTie } from "../engine/checkpoint/lora/apply.js";
-import { findAdapter, hasAdapterFile, listAdapter, missingSettings } from "../engine/checkpoint/lora/files.js";
-import { type AdapterChanges, matchAdapter } from "../engine/checkpoint/lora/match.js";
-import type { LoraSettings } from "../engine/checkpoint/lora/settings.js";
-import { refuseOtherFormats, rivalWeights, unappliedWeights } from "../engine/checkpoint/other-files.js";
-import { hasSafetensors } from "../engine/checkpoint/safetensors.js";
-import { listTensorFiles, type StoredTensor } from "../engine/checkpoint/stored-tensor.js";
-import { checkedWeights, listWeights, type WeightListing } from "../engine/checkpoint/weights.js";
-import { fetchModel } from "../hub/models.js";
-import type { StorageFacts } from "../runs/log.js";
-import { isSameFolder } from "../runs/model-name.js";
-import { sha256 } from "../support/disk/files.js";
-import { checkpointError } from "../support/errors.js";
-import { type Finding, finding } from "../support/findings.js";
-import { quoted } from "../support/shell.js";
-import { printable } from "../support/text.js";
-import type { Watcher } from "../support/watcher.js";
-import { isOnHub, type ModelSource, parseCommit } from "./model-source.js";
+import type { ModelConfig } from "../../architectures/registry.js";
+import type { Weights } from "../../engine/checkpoint/fingerprint.js";
+import { findShardFolder } from "../../engine/checkpoint/fsdp/shards.js";
+import { applyAdapter, doubtfulTie } from "../../engine/checkpoint/lora/apply.js";
+import { findAdapter, hasAdapterFile, listAdapter, missingSettings } from "../../engine/checkpoint/lora/files.js";
+import { type AdapterChanges, matchAdapter } from "../../engine/checkpoint/lora/match.js";
+import type { LoraSettings } from "../../engine/checkpoint/lora/settings.js";
+import { refuseOtherFormats, rivalWeights, unappliedWeights } from "../../engine/checkpoint/other-files.js";
+import { hasSafetensors } from "../../engine/checkpoint/safetensors.js";
+import { listTensorFiles, type StoredTensor } from "../../engine/checkpoint/stored-tensor.js";
+import { checkedWeights, listWeights, type WeightListing } from "../../engine/checkpoint/weights.js";
+import { fetchModel } from "../../hub/models.js";
+import type { StorageFacts } from "../../runs/log.js";
+import { isSameFolder } from "../../runs/model-name.js";
+import { checkpointError } from "../../support/errors.js";
+import { type Finding, finding } from "../../support/findings.js";
+import { quoted } from "../../support/shell.js";
+import { printable } from "../../support/text.js";
+import type { Watcher } from "../../support/watcher.js";
+import { isOnHub, type ModelSource, parseCommit } from "../model-source.js";
 
 export interface MatchedAdapter extends Weights {
   settings: LoraSettings;
@@ -64,10 +63,13 @@ export async function openWeights(
   if (listing.adapter.length > 0 && !(await findAdapter(folder))) throw missingSettings(where, folder);
   if (adapter && listing.model.length === 0)
     throw checkpointError(`${where} holds only an adapter. Give the model that it was trained on with --base-model.`);
-  const base = checkedWeights(listing, config);
+  const base = withPadding(checkedWeights(listing, config), config);
   const scales = base.flatMap(({ name, scale }) => (scale ? { ...scale.values, name: `${name}_scale` } : []));
   const stored = { folder: where, tensors: [...base, ...scales] };
-  const sets = [stored, ...(adapter ? [adapter] : [])].map((set) => withPadding(set, config));
+  const sets = [
+    stored,
+    ...(adapter ? [{ folder: adapter.folder, tensors: withPadding(adapter.tensors, config) }] : []),
+  ];
   const loaded = listTensorFiles(sets.flatMap(({ tensors }) => tensors));
   (await unappliedWeights(source.folder, source.adapter, loaded)).forEach(watcher.notify);
   if (!adapter) return { tensors: base, sets, facts: { stored_format: listing.format } };
@@ -88,7 +90,7 @@ export async function openWeights(
     base_model: source.base.model,
     base_model_commit: parseCommit(folder) ?? null,
   };
-  return { tensors: applyAdapter(base, changes, settings, config.text), sets, facts };
+  return { tensors: withPadding(applyAdapter(base, changes, settings, config.text), config), sets, facts };
 }
 
 /** verl's merger leaves the base beside the adapter, others leave the merged model, and the files look the same. */
@@ -107,37 +109,7 @@ function mergedAdapter({ folder, settings }: MatchedAdapter, source: ModelSource
 }
 
 /** Qwen's special tokens end its vocabulary, so the rows after the image's token are padding, but for a few of those. */
-function withPadding({ folder, tensors }: Weights, { imageToken }: ModelConfig): Weights {
+function withPadding(tensors: readonly StoredTensor[], { imageToken }: ModelConfig): StoredTensor[] {
   const isVocabulary = ({ name }: StoredTensor): boolean => /(^|\.)(embed_tokens|lm_head)\.(?!lora_)/.test(name);
-  return { folder, tensors: tensors.map((one) => (isVocabulary(one) ? { ...one, paddedFrom: imageToken + 1 } : one)) };
-}
-
-export interface WeightsIdentity {
-  digest: string;
-  /** Gives the files' present stamp, and throws unless they still hold these weights. */
-  checkWeights(): Promise<string>;
-}
-
-/** Reads every byte, unless it has read these files before. */
-export async function identifyWeights({ tensors, sets }: ModelWeights, watcher: Watcher): Promise<WeightsIdentity> {
-  const digests: string[] = [];
-  const checks: WeightsIdentity["checkWeights"][] = [];
-  for (const set of sets) {
-    const state = await readWeightsState(set, watcher);
-    digests.push(state.digest);
-    checks.push(sameWeightsCheck({ folder: set.folder, tensors: set.tensors }, state, { notify: watcher.notify }));
-    if (!state.blank) continue;
-    const fault = `${state.blank.file} holds only zeros in much of ${printable(state.blank.name)}.`;
-    const remedy = "If it is still being written, wait for that. Otherwise copy or save it again.";
-    watcher.notify(finding("zero-weights", fault, remedy));
-  }
-  // The same bytes give other weights with another alpha, block size or tying.
-  const arithmetic = tensors
-    .toSorted((a, b) => (a.name < b.name ? -1 : 1))
-    .map(({ name, scale, deltas }) => [name, scale?.block, deltas?.map(({ scaling }) => scaling)]);
-  const isPlain = sets.length === 1 && !tensors.some(({ scale }) => scale);
-  return {
-    digest: isPlain ? digests.join() : sha256(JSON.stringify([digests, arithmetic])),
-    checkWeights: async () => (await Promise.all(checks.map((check) => check()))).join(),
-  };
+  return tensors.map((one) => (isVocabulary(one) ? { ...one, paddedFrom: imageToken + 1 } : one));
 }

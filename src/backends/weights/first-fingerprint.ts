@@ -1,10 +1,10 @@
 /** The first release's logs and journals have this fingerprint. Only their migration asks for it. */
 import { createHash } from "node:crypto";
-import type { ModelFiles } from "../engine/addons.js";
-import { byteLength } from "../engine/checkpoint/stored-tensor.js";
-import type { Processor } from "../grounding/processor.js";
-import { PROMPTS } from "../grounding/prompt-modes.js";
-import { withFile } from "../support/disk/files.js";
+import type { ModelFiles } from "../../engine/addons.js";
+import { byteLength } from "../../engine/checkpoint/stored-tensor.js";
+import type { Processor } from "../../grounding/processor.js";
+import { PROMPTS } from "../../grounding/prompt-modes.js";
+import { withFile } from "../../support/disk/files.js";
 
 const SAMPLED_TENSORS = 2048;
 const SAMPLED_BYTES = 8192;
