@@ -129,7 +129,11 @@ const engineOptions = group("Devices", {
     ),
   maxBatchTokens: count
     .optional()
-    .meta(about("The most tokens in one forward pass. By default, 8192 on CUDA, 2048 on a CPU")),
+    .meta(
+      about(
+        "The most tokens in one forward pass. By default, 2048 on a CPU, and on CUDA 8192 or the largest screenshot",
+      ),
+    ),
   threads: count.max(1024).optional().meta(about("CPU threads per rank. By default, its share of the cores")),
   distributedMode: z
     .enum(["auto", "sharded", "dp"])

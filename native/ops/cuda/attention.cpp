@@ -52,7 +52,7 @@ AttentionKernels attention_kernels(int capability, Purpose purpose) {
                            .least_patches = 8000,
                            .patch_multiple = any_length ? 1 : AutotunedAttention::kTile,
                            .plans = true,
- .flops_before_plan = purpose == Purpose::kRun ? kFlopsBeforePlan : 0,
+                           .flops_before_plan = purpose == Purpose::kRun ? kFlopsBeforePlan : 0,
                            .timed = purpose == Purpose::kRun});
   return kernels;
 }

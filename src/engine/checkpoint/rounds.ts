@@ -18,7 +18,7 @@ export interface LoadRound {
 }
 
 /** Each thread gets so many slabs in a round, up to the most that is worth pinning. */
-export const ROUND_SIZES = { slabBytes: 8 * MIB, slabsPerThread: 2, mostBytes: 256 * MIB };
+export const ROUND_SIZES = { slabBytes: 8 * MIB, slabsPerThread: 4, mostBytes: 256 * MIB };
 const ALIGNMENT = 64;
 
 /** Cuts along the first dimension, and along a later one only where a single row is too large. */

@@ -56,6 +56,22 @@ class Matmul {
     return static_cast<T*>(weight.data) + earlier_blocks + (panel * depth_at(weight, done) * kWidth);
   }
 
+  // Four lanes of each of four outputs become four outputs in each of four lanes.
+  template <typename T>
+  static void transpose_lanes(const T* from, int64_t stride, T* to) {
+    static_assert(kWidth % 4 == 0);
+    using Four = uint32_t __attribute__((vector_size(16)));
+    const auto row = [&](int64_t i) { return Tile::template read<Four>(from + (i * stride)); };
+    const auto put = [&](int64_t lane, Four values) {
+      std::memcpy(to + (lane * kPerLane<T> * kWidth), &values, sizeof(Four));
+    };
+    const Four a = row(0);
+    const Four b = row(1);
+    const Four c = row(2);
+    const Four d = row(3);
+    for (int lane = 0; lane < 4; ++lane) put(lane, Four{a[lane], b[lane], c[lane], d[lane]});
+  }
+
   // Reads the source in its own order: a linear layer lies by outputs, and an expert may lie by inputs. `panel` begins
   // at the first output, and at the lane of input `first`.
   template <typename T>
@@ -63,7 +79,14 @@ class Matmul {
                          int64_t depth, T* __restrict panel) {
     constexpr int64_t kTogether = kPerLane<T>;
     int64_t k = first == 0 ? depth / kTogether * kTogether : 0;
-    if (input_stride == 1) {
+    if (input_stride == 1 && width == kWidth) {
+      k = k / (4 * kTogether) * 4 * kTogether;
+      for (int64_t i = 0; i < kWidth; i += 4) {
+        for (int64_t at = 0; at < k; at += 4 * kTogether) {
+          transpose_lanes(source + (i * output_stride) + at, output_stride, panel + (at * kWidth) + (i * kTogether));
+        }
+      }
+    } else if (input_stride == 1) {
       for (int64_t i = 0; i < width; ++i) {
         for (int64_t at = 0; at < k; at += kTogether) {
           std::memcpy(panel + (at * kWidth) + (i * kTogether), source + (i * output_stride) + at, sizeof(float));
@@ -90,15 +113,26 @@ class Matmul {
   static void pack_ranges(const T* source, WeightPart::Range outputs, WeightPart::Range inputs,
                           const PackedWeight& target) {
     constexpr int64_t kTogether = kPerLane<T>;
-    for (int64_t k = 0, depth = 0; k < inputs.count; k += depth) {
+    const auto depth_from = [&](int64_t k) {
+      return Tile::min(kDepth - ((inputs.first + k) % kDepth), inputs.count - k);
+    };
+    const auto width_from = [&](int64_t i) {
+      return Tile::min(kWidth - ((outputs.first + i) % kWidth), outputs.count - i);
+    };
+    const auto pack_at = [&](int64_t i, int64_t k) {
       const int64_t input = (inputs.first + k) % kDepth;
-      depth = Tile::min(kDepth - input, inputs.count - k);
-      for (int64_t i = 0, width = 0; i < outputs.count; i += width) {
-        const int64_t output = (outputs.first + i) % kWidth;
-        width = Tile::min(kWidth - output, outputs.count - i);
-        T* const panel = panel_at<T>(target, inputs.first + k - input, (outputs.first + i) / kWidth);
-        pack_panel(source + (i * outputs.stride) + (k * inputs.stride), outputs.stride, inputs.stride, width,
-                   input % kTogether, depth, panel + (((input / kTogether * kWidth) + output) * kTogether));
+      const int64_t output = (outputs.first + i) % kWidth;
+      T* const panel = panel_at<T>(target, inputs.first + k - input, (outputs.first + i) / kWidth);
+      pack_panel(source + (i * outputs.stride) + (k * inputs.stride), outputs.stride, inputs.stride, width_from(i),
+                 input % kTogether, depth_from(k), panel + (((input / kTogether * kWidth) + output) * kTogether));
+    };
+    if (inputs.stride == 1) {
+      for (int64_t i = 0; i < outputs.count; i += width_from(i)) {
+        for (int64_t k = 0; k < inputs.count; k += depth_from(k)) pack_at(i, k);
+      }
+    } else {
+      for (int64_t k = 0; k < inputs.count; k += depth_from(k)) {
+        for (int64_t i = 0; i < outputs.count; i += width_from(i)) pack_at(i, k);
       }
     }
   }
