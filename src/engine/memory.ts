@@ -42,7 +42,7 @@ const RESERVED_STATES = 2;
 const LEAST_STATES = 3;
 /** Where the instructions are not known beforehand, `textTokens` is their limit, which is far more. */
 const USUAL_QUESTION_TOKENS = 256;
-export const USUAL_HEAD_TOKENS = 256;
+const USUAL_HEAD_TOKENS = 256;
 const GPU_LIBRARIES = 1.5 * GIB;
 
 /** The CPU's fast ops pack each matrix, and a tied output head as a copy. They leave bfloat16 as it is stored. */

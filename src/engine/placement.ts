@@ -3,11 +3,14 @@ import { GelatoError, optionError } from "../support/errors.js";
 import type { Notify } from "../support/watcher.js";
 import type { Dtype, Gpu } from "./addons.js";
 import { resolveDtype } from "./dtype.js";
-import { MOST_SEQUENCES, USUAL_HEAD_TOKENS, type Workload } from "./memory.js";
+import { MOST_SEQUENCES, type Workload } from "./memory.js";
 import { askOnce } from "./ranks/process.js";
 import { usableCores } from "./resources.js";
 import type { Installation } from "./setup/build.js";
 import { hasNvidiaDriver } from "./setup/driver.js";
+
+/** Where the instructions are not known beforehand, `textTokens` is their limit, which is far more. */
+const MOST_HEAD_TOKENS = 1024;
 
 export type DeviceChoice = "auto" | "cpu" | "cuda";
 
@@ -59,7 +62,7 @@ export function buildWorkload(
   const imageTokens = Math.ceil(pixels / imageFactor(given.config) ** 2);
   // A GPU needs large batches to fill its experts, and takes each prefix whole, beside a token of every answer. On a
   // CPU large batches only spill out of the caches.
-  const wholePrefix = imageTokens + USUAL_HEAD_TOKENS + MOST_SEQUENCES;
+  const wholePrefix = imageTokens + Math.min(given.textTokens, MOST_HEAD_TOKENS) + MOST_SEQUENCES;
   return {
     ...given,
     dtype: resolveDtype(settings.dtype, gpus, given),
