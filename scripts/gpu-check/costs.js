@@ -51,7 +51,7 @@ export function fitCosts(result, config, { gpuBytes, planSeconds = 0, startSecon
   const [name = ""] = result.devices;
   const assumed = Object.values(GPU_COSTS).find((known) => name.includes(known.name)) ?? GPU_COSTS.a100;
   const figures = {
-    ...(gpuBytes && { memory_gib: gpuBytes / GIB }),
+    memory_gib: gpuBytes ? gpuBytes / GIB : null,
     vision_linear_tflops: vision.linear,
     vision_attention_tflops: vision.attention,
     decoder_linear_tflops: decoder.linear,

@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import { findModel } from "../backends/model-source.js";
+import { findModel, isOnHub } from "../backends/model-source.js";
 import { fetchBenchmark, fetchDataset } from "../hub/benchmarks.js";
 import { parseRepository } from "../hub/cache.js";
 import { fetchModel } from "../hub/models.js";
@@ -40,6 +40,8 @@ export async function download(options: z.input<typeof downloadOptions>, watcher
   if (processor) fetched.push({ name: processor, path: await fetchModel({ model: processor }, "settings", watcher) });
   for (const model of models) {
     const { named, folder, base } = await findModel({ model, revision, baseModel }, "settings", watcher);
+    if (!isOnHub(named) && !isOnHub(base))
+      throw optionError(`${model} is not a model on the Hub. Copy it to the node yourself.`, "model");
     if (base !== named) fetched.push({ name: model, path: folder });
     fetched.push({ name: base.model, path: await fetchModel(base, "all", watcher) });
   }

@@ -1,16 +1,17 @@
-import { greatest } from "d3-array";
+import { greatest, range } from "d3-array";
 import type { TextConfig } from "../architectures/architecture.js";
 import { imageFactor } from "../architectures/registry.js";
 import { GelatoError, optionError } from "../support/errors.js";
 import { counted, formatBytes, GIB } from "../support/units.js";
 import type { Gpu } from "./addons.js";
-import { type RankMemory, rankMemory, type Workload } from "./memory.js";
+import { GPU_BATCH_TOKENS, type RankMemory, rankMemory, type Workload } from "./memory.js";
 
 export interface LayoutRequest {
   distributedMode: "auto" | "sharded" | "dp";
   numGpus?: number;
   tensorParallel?: number;
   dataParallel?: number;
+  maxBatchTokens?: number;
 }
 
 /** With no GPUs, models run in the host's memory. */
@@ -28,6 +29,7 @@ export interface Layout {
 
 /** An empty card has about this much less free than in all. */
 const CONTEXT_BYTES = GIB / 2;
+const IMAGE_TOKEN_STEP = 512;
 
 /** Returns the numbers of ranks that the decoder can be split among. */
 export function splittableSizes(text: TextConfig): number[] {
@@ -79,7 +81,7 @@ export function chooseLayout(workload: Workload, machine: Machine, request: Layo
   const split = onGpu ? (listSizes(workload, gpus, request).at(-1) as number) : (request.tensorParallel ?? 1);
   const [ranks, needs] = [split * (request.dataParallel ?? 1), itemised(rankMemory(workload, split, onGpu))];
   const fault = onGpu
-    ? `The model does not fit. On ${counted(split, "card")} it needs ${needs} a card, and the free memory is ${gpus.map(({ freeBytes }) => formatBytes(freeBytes)).join(", ")}.`
+    ? `The model does not fit. On ${counted(split, "card")} it needs ${needs} a card, and the free memory is ${describeFree(gpus)}.`
     : `The model does not fit in memory. ${ranks > 1 ? `Each of ${ranks} ranks` : "It"} needs ${needs}, and ${formatBytes(freeHostBytes)} is free.`;
   throw new GelatoError("OUT_OF_MEMORY", [fault, ...listRemedies(workload, machine, request)].join(" "));
 }
@@ -132,25 +134,41 @@ function onGpus(workload: Workload, gpus: readonly Gpu[], request: LayoutRequest
   return undefined;
 }
 
+function listLayoutFlags({ distributedMode, numGpus, tensorParallel, dataParallel }: LayoutRequest): string[] {
+  const given = {
+    "-dm": distributedMode !== "auto",
+    "--num-gpus": numGpus,
+    "--tensor-parallel": tensorParallel,
+    "--data-parallel": dataParallel,
+  };
+  return Object.entries(given).flatMap(([flag, value]) => (value ? flag : []));
+}
+
 /** Each of these has been tried on the figures, and fits. */
 function listRemedies(workload: Workload, machine: Machine, request: LayoutRequest): string[] {
   const { gpus } = machine;
+  const unasked: LayoutRequest = { distributedMode: "auto", maxBatchTokens: request.maxBatchTokens };
+  const flags = listLayoutFlags(request).join(" and ");
+  const own = findLayout(workload, machine, unasked);
   const fits = (change: Partial<Workload>, on = machine): boolean =>
     !!findLayout({ ...workload, ...change }, on, request);
-  const unasked = (on: Machine): Layout | undefined => findLayout(workload, on, { distributedMode: "auto" });
-  const halves = (value: number, least: number): number[] =>
-    [2, 4, 8, 16, 32].map((by) => Math.floor(value / by)).filter((half) => half >= least);
   const emptied = gpus.map((gpu) => (gpu.fault ? gpu : { ...gpu, freeBytes: gpu.totalBytes - CONTEXT_BYTES }));
   const roomiest = greatest(gpus, ({ freeBytes }) => freeBytes);
-  const cards =
-    roomiest && unasked({ ...machine, gpus: Array(workload.config.text.heads).fill(roomiest) })?.tensorParallel;
-  const own = unasked(machine);
-  const batchTokens = halves(workload.batchTokens, 512).find((half) => fits({ batchTokens: half }));
-  const imageTokens = halves(workload.imageTokens, 256).find((half) => fits({ imageTokens: half }));
+  const many =
+    roomiest && findLayout(workload, { ...machine, gpus: Array(workload.config.text.heads).fill(roomiest) }, unasked);
+  const batchTokens = [8192, 4096, 2048, 1024, 512].find(
+    (fewer) => fewer < workload.batchTokens && fits({ batchTokens: fewer }),
+  );
+  // A batch that was sized for the largest screenshot shrinks with it.
+  const fitsImage = (imageTokens: number): boolean => {
+    const shrunk = Math.max(GPU_BATCH_TOKENS, workload.batchTokens - workload.imageTokens + imageTokens);
+    return fits({ imageTokens, batchTokens: request.maxBatchTokens ?? Math.min(workload.batchTokens, shrunk) });
+  };
+  const imageTokens = range(IMAGE_TOKEN_STEP, workload.imageTokens, IMAGE_TOKEN_STEP).findLast(fitsImage);
   const canNarrow = workload.dtype === "float32" && gpus.every(({ hasBfloat16 }) => hasBfloat16);
   const remedies = [
     own &&
-      `It fits without the flags for the layout${own.tensorParallel > 1 ? `, as with --tensor-parallel ${own.tensorParallel}` : ""}.`,
+      `It fits if you leave out ${flags}${own.tensorParallel > 1 ? `, and then takes --tensor-parallel ${own.tensorParallel}` : ""}.`,
     gpus.length > 0 &&
       fits({}, { ...machine, gpus: emptied }) &&
       "It would fit if nothing else held the cards' memory.",
@@ -158,12 +176,20 @@ function listRemedies(workload: Workload, machine: Machine, request: LayoutReque
     canNarrow && fits({ dtype: "bfloat16" }) && "It fits with --dtype bfloat16.",
     imageTokens &&
       `It fits with --max-pixels ${imageTokens * imageFactor(workload.config) ** 2}, which changes the score.`,
-    !own && cards && cards > 1 && `It would fit on ${cards} such cards.`,
-    !own && gpus.length > 0 && unasked({ ...machine, gpus: [] }) && "It fits with --device cpu, which is far slower.",
+    !own && many && `It would fit on ${many.tensorParallel} such cards.`,
+    !own &&
+      roomiest &&
+      findLayout(workload, { ...machine, gpus: [] }, unasked) &&
+      "It fits with --device cpu, which is far slower.",
   ].filter((remedy) => typeof remedy === "string");
-  return remedies.length > 0
-    ? remedies
-    : ["Run it on a machine with more memory, or serve it there and use --endpoint."];
+  if (remedies.length > 0) return remedies;
+  if (flags) return [`First leave out ${flags}.`, ...listRemedies(workload, machine, unasked)];
+  return ["Run it on a machine with more memory, or serve it there and use --endpoint."];
+}
+
+function describeFree(gpus: readonly Gpu[]): string {
+  const free = gpus.map(({ freeBytes }) => formatBytes(freeBytes));
+  return gpus.length > 1 && new Set(free).size === 1 ? `${free[0]} on each of ${gpus.length}` : free.join(", ");
 }
 
 function itemised(memory: RankMemory): string {

@@ -37,6 +37,8 @@ export interface RankMemory {
 
 // native/scheduler/scheduler.h has the same limit.
 export const MOST_SEQUENCES = 256;
+/** A GPU needs large batches to fill its experts. */
+export const GPU_BATCH_TOKENS = 8192;
 // native/scheduler/step_plan.h reserves these slots too. A prefix, a question and an answer add one each.
 const RESERVED_STATES = 2;
 const LEAST_STATES = 3;

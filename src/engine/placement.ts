@@ -3,7 +3,7 @@ import { GelatoError, optionError } from "../support/errors.js";
 import type { Notify } from "../support/watcher.js";
 import type { Dtype, Gpu } from "./addons.js";
 import { resolveDtype } from "./dtype.js";
-import { MOST_SEQUENCES, type Workload } from "./memory.js";
+import { GPU_BATCH_TOKENS, MOST_SEQUENCES, type Workload } from "./memory.js";
 import { askOnce } from "./ranks/process.js";
 import { usableCores } from "./resources.js";
 import type { Installation } from "./setup/build.js";
@@ -60,14 +60,13 @@ export function buildWorkload(
   gpus: readonly Gpu[],
 ): Workload {
   const imageTokens = Math.ceil(pixels / imageFactor(given.config) ** 2);
-  // A GPU needs large batches to fill its experts, and takes each prefix whole, beside a token of every answer. On a
-  // CPU large batches only spill out of the caches.
+  // A GPU takes each prefix whole, beside a token of every answer. On a CPU large batches only spill out of the caches.
   const wholePrefix = imageTokens + Math.min(given.textTokens, MOST_HEAD_TOKENS) + MOST_SEQUENCES;
   return {
     ...given,
     dtype: resolveDtype(settings.dtype, gpus, given),
     imageTokens,
-    batchTokens: settings.maxBatchTokens ?? (gpus.length > 0 ? Math.max(8192, wholePrefix) : 2048),
+    batchTokens: settings.maxBatchTokens ?? (gpus.length > 0 ? Math.max(GPU_BATCH_TOKENS, wholePrefix) : 2048),
     newTokens: settings.maxNewTokens,
     answers: settings.answers,
     keptPrefixes: settings.prefixCache,

@@ -28,7 +28,7 @@ testWithData.each([
     "--gpus 1 --gpu-memory 24",
     /does not fit. On 1 card it needs 6\d.\d GiB \(weights 57.9 GiB.* 24.0 GiB. It would fit on 4 such/,
   ],
-  ["--gpus 4 --gpu-memory 40 -dm dp", /does not fit.* --tensor-parallel 2/],
+  ["--gpus 4 --gpu-memory 40 -dm dp", /does not fit.* leave out -dm, and then takes --tensor-parallel 2/],
   ["--gpus 1 --gpu-memory 4", /GiB\. Run it on a machine with more memory, or serve it there and use --endpoint\.$/m],
   ["--gpus 8 --gpu h100 --costs a.json", /either --gpu or --costs/],
   ["--gpus 8 --gpu h100 --answer-tokens 9", /--answer-tokens has no effect without --json-file/],
@@ -48,6 +48,11 @@ testWithData.each(["--gpus 1 --gpu-memory 62.5 -mpx 10000000", "--gpus 2 --gpu-m
     }
   },
 );
+
+testWithData("the pixels that a refusal offers are nearly the most that fit", async () => {
+  const [, pixels] = /--max-pixels (\d+)/.exec((await plan("--gpus 1 --gpu-memory 64 -mpx 16000000")).stderr);
+  expectRefusal(await plan(`--gpus 1 --gpu-memory 64 -mpx ${(1.06 * pixels) >> 0}`), /does not fit/);
+});
 
 testWithData("a card that is busy is passed over", async () => {
   const config = await readModelConfig(GELATO);

@@ -53,6 +53,15 @@ test("an estimate needs the costs of the device", async () => {
 });
 
 test.each([
+  ["--thinking", /give the usual length .* --answer-tokens/],
+  ["--answer-tokens 500", /cut such answers off at 32 tokens/],
+  ["--dtype float32", /no estimate for float32/],
+])("an estimate with %s would mislead, and is refused", async (flags, message) => {
+  const work = ["plan", "-m", toyModel(), "-j", TOY_BENCHMARK.jsonFile, "-i", TOY_BENCHMARK.imagesDir, "--gpu", "h100"];
+  expectRefusal(await cliInProcess([...work, ...flags.split(" ")]), message);
+});
+
+test.each([
   [true, [[100, 100], [100]]],
   [false, [[100, 100, 20], [80]]],
 ])("with wholePrefixes %s, three prefixes in batches of 250 run as %j", async (wholePrefixes, imageRows) => {

@@ -6,14 +6,15 @@ import type { Call } from "../catalog.js";
 import { terminalWatcher } from "../progress.js";
 import { show } from "../terminal.js";
 
-function formatSeconds(seconds: number): string {
-  if (seconds < 180) return `${seconds.toFixed(seconds < 10 ? 1 : 0)} s`;
-  return seconds < 7200 ? `${(seconds / 60).toFixed(seconds < 600 ? 1 : 0)} min` : `${(seconds / 3600).toFixed(1)} h`;
+/** `scale` chooses the unit, so that both ends of a range have one. */
+function formatSeconds(seconds: number, scale = seconds): string {
+  if (scale < 180) return `${seconds.toFixed(scale < 10 ? 1 : 0)} s`;
+  return scale < 7200 ? `${(seconds / 60).toFixed(scale < 600 ? 1 : 0)} min` : `${(seconds / 3600).toFixed(1)} h`;
 }
 
 function describeEstimate({ estimate }: Plan): string[] {
   if (!estimate) return [];
-  const range = estimate.range_seconds.map(formatSeconds).join(" to ");
+  const range = estimate.range_seconds.map((seconds) => formatSeconds(seconds, estimate.range_seconds[1])).join(" to ");
   const parts = textTable([
     ["  starting", formatSeconds(estimate.start_seconds)],
     ["  loading, from the page cache", formatSeconds(estimate.load_seconds)],

@@ -13,8 +13,8 @@ import { fitFor, fittedSize } from "../../grounding/image-size.js";
 import { askedText } from "../../grounding/prompts.js";
 import { refuseIdle } from "../../options/idle.js";
 import type { planOptions } from "../../options/schemas.js";
-import { Problems } from "../../support/errors.js";
-import { sum } from "../../support/units.js";
+import { optionError, Problems } from "../../support/errors.js";
+import { counted, sum } from "../../support/units.js";
 import type { Notify, Watcher } from "../../support/watcher.js";
 import { TYPICAL_ANSWER_TOKENS, USUAL_PROMPT } from "../bench/inputs.js";
 
@@ -27,6 +27,7 @@ export interface Estimate {
     /** The name of the table of costs. */
     device: string;
     samples: number;
+    answer_tokens: number;
     range_seconds: [low: number, high: number];
     start_seconds: number;
     load_seconds: number;
@@ -72,6 +73,18 @@ export async function readWork(
     refuseIdle(settings, ["answerTokens", "imagesDir", "maxSamples"], "without --json-file or --benchmark");
     return undefined;
   }
+  const { answerTokens, maxNewTokens } = settings;
+  if (settings.thinking && !answerTokens)
+    throw optionError(
+      "With --thinking, give the usual length of an answer and its thought as --answer-tokens.",
+      "answer-tokens",
+    );
+  if (answerTokens && answerTokens > maxNewTokens)
+    throw optionError(
+      `A run would cut such answers off at ${maxNewTokens} tokens. Raise --max-new-tokens too.`,
+      "answer-tokens",
+      "max-new-tokens",
+    );
   const problems = new Problems();
   // Nothing is scored, so no finding matters.
   const notify: Notify = (notice) => typeof notice === "string" && watcher.notify(notice);
@@ -105,6 +118,12 @@ export async function estimate(
   const { costs, workload, layout } = node;
   const card = machine.gpus.length > 0 ? Math.max(...machine.gpus.map(({ freeBytes }) => freeBytes)) : undefined;
   const answerTokens = settings.answerTokens ?? Math.min(TYPICAL_ANSWER_TOKENS, workload.newTokens);
+  if (card && workload.dtype !== "bfloat16")
+    throw optionError(
+      "A GPU's costs are those of bfloat16, so there is no estimate for float32. Leave out --dtype.",
+      "dtype",
+    );
+  watcher.notify(`Simulating ${counted(samples, "sample")}, with answers of ${counted(answerTokens, "token")}`);
   const freeGpuBytes = card && card - layout.memory.weights;
   const run = await simulate(
     { ...node, freeGpuBytes, screenshots, headTokens: USUAL_PROMPT.head, answerTokens },
@@ -120,6 +139,7 @@ export async function estimate(
     estimate: {
       device: costs.name,
       samples,
+      answer_tokens: answerTokens,
       range_seconds: [round(total * (1 - MARGIN)), round(total * (1 + MARGIN))],
       start_seconds: round(costs.start_seconds),
       load_seconds: round(load),

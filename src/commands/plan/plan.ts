@@ -43,12 +43,7 @@ export async function plan(options: z.input<typeof planOptions>, watcher: Watche
   const machine = await describeMachine(settings, costs, watcher);
   const work = await readWork(settings, config, watcher);
   const largest = { pixels: work?.mostPixels ?? settings.maxPixels, textTokens: USUAL_TEXT_TOKENS };
-  const maxNewTokens = Math.max(settings.maxNewTokens, settings.answerTokens ?? 0);
-  const workload = buildWorkload(
-    { config, storedType, ops: "fast", ...largest },
-    { ...settings, maxNewTokens },
-    machine.gpus,
-  );
+  const workload = buildWorkload({ config, storedType, ops: "fast", ...largest }, settings, machine.gpus);
   const layout = chooseLayout(workload, machine, settings);
   const { tensorParallel, replicas, memory } = layout;
   const devices = replicas.flat();

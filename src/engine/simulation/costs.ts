@@ -7,8 +7,8 @@ const seconds = z.number().min(0);
 
 export const costsSchema = z.object({
   name: z.string(),
-  /** A CPU has none. */
-  memory_gib: positive.optional(),
+  /** It is null for a CPU. */
+  memory_gib: positive.nullable(),
   vision_linear_tflops: positive,
   vision_attention_tflops: positive,
   decoder_linear_tflops: positive,
