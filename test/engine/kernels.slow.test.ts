@@ -100,10 +100,6 @@ testWithCuda("a card that is newer than NVRTC gets PTX for the newest that it kn
   expect(await native("compile", 999)).toMatch(/^\.target sm_1\d\d$[\s\S]*\.entry GroupedMatmul_Bfloat16/m);
 });
 
-testWithCuda.each([64, 72, 80, 128, 256])("NVRTC compiles Hopper's attention for heads of %i", async (size) => {
-  expect(await native("compileHopper", size)).toContain(".text.attend");
-});
-
 const REHEARSED = {
   add_rms_norm: "fused",
   add_layer_norm: "fused",

@@ -126,7 +126,8 @@ Napi::Value check_wrong(const Napi::CallbackInfo& info) {
 // log.
 Napi::Value check_dense_fault(const Napi::CallbackInfo& info) {
   ops::AttentionKernels kernels = ops::stand_in_attention();
-  ops::DenseKernel& dense = kernels.dense.front();
+  if (!kernels.dense) throw std::logic_error("there is no stand-in for cuDNN");
+  ops::DenseKernel& dense = *kernels.dense;
   dense.timed = true;
   dense.attend = [fault = info[0].As<Napi::String>().Utf8Value(), right = dense.attend](
                      const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values, bool causal,
@@ -161,11 +162,6 @@ Napi::Object init(Napi::Env env, Napi::Object exports) {
 #ifdef GELATO_CUDA
   exports["compile"] = Napi::Function::New(env, [](const Napi::CallbackInfo& info) {
     const std::string code = ops::cuda::compile_kernels(info[0].As<Napi::Number>());
-    return Napi::Buffer<char>::Copy(info.Env(), code.data(), code.size()).ToString();
-  });
-  exports["compileHopper"] = Napi::Function::New(env, [](const Napi::CallbackInfo& info) {
-    const int64_t head_size = info[0].As<Napi::Number>();
-    const std::string code = ops::cuda::compile_hopper_attention(head_size, /*causal=*/head_size > 80);
     return Napi::Buffer<char>::Copy(info.Env(), code.data(), code.size()).ToString();
   });
 #endif

@@ -41,19 +41,17 @@ void cudnn(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& 
 AttentionKernels attention_kernels(int capability, Purpose purpose) {
   AttentionKernels kernels{.packed_name = "flash", .packed = flash, .least_keys_in_part = 256};
   if (purpose == Purpose::kFlashOnly) return kernels;
-  if (capability == kHopper && purpose == Purpose::kBenchmark) kernels.dense.push_back(hopper_attention());
   // Before Hopper it has no instruction that flash attention lacks, and so does not repay its plans.
   if (capability < kHopper && purpose != Purpose::kBenchmark) return kernels;
   const bool any_length = at::detail::getCUDAHooks().versionRuntimeCuDNN() >= kCudnnWithAnyLength;
   // These lengths are those of a screenshot of 1920 × 1080.
-  kernels.dense.push_back({.name = "cuDNN",
-                           .attend = cudnn,
-                           .least_prefix = 2000,
-                           .least_patches = 8000,
-                           .patch_multiple = any_length ? 1 : AutotunedAttention::kTile,
-                           .plans = true,
-                           .flops_before_plan = purpose == Purpose::kRun ? kFlopsBeforePlan : 0,
-                           .timed = purpose == Purpose::kRun});
+  kernels.dense = DenseKernel{.name = "cuDNN",
+                              .attend = cudnn,
+                              .least_prefix = 2000,
+                              .least_patches = 8000,
+                              .patch_multiple = any_length ? 1 : AutotunedAttention::kTile,
+                              .flops_before_plan = purpose == Purpose::kRun ? kFlopsBeforePlan : 0,
+                              .timed = purpose == Purpose::kRun};
   return kernels;
 }
 

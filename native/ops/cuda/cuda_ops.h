@@ -21,9 +21,6 @@ std::string compile_kernels(int capability);
 SharedLauncher make_launcher(int capability);
 
 AttentionKernels attention_kernels(int capability, Purpose purpose);
-DenseKernel hopper_attention();
-// Its machine code for one head size. Needs no GPU.
-std::string compile_hopper_attention(int64_t head_size, bool causal);
 
 Ops::Work record_graph(const Ops::Work& work);
 

@@ -58,16 +58,13 @@ std::string compile(const std::string& source, const std::string& architecture) 
 
 Module::Module(const std::string& code) { check(GELATO_DRIVER(cuModuleLoadData)(&module_, code.data())); }
 
-void Module::launch(const std::string& name, Grid grid, void* argument, int shared_bytes) {
+void Module::launch(const std::string& name, Grid grid, void* argument) {
   if (grid.blocks == 0) return;
   CUfunction& kernel = kernels_[name];
-  if (kernel == nullptr) {
-    check(GELATO_DRIVER(cuModuleGetFunction)(&kernel, module_, name.c_str()));
-    check(GELATO_DRIVER(cuFuncSetAttribute)(kernel, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_bytes));
-  }
+  if (kernel == nullptr) check(GELATO_DRIVER(cuModuleGetFunction)(&kernel, module_, name.c_str()));
   static const auto kLaunch = GELATO_DRIVER(cuLaunchKernel);
-  check(kLaunch(kernel, grid.blocks, 1, 1, grid.threads, 1, 1, shared_bytes, c10::cuda::getCurrentCUDAStream().stream(),
-                &argument, nullptr));
+  check(kLaunch(kernel, grid.blocks, 1, 1, grid.threads, 1, 1, 0, c10::cuda::getCurrentCUDAStream().stream(), &argument,
+                nullptr));
 }
 
 }  // namespace gelato::ops::cuda

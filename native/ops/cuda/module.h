@@ -25,7 +25,7 @@ class Module {
   // The GPU's context must be current, as it is on a thread that has worked on its tensors.
   explicit Module(const std::string& code);
 
-  void launch(const std::string& name, Grid grid, void* argument, int shared_bytes = 0);
+  void launch(const std::string& name, Grid grid, void* argument);
 
  private:
   CUmodule module_ = nullptr;

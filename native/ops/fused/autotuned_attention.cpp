@@ -34,7 +34,7 @@ Attended empty_attended(const at::Tensor& queries) {
 bool AutotunedAttention::attend(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values,
                                 const Attended& into) {
   if (!suits(queries, keys)) return false;
-  const Shape shape{queries.size(1), keys.size(1), queries.size(2), dense_.plans ? planned_rows(queries.size(0)) : 0};
+  const Shape shape{queries.size(1), keys.size(1), queries.size(2), planned_rows(queries.size(0))};
   const auto flops = static_cast<double>((causal_ ? 2 : 4) * queries.numel() * keys.size(0));
   if ((asked_flops_[shape] += flops) < dense_.flops_before_plan) return false;
   for (bool again = false;; again = true) {
@@ -60,12 +60,11 @@ bool AutotunedAttention::suits(const at::Tensor& queries, const at::Tensor& keys
   const int64_t rows = queries.size(0);
   const bool is_long =
       causal_ ? rows >= dense_.least_prefix : rows >= dense_.least_patches && rows % dense_.patch_multiple == 0;
-  return is_long && (rows == keys.size(0) || !dense_.plans) &&
-         (dense_.head_sizes.empty() || dense_.head_sizes.contains(queries.size(2)));
+  return is_long && rows == keys.size(0);
 }
 
 int64_t AutotunedAttention::planned_rows(int64_t rows) const {
-  return causal_ && dense_.plans ? kernels::divide_up(rows, kTile) * kTile : rows;
+  return causal_ ? kernels::divide_up(rows, kTile) * kTile : rows;
 }
 
 void AutotunedAttention::by_dense(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values,

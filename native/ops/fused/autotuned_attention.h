@@ -2,14 +2,14 @@
 
 #include <array>
 #include <map>
-#include <set>
 #include <string>
 
 #include "ops/fused/packed_attention.h"
 
 namespace gelato::ops {
 
-// Attention within one long sequence, on [rows, heads, head size]: ours for Hopper, or cuDNN's.
+// cuDNN's attention over one whole sequence, on [rows, heads, head size]. It makes a plan for each length, and aligns
+// its mask top-left, so it cannot take the rest of a prefix.
 struct DenseKernel {
   std::string name;
   // Only a causal one has a log-sum-exp. `into` is dense, and has no rows for any padding.
@@ -19,10 +19,7 @@ struct DenseKernel {
   // Shorter prefixes and smaller screenshots go to the packed kernel.
   int64_t least_prefix = 0;
   int64_t least_patches = 0;
-  int64_t patch_multiple = 1;    // it gets no other numbers of patches
-  std::set<int64_t> head_sizes;  // unless empty, it gets no others
-  // cuDNN makes a plan for each length, and aligns its mask top-left, so it cannot take the rest of a prefix.
-  bool plans = false;
+  int64_t patch_multiple = 1;  // it gets no other numbers of patches
   // The packed kernel does so much at a length before that is given a plan, so that rare lengths get none.
   double flops_before_plan = 0;
   // Whether it must also be faster than the packed kernel in order to run.

@@ -103,7 +103,8 @@ std::vector<TunableOp> attention_tunables(const SharedLauncher& launcher, const 
   const AttendPatches patches = patches_by_packed_kernel(kernels);
   TunableOp attend{"attend", trials::attend, {}};
   TunableOp attend_patches{"attend_patches", trials::attend_patches, {}};
-  for (const DenseKernel& dense : kernels.dense) {
+  if (kernels.dense) {
+    const DenseKernel& dense = *kernels.dense;
     const std::string dense_or = dense.name + " or ";
     attend.candidates.push_back(
         candidate(dense_or + split_name(kernels), &Ops::attend, with_dense_prefixes(dense, kernels.packed, split)));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,7 +13,7 @@ namespace gelato::ops {
 struct AttentionKernels {
   std::string packed_name;
   PackedKernel packed;
-  std::vector<DenseKernel> dense;  // best first
+  std::optional<DenseKernel> dense;
   int64_t least_keys_in_part = 1;
 };
 

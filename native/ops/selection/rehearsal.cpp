@@ -77,17 +77,16 @@ AttentionKernels stand_in_attention() {
     meet_fault("dense");
     attend_dense(arguments...);
   };
-  return {
-      .packed_name = "packed stand-in",
-      .packed = packed,
-      .dense = {{.name = "dense stand-in", .attend = dense, .least_prefix = 32, .least_patches = 100, .plans = true}},
-      .least_keys_in_part = 32};
+  return {.packed_name = "packed stand-in",
+          .packed = packed,
+          .dense = DenseKernel{.name = "dense stand-in", .attend = dense, .least_prefix = 32, .least_patches = 100},
+          .least_keys_in_part = 32};
 }
 
 std::vector<TunableOp> rehearsal_tunables(Purpose purpose) {
   const SharedLauncher launcher = cpu::make_launcher();
   AttentionKernels attention = stand_in_attention();
-  if (purpose == Purpose::kFlashOnly) attention.dense.clear();
+  if (purpose == Purpose::kFlashOnly) attention.dense.reset();
   std::vector<TunableOp> tunables = gpu_row_tunables(launcher);
   std::ranges::move(attention_tunables(launcher, attention), std::back_inserter(tunables));
   tunables.push_back(epilogue_tunable());
