@@ -55,6 +55,8 @@ export interface Job {
   isSuspect?: boolean;
   /** So many of those failures were met with no change. */
   strikes: number;
+  /** It has failed alone on the last fallback, so it causes no more. */
+  isPastHelp?: boolean;
 }
 
 /** There are several where a prompt has its instruction before the image. */

@@ -10,8 +10,6 @@ import { type RankReport, Replica, type ReplicaPlan } from "./replica.js";
 /** So many failures in a row, with no answer and no fallback between them, and a replica is given up. */
 const MOST_FAILURES = 8;
 const MOST_FIRST_FAILURES = 2;
-/** A screenshot has its second strike once it has failed on the last step of the ladder. */
-const STRIKES_PAST_HELP = 2;
 
 export interface SupervisorListener {
   changed(): void;
@@ -117,12 +115,13 @@ export class Supervisor {
   private fallBack(error: GelatoError, unfinished: readonly Job[]): Fallback | undefined {
     const hasRecurred = this.hasFailed || unfinished.some(({ isSuspect }) => isSuspect);
     this.hasFailed = true;
-    const isPastHelp = unfinished.some(({ strikes }) => strikes >= STRIKES_PAST_HELP);
-    const fallback = isPastHelp ? undefined : findFallback(this.plan, error, hasRecurred);
+    const [alone] = unfinished.length === 1 ? unfinished : [];
+    const fallback = alone?.isPastHelp ? undefined : findFallback(this.plan, error, hasRecurred);
     if (fallback) {
       this.plan = fallback.plan;
       this.listener.notify(fallback.finding);
-    } else if (unfinished.length === 1 && unfinished[0]?.isSuspect && !(error instanceof KilledError)) {
+    } else if (alone?.isSuspect && !(error instanceof KilledError)) {
+      alone.isPastHelp = true;
       this.plan = this.proven; // the screenshot is to blame, and the others need not be slow for it
     }
     return fallback;

@@ -20,6 +20,11 @@ const UPGRADES = [
       shown,
     }),
   },
+  {
+    step: "Add `--max-batch-tokens 8192` for the earlier batches",
+    examples: /plan .* --gpu-memory 40 --max-pixels 10000000/,
+    upgrade: ({ command, shown }) => ({ command: `${command} --max-batch-tokens 8192`, shown }),
+  },
 ];
 
 // The toy adapter never ends a thought, so it would spend a minute on 4,096 tokens.
