@@ -14,10 +14,8 @@ namespace gelato::binding {
 namespace {
 
 WorkThread::ToJs to_error(const std::exception& thrown) {
-  const bool unreadable = dynamic_cast<const ReadError*>(&thrown) != nullptr;
-  const char* code = unreadable                      ? "INVALID_CHECKPOINT"
-                     : ops::is_out_of_memory(thrown) ? "OUT_OF_MEMORY"
-                                                     : "ENGINE_FAILED";
+  const char* code = ops::is_out_of_memory(thrown) ? "OUT_OF_MEMORY" : "ENGINE_FAILED";
+  if (dynamic_cast<const ReadError*>(&thrown) != nullptr) code = "INVALID_CHECKPOINT";
   return [message = ops::message_of(thrown), code](Napi::Env env) {
     Napi::Object error = Napi::Error::New(env, message).Value();
     error["engineCode"] = code;

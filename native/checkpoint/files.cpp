@@ -16,8 +16,8 @@ extern "C" __attribute__((visibility("default"))) uint64_t crc32_z(uint64_t crc,
 namespace gelato {
 namespace {
 
-ReadError system_fault(const std::string& path) {
-  return ReadError(path + ": " + std::generic_category().message(errno));
+[[noreturn]] void throw_errno(const std::string& path) {
+  throw ReadError(path + ": " + std::generic_category().message(errno));
 }
 
 }  // namespace
@@ -30,7 +30,7 @@ int Files::descriptor(const std::string& path) {
   const std::scoped_lock lock(mutex_);
   if (const auto known = descriptors_.find(path); known != descriptors_.end()) return known->second;
   const int opened = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (opened < 0) throw system_fault(path);
+  if (opened < 0) throw_errno(path);
   return descriptors_[path] = opened;
 }
 
@@ -39,7 +39,7 @@ void Files::read(const std::string& path, int64_t offset, std::span<std::byte> i
     const ssize_t count = pread(descriptor(path), into.data(), into.size(), offset);
     if (count == 0) throw ReadError(path + " is cut off");
     if (count < 0 && errno == EINTR) continue;
-    if (count < 0) throw system_fault(path);
+    if (count < 0) throw_errno(path);
     into = into.subspan(count);
     offset += count;
   }

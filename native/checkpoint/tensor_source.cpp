@@ -69,7 +69,8 @@ void TensorSource::deliver(const Box& box, const at::Tensor& slab) {
       hand_out(box, stored);
     }
   }
-  if ((delivered_ += slab.numel()) == c10::multiply_integers(shape())) factors_.reset();
+  const int64_t delivered = delivered_ += slab.numel();
+  if (delivered == c10::multiply_integers(shape())) factors_.reset();
 }
 
 void TensorSource::hand_out(const Box& box, const at::Tensor& values) const {
@@ -127,7 +128,8 @@ void TensorSource::normalise(const Box& box, const at::Tensor& values, const Fac
   const std::scoped_lock lock(mutex_);
   if (!gathered_.defined()) gathered_ = at::empty(shape(), values.options());
   box.within(whole, gathered_).copy_(values);
-  if ((gathered_count_ += values.numel()) < gathered_.numel()) return;
+  gathered_count_ += values.numel();
+  if (gathered_count_ < gathered_.numel()) return;
   hand_out(whole, with_norms(whole, std::exchange(gathered_, at::Tensor()), factors.magnitudes, outputs));
 }
 

@@ -66,7 +66,7 @@ StepPlan Scheduler::schedule() {
   return plan;
 }
 
-// Answers under way come first; prompts take the rest strictly in order, so none starves.
+// Answers under way come first.
 void Scheduler::share_budget(StepPlan& plan) {
   int64_t budget = options_.batch_tokens;
   for (PrefixGroup& prefix : groups_) {
@@ -74,6 +74,11 @@ void Scheduler::share_budget(StepPlan& plan) {
       if (group.answering()) plan_answers(group, budget, plan);
     }
   }
+  plan_prompts(budget);
+}
+
+// Strictly in order, so that none starves.
+void Scheduler::plan_prompts(int64_t budget) {
   const int64_t for_prompts = budget;
   for (PrefixGroup& prefix : groups_) {
     const int64_t length = prefix.request.prefix_length();

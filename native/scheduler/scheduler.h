@@ -95,6 +95,7 @@ class Scheduler {
   };
 
   void share_budget(StepPlan& plan);
+  void plan_prompts(int64_t budget);
   bool place_prefix(PrefixGroup& prefix);
   void drop_missed(PrefixGroup& prefix);
   void plan_answers(QuestionGroup& group, int64_t& budget, StepPlan& plan);

@@ -35,8 +35,8 @@ bool AutotunedAttention::attend(const at::Tensor& queries, const at::Tensor& key
                                 const Attended& into) {
   if (!suits(queries, keys)) return false;
   const Shape shape{queries.size(1), keys.size(1), queries.size(2), planned_rows(queries.size(0))};
-  const auto flops = static_cast<double>((causal_ ? 2 : 4) * queries.numel() * keys.size(0));
-  if ((asked_flops_[shape] += flops) < dense_.flops_before_plan) return false;
+  asked_flops_[shape] += static_cast<double>((causal_ ? 2 : 4) * queries.numel() * keys.size(0));
+  if (asked_flops_[shape] < dense_.flops_before_plan) return false;
   for (bool again = false;; again = true) {
     try {
       if (!wins_.contains(shape)) wins_.emplace(shape, dense_wins(queries, keys, values, into));

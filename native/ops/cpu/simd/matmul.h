@@ -86,12 +86,6 @@ class Matmul {
           transpose_lanes(source + (i * output_stride) + at, output_stride, panel + (at * kWidth) + (i * kTogether));
         }
       }
-    } else if (input_stride == 1) {
-      for (int64_t i = 0; i < width; ++i) {
-        for (int64_t at = 0; at < k; at += kTogether) {
-          std::memcpy(panel + (at * kWidth) + (i * kTogether), source + (i * output_stride) + at, sizeof(float));
-        }
-      }
     } else if (output_stride == 1 && width == kWidth) {
       for (int64_t at = 0; at < k; at += kTogether) {
         for (int64_t i = 0; i < kWidth; ++i) {
