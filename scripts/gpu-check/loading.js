@@ -17,7 +17,7 @@ import { onGpu, opsOf, workOf } from "./context.js";
 /** @import { Host } from "../../dist/backends/host.js" */
 /** @import { Context, Section } from "./context.js" */
 
-/** Of the 48. They take 12 GB, which is long enough to time and fits on any card. */
+/** Of the 48. They take 12 GB, which is long enough to time. */
 const LAYERS = 8;
 
 /** @type {(options: object, host?: Host) => Promise<{ seconds: number, gigabytes: number }>} */

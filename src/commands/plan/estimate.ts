@@ -47,7 +47,7 @@ export interface Work {
   mostPixels: number;
 }
 
-/** The costs are good to about this share. */
+/** The costs are assumed to be good to about this share. */
 const MARGIN = 0.2;
 /** So many tokens follow the image besides the instruction's, which have so many characters each. */
 const [TAIL_TOKENS, TOKEN_CHARACTERS] = [6, 5];
