@@ -79,7 +79,7 @@ if __name__ == "__main__":
         "ninth-30b": ("qwen3-moe", "Qwen3-VL-30B-A3B-Instruct",
                       dict(num_hidden_layers=5), dict(depth=3, deepstack_visual_indexes=[1])),
         "full-2b": ("qwen3", "Qwen3-VL-2B-Instruct", {}, {}),
-        "full-0.8b": ("qwen3.5", "Qwen3.5-0.8B", dict(vocab_size=248320), {}),
+        "full-0.8b": ("qwen3.5", "Qwen3.5-0.8B", dict(vocab_size=248320, mtp_num_hidden_layers=0), {}),
         "quarter-7b": ("qwen2.5", "Qwen2.5-VL-7B-Instruct",
                        dict(num_hidden_layers=7), dict(depth=8, fullatt_block_indexes=[7])),
     }

@@ -12,6 +12,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import openvino
@@ -57,12 +58,18 @@ def main() -> None:
         max_new_tokens=args.max_new_tokens, apply_chat_template=False, stop_token_ids=set(generation.eos_token_id),
         repetition_penalty=generation.repetition_penalty or 1.0)
 
-    def answer(questions: list[tuple[str, Image.Image]]) -> list[str]:
+    def answer(questions: list[tuple[str, Image.Image]]) -> list[dict[str, Any]]:
         prompts = [processor.apply_chat_template(chat(args.prompt_mode, instruction, image.size), tokenize=False,
                                                  add_generation_prompt=True, enable_thinking=args.thinking)
                    for instruction, image in questions]
         images = [[openvino.Tensor(np.array(image)[None])] for _, image in questions]
-        return [result.texts[0] for result in pipeline.generate(prompts, images, [config] * len(prompts))]
+        results = pipeline.generate(prompts, images, [config] * len(prompts))
+        for result, prompt, (_, image) in zip(results, prompts, questions, strict=True):
+            expected = len(processor.tokenizer.encode(prompt)) - 1 + image.width * image.height // factor**2
+            if (read := result.perf_metrics.get_num_input_tokens()) != expected:
+                sys.exit(f"OpenVINO read {read} tokens of a prompt that has {expected}, which is other work than ours.")
+        return [{"response": result.texts[0], "token_count": result.perf_metrics.get_num_generated_tokens()}
+                for result in results]
 
     answer([("warm-up", Image.new("RGB", (4 * factor, 4 * factor)))])
     lines = []
@@ -71,10 +78,9 @@ def main() -> None:
         started = time.perf_counter()
         names = {row["image_path"] for row in rows}
         images = {name: model_image(Image.open(args.images / name), factor, args.max_pixels) for name in names}
-        responses = answer([(row["instruction"], images[row["image_path"]]) for row in rows])
+        replies = answer([(row["instruction"], images[row["image_path"]]) for row in rows])
         seconds = (time.perf_counter() - started) / len(rows)
-        lines += [{"id": row["id"], "seconds": seconds, "response": response}
-                  for row, response in zip(rows, responses, strict=True)]
+        lines += [{"id": row["id"], "seconds": seconds, **reply} for row, reply in zip(rows, replies, strict=True)]
     args.out.write_text("".join(json.dumps(line) + "\n" for line in lines))
 
 

@@ -1,7 +1,8 @@
 import { spawnSync } from "node:child_process";
+import { chmodSync } from "node:fs";
 import { join } from "node:path";
 import { PACKAGE_ROOT } from "../../src/support/package.js";
-import { TOY_BENCHMARK, toyModel } from "../helpers/files";
+import { scratchFile, TOY_BENCHMARK, toyModel } from "../helpers/files";
 
 const work = ["-m", toyModel(), "-j", TOY_BENCHMARK.jsonFile];
 const complete = [...work, "-i", TOY_BENCHMARK.imagesDir];
@@ -34,4 +35,21 @@ test("bench:peers with --answers also times us with one answer", () => {
   expect(stdout).toMatch(
     /^gelato-eval with one answer, .*\ngelato-eval, .*\n8 answers take [\d.]+ times as long as one/m,
   );
+});
+
+test("bench:peers with --library also times evaluate and locate, which must give the command line's answers", () => {
+  const { stdout } = benchPeers([...complete, "-n", "2", "--dtype", "float32", "--library", "--python", "echo"]);
+  expect(stdout).toMatch(/^gelato-eval's evaluate, float32 .*\ngelato-eval's locate, float32 .*\ngelato-eval, /m);
+});
+
+test.each([
+  ["as long as ours", 3, 0, /as fast as the fastest peer .*\n\n$/],
+  ["shorter", 2, 1, /wrote another number of tokens/],
+])("bench:peers counts the tokens of a peer that gives only text, when they are %s", (_, count, status, message) => {
+  const reply = JSON.stringify({ seconds: 1, response: "", token_count: count });
+  const script = `#!/bin/sh\nwhile [ $# -gt 0 ]; do [ "$1" = --out ] && echo '${reply}' > "$2"; shift; done\nexit 0\n`;
+  const python = scratchFile("python", script);
+  chmodSync(python, 0o755);
+  const result = benchPeers([...complete, "-n", "1", "--max-new-tokens", "3", "--python", python]);
+  expect(result).toMatchObject({ status, stdout: expect.stringMatching(message) });
 });
