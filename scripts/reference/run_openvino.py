@@ -68,8 +68,8 @@ def main() -> None:
             expected = len(processor.tokenizer.encode(prompt)) - 1 + image.width * image.height // factor**2
             if (read := result.perf_metrics.get_num_input_tokens()) != expected:
                 sys.exit(f"OpenVINO read {read} tokens of a prompt that has {expected}, which is other work than ours.")
-        return [{"response": result.texts[0], "token_count": result.perf_metrics.get_num_generated_tokens()}
-                for result in results]
+        mean_length = results[0].perf_metrics.get_num_generated_tokens() / len(results)  # it counts the whole batch
+        return [{"response": result.texts[0], "token_count": mean_length} for result in results]
 
     answer([("warm-up", Image.new("RGB", (4 * factor, 4 * factor)))])
     lines = []

@@ -45,6 +45,8 @@ const LEAST_STATES = 3;
 /** Where the instructions are not known beforehand, `textTokens` is their limit, which is far more. */
 const USUAL_QUESTION_TOKENS = 256;
 const USUAL_HEAD_TOKENS = 256;
+/** Reading the weights for a step costs a CPU as much as about 6 tokens of a prompt, which is a tenth of these. */
+const PROMPT_TOKENS_PER_STEP = 64;
 const GPU_LIBRARIES = 1.5 * GIB;
 
 /** The CPU's fast ops pack each matrix, and a tied output head as a copy. They leave bfloat16 as it is stored. */
@@ -136,18 +138,17 @@ export function cacheSize(
   const stateSlots = state && Math.max(LEAST_STATES, Math.min(MOST_SEQUENCES, Math.floor(spare / 2 / state)));
   const fitting = Math.floor((spare - (RESERVED_STATES + stateSlots) * state) / cacheBytesPerToken(workload, ranks));
   // A prefix stays for as many steps as its answer has tokens, and each step brings in a batch more. A CPU gains
-  // nothing from that overlap, since a step that only decodes costs it little.
+  // little from that overlap, unless answers are long.
   const steps = onGpu ? workload.newTokens + 1 : 2;
   // Each further answer has a copy of its question.
   const { answers = 1, textTokens, newTokens } = workload;
   const further =
     Math.min(MOST_SEQUENCES, steps * (answers - 1)) * (Math.min(textTokens, USUAL_QUESTION_TOKENS) + newTokens);
-  // Another model may want the memory too, so prefixes that may never be asked for again get a quarter of it.
-  const kept = Math.min(
-    (workload.keptPrefixes ?? 0) * (workload.imageTokens + USUAL_HEAD_TOKENS),
-    Math.floor(fitting / 4),
-  );
-  const useful = leastCacheTokens(workload) + steps * workload.batchTokens + further + Math.max(0, kept);
+  const kept = (workload.keptPrefixes ?? 0) * (workload.imageTokens + USUAL_HEAD_TOKENS);
+  const overlap = steps * workload.batchTokens;
+  // Another program may want the memory too, so what only might save time gets a quarter of it.
+  const optional = Math.min(Math.max(kept, PROMPT_TOKENS_PER_STEP * newTokens - overlap), Math.floor(fitting / 4));
+  const useful = leastCacheTokens(workload) + overlap + further + Math.max(0, optional);
   return {
     cacheTokens: Math.max(leastCacheTokens(workload), Math.min(Math.ceil(cacheShare * useful), fitting)),
     stateSlots,

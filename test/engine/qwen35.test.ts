@@ -56,6 +56,16 @@ test("recurrent states and keys share the free memory, and a prefix, a question 
   expect(cacheSize(workload, 1, true, 0).stateSlots).toBe(3);
 });
 
+test("a CPU's cache lets long answers share their steps, but leaves most of the memory to others", async () => {
+  const config = await readModelConfig("scripts/gpu-check/qwen35-35b-shape");
+  const work = { imageTokens: 1000, textTokens: 200, batchTokens: 2048 };
+  const workload = { config, dtype: "bfloat16", storedType: "bfloat16", ops: "fast", ...work };
+  const tokensFor = (newTokens) => cacheSize({ ...workload, newTokens }, 1, false, 64 * GIB).cacheTokens;
+  expect(tokensFor(11)).toBeLessThan(6000);
+  expect(tokensFor(256)).toBeGreaterThan(12 * (1000 + 200 + 256));
+  expect(tokensFor(32_768) * 20_480).toBeLessThan(16 * GIB);
+});
+
 test.each([
   [(text) => Object.assign(text, { linear_conv_kernel_dim: 3 }), /linear_conv_kernel_dim.*only 4 is supported/],
   [(text) => Object.assign(text, { linear_num_value_heads: 6 }), /linear_num_value_heads is not a multiple/],

@@ -30,16 +30,12 @@ class Matmul {
   static constexpr bool kWidens = std::is_same_v<Operand, float>;
   static constexpr int64_t kWidth = Tile::kWidth;
   static constexpr int64_t kDepth = kMostDepth<Operand>;
-  // A whole panel at once. Fewer rows widen it in registers, as does AVX-512, where it would fill the first-level
-  // cache.
-  static constexpr int64_t kLeastRowsToWiden = Tile::kLanes < 16 ? 24 : kBlockRows + 1;
   // Where weights only stream by, a fetch from a whole panel ahead disturbs the processor's own.
   static constexpr int64_t kStreamAheadBytes = 2048;
 
   // NOLINTBEGIN(modernize-avoid-c-arrays)
   struct Scratch {
     Operand left[kBlockRows][kLeftStride<Operand>];
-    float widened[kDepth * kWidth];
     float sums[kBlockRows * kBlockColumns];  // [panels, rows, panel width]
     float bias[kBlockColumns];
   };
@@ -161,16 +157,6 @@ class Matmul {
     }
   }
 
-  static void widen(const Bfloat16* panel, int64_t depth, float* widened) {
-    for (int64_t at = 0; at < depth * kWidth; at += 2 * kWidth) {
-      for (int64_t lane = 0; lane < kWidth; lane += Tile::kLanes) {
-        const auto pairs = Tile::template read<typename Tile::Bits>(panel + at + (2 * lane));
-        Tile::store(widened + at + lane, Tile::first_of(pairs));
-        Tile::store(widened + at + kWidth + lane, Tile::second_of(pairs));
-      }
-    }
-  }
-
   static float* sums_of(const MatmulBlock& block, int64_t panel, Scratch& scratch) {
     return scratch.sums + ((panel - block.first_panel) * Tile::round_up(block.rows, 16) * kWidth);
   }
@@ -187,18 +173,8 @@ class Matmul {
         const bool wraps = panel + 1 == block.end_panel && done + kDepth < weight.inputs;
         const T* next = wraps ? panel_at<T>(weight, done + kDepth, block.first_panel) : weights + (depth * kWidth);
         if (block.rows <= kMemoryBoundRows) next = weights + (kStreamAheadBytes / sizeof(T));
-        const auto by = [&]<typename Right>(const Right* right) {
-          Tile::multiply(PanelMatmul<Operand, Right>{scratch.left[0], right, sums_of(block, panel, scratch), block.rows,
-                                                     depth, done > 0, next});
-        };
-        if constexpr (kWidens && std::is_same_v<T, Bfloat16>) {
-          if (block.rows >= kLeastRowsToWiden) {
-            widen(weights, depth, scratch.widened);
-            by(scratch.widened);
-            continue;
-          }
-        }
-        by(weights);
+        Tile::multiply(PanelMatmul<Operand, T>{scratch.left[0], weights, sums_of(block, panel, scratch), block.rows,
+                                               depth, done > 0, next});
       }
     }
   }

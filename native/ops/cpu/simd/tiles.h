@@ -43,16 +43,22 @@ struct RegisterTile : Simd<Isa> {
     // Each tile fetches its share, a little at each step.
     const int64_t step = ((2 * kWidth * static_cast<int64_t>(sizeof(Right))) + tiles - 1) / tiles;
     const char* upcoming = static_cast<const char*>(job.upcoming);
-    int64_t row = 0;
-    for (; row + Isa::kRows <= job.rows; row += Isa::kRows) run<Isa::kRows>(job, row, upcoming, step);
-    run_rest<Isa::kRows - 1>(job, row, upcoming, step);
+    // The tiles are even, since one of few rows has too few sums to hide their latency.
+    const int64_t least = job.rows / tiles;
+    const int64_t larger = job.rows % tiles;
+    for (int64_t tile = 0, row = 0; tile < tiles; ++tile) {
+      const int64_t rows = least + (tile < larger ? 1 : 0);
+      run_rows<Isa::kRows>(rows, job, row, upcoming, step);
+      row += rows;
+    }
   }
 
  private:
-  template <int kRows, typename Right>
-  static void run_rest(const PanelMatmul<Operand, Right>& job, int64_t row, const char* upcoming, int64_t step) {
-    if constexpr (kRows > 0) {
-      job.rows - row == kRows ? run<kRows>(job, row, upcoming, step) : run_rest<kRows - 1>(job, row, upcoming, step);
+  template <int kMost, typename Right>
+  [[gnu::always_inline]] static void run_rows(int64_t rows, const PanelMatmul<Operand, Right>& job, int64_t first,
+                                              const char*& upcoming, int64_t step) {
+    if constexpr (kMost > 0) {
+      rows == kMost ? run<kMost>(job, first, upcoming, step) : run_rows<kMost - 1>(rows, job, first, upcoming, step);
     }
   }
 

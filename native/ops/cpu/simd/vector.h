@@ -92,8 +92,23 @@ struct Simd {
   }
 
   // The two bfloat16 values of each lane.
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  // A mask in a register would spill the micro-kernel's sums, and a shift would take a multiplier's port.
+  static Floats first_of(Bits pairs) {
+    static constexpr Bits kBytes{0x01008080, 0x05048080, 0x09088080, 0x0d0c8080,
+                                 0x01008080, 0x05048080, 0x09088080, 0x0d0c8080};
+    asm("vpshufb %1, %0, %0" : "+x"(pairs) : "m"(kBytes));
+    return floats_of(pairs);
+  }
+  static Floats second_of(Bits pairs) {
+    static constexpr Bits kMask = Bits{} + 0xffff0000U;
+    asm("vpand %1, %0, %0" : "+x"(pairs) : "m"(kMask));
+    return floats_of(pairs);
+  }
+#else
   static Floats first_of(Bits pairs) { return floats_of(pairs << 16); }
   static Floats second_of(Bits pairs) { return floats_of(pairs & 0xffff0000U); }
+#endif
 
   static Floats load(const float* from) { return read<Floats>(from); }
   static Floats load(const Bfloat16* from) { return first_of(__builtin_convertvector(read<Halves>(from), Bits)); }
