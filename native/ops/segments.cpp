@@ -7,13 +7,17 @@
 
 namespace gelato::ops {
 
+void Segments::add_to_totals(const Segment& segment) {
+  total_queries += segment.queries;
+  most_queries = std::max(most_queries, segment.queries);
+  most_keys = std::max(most_keys, segment.keys);
+}
+
 Segments::Segments(std::vector<Segment> segments, at::Device device) : list(std::move(segments)) {
   const int64_t count = std::ssize(list);
   std::vector<int64_t> table(3 * (count + 1));
   for (int64_t i = 0; i < count; ++i) {
-    total_queries += list[i].queries;
-    most_queries = std::max(most_queries, list[i].queries);
-    most_keys = std::max(most_keys, list[i].keys);
+    add_to_totals(list[i]);
     table[i + 1] = total_queries;
     table[count + 1 + i] = list[i].first_key;
     table[count + 2 + i] = list[i].first_key + list[i].keys;  // stays only for the last
@@ -28,11 +32,7 @@ Segments::Segments(std::vector<Segment> segments, at::Device device) : list(std:
 Segments Segments::slice(int64_t first, int64_t end) const {
   Segments part;
   part.list.assign(list.begin() + first, list.begin() + end);
-  for (const Segment& segment : part.list) {
-    part.total_queries += segment.queries;
-    part.most_queries = std::max(part.most_queries, segment.queries);
-    part.most_keys = std::max(part.most_keys, segment.keys);
-  }
+  for (const Segment& segment : part.list) part.add_to_totals(segment);
   part.query_starts = query_starts.slice(0, first, end + 1).sub(query_starts[first]);
   part.key_starts = key_starts.slice(0, first, end + 1);
   part.key_counts = key_counts.slice(0, first, end);

@@ -30,6 +30,9 @@ struct Segments {
   at::Tensor query_starts;  // one more than the segments
   at::Tensor key_starts;    // likewise, but in any order and with gaps
   at::Tensor key_counts;
+
+ private:
+  void add_to_totals(const Segment& segment);
 };
 
 }  // namespace gelato::ops

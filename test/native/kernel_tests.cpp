@@ -130,11 +130,10 @@ Napi::Value check_dense_fault(const Napi::CallbackInfo& info) {
   ops::DenseKernel& dense = *kernels.dense;
   dense.timed = true;
   dense.attend = [fault = info[0].As<Napi::String>().Utf8Value(), right = dense.attend](
-                     const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values, bool causal,
-                     const ops::Attended& into) {
+                     const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values, bool causal) {
     if (fault == "throws") throw std::runtime_error("no execution plan");
     if (fault == "slow") std::this_thread::sleep_for(std::chrono::milliseconds(200));
-    right(queries, keys, fault == "wrong" ? keys : values, causal, into);
+    return right(queries, keys, fault == "wrong" ? keys : values, causal);
   };
   const auto tunables = ops::attention_tunables(ops::cpu::make_launcher(), kernels);
   Napi::Object result = outcomes(info.Env(), ops::self_check(tunables, at::dtype(at::kFloat)));

@@ -26,14 +26,12 @@ Attended flash(const at::Tensor& queries, const at::Tensor& keys, const at::Tens
 }
 
 // cuDNN takes strides, so the heads stay where their projection put them.
-void cudnn(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values, bool causal,
-           const Attended& into) {
+Attended cudnn(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values, bool causal) {
   const auto batched = [](const at::Tensor& heads) { return heads.unsqueeze(0).transpose(1, 2); };
   const auto result = at::_scaled_dot_product_cudnn_attention(batched(queries), batched(keys), batched(values), {},
                                                               /*compute_log_sumexp=*/causal, /*dropout_p=*/0.0, causal);
-  const int64_t rows = into.values.size(0);
-  into.values.copy_(std::get<0>(result).squeeze(0).transpose(0, 1).narrow(0, 0, rows));
-  if (causal) into.log_sum_exp.copy_(std::get<1>(result).reshape({queries.size(1), -1}).t().narrow(0, 0, rows));
+  return {.values = std::get<0>(result).squeeze(0).transpose(0, 1),
+          .log_sum_exp = causal ? std::get<1>(result).reshape({queries.size(1), -1}).t() : at::Tensor()};
 }
 
 }  // namespace

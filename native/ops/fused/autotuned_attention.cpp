@@ -26,29 +26,24 @@ at::Tensor padded(const at::Tensor& heads, int64_t rows) {
 AutotunedAttention::AutotunedAttention(std::string op, DenseKernel dense, PackedKernel packed, bool causal)
     : op_(std::move(op)), dense_(std::move(dense)), packed_(std::move(packed)), causal_(causal) {}
 
-Attended empty_attended(const at::Tensor& queries) {
-  return {.values = at::empty(queries.sizes(), queries.options()),
-          .log_sum_exp = at::empty({queries.size(0), queries.size(1)}, queries.options().dtype(at::kFloat))};
-}
-
-bool AutotunedAttention::attend(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values,
-                                const Attended& into) {
-  if (!suits(queries, keys)) return false;
+std::optional<Attended> AutotunedAttention::attend(const at::Tensor& queries, const at::Tensor& keys,
+                                                   const at::Tensor& values) {
+  if (!suits(queries, keys)) return std::nullopt;
   const Shape shape{queries.size(1), keys.size(1), queries.size(2), planned_rows(queries.size(0))};
   asked_flops_[shape] += static_cast<double>((causal_ ? 2 : 4) * queries.numel() * keys.size(0));
-  if (asked_flops_[shape] < dense_.flops_before_plan) return false;
+  if (asked_flops_[shape] < dense_.flops_before_plan) return std::nullopt;
   for (bool again = false;; again = true) {
     try {
-      if (!wins_.contains(shape)) wins_.emplace(shape, dense_wins(queries, keys, values, into));
-      if (!wins_.at(shape)) return false;
-      by_dense(queries, keys, values, into);
+      if (!wins_.contains(shape)) wins_.emplace(shape, dense_wins(queries, keys, values));
+      if (!wins_.at(shape)) return std::nullopt;
+      Attended attended = by_dense(queries, keys, values);
       kernel_log::ran(op_, dense_.name);
-      return true;
+      return attended;
     } catch (const std::exception& error) {
       if (again) {
         wins_[shape] = false;
         kernel_log::failed(op_, dense_.name, c10::str("on queries of ", queries.sizes(), ": ", message_of(error)));
-        return false;
+        return std::nullopt;
       }
       // cuDNN takes memory of its own, which libtorch's allocator may be holding for nothing.
       free_gpu_bytes(queries.device());
@@ -67,23 +62,17 @@ int64_t AutotunedAttention::planned_rows(int64_t rows) const {
   return causal_ ? kernels::divide_up(rows, kTile) * kTile : rows;
 }
 
-void AutotunedAttention::by_dense(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values,
-                                  const Attended& into) const {
+Attended AutotunedAttention::by_dense(const at::Tensor& queries, const at::Tensor& keys,
+                                      const at::Tensor& values) const {
   const int64_t rows = planned_rows(queries.size(0));
-  if (rows == queries.size(0)) {
-    dense_.attend(queries, keys, values, causal_, into);
-  } else {
-    dense_.attend(padded(queries, rows), padded(keys, rows), padded(values, rows), causal_, into);
-  }
+  if (rows == queries.size(0)) return dense_.attend(queries, keys, values, causal_);
+  const Attended longer = dense_.attend(padded(queries, rows), padded(keys, rows), padded(values, rows), causal_);
+  return rows_of(longer, 0, queries.size(0));
 }
 
-bool AutotunedAttention::dense_wins(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values,
-                                    const Attended& into) const {
+bool AutotunedAttention::dense_wins(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values) const {
   const Segments whole({{.queries = queries.size(0), .first_key = 0, .keys = keys.size(0)}}, queries.device());
-  const auto dense = [&] {
-    by_dense(queries, keys, values, into);
-    return into;
-  };
+  const auto dense = [&] { return by_dense(queries, keys, values); };
   const auto packed = [&] { return packed_(queries, keys, values, whole, causal_); };
   const Attended found = dense();
   const Attended expected = packed();

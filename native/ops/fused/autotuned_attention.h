@@ -2,6 +2,7 @@
 
 #include <array>
 #include <map>
+#include <optional>
 #include <string>
 
 #include "ops/fused/packed_attention.h"
@@ -12,9 +13,8 @@ namespace gelato::ops {
 // its mask top-left, so it cannot take the rest of a prefix.
 struct DenseKernel {
   std::string name;
-  // Only a causal one has a log-sum-exp. `into` is dense, and has no rows for any padding.
-  std::function<void(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values, bool causal,
-                     const Attended& into)>
+  // Only a causal one has a log-sum-exp.
+  std::function<Attended(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values, bool causal)>
       attend;
   // Shorter prefixes and smaller screenshots go to the packed kernel.
   int64_t least_prefix = 0;
@@ -36,8 +36,8 @@ class AutotunedAttention {
 
   AutotunedAttention(std::string op, DenseKernel dense, PackedKernel packed, bool causal);
 
-  // Returns whether it has filled `into`, which is dense. If not, the packed kernel should run.
-  bool attend(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values, const Attended& into);
+  // Returns nothing where the packed kernel should run.
+  std::optional<Attended> attend(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values);
 
  private:
   // Query heads, key heads, head size and planned rows.
@@ -45,11 +45,9 @@ class AutotunedAttention {
 
   [[nodiscard]] bool suits(const at::Tensor& queries, const at::Tensor& keys) const;
   [[nodiscard]] int64_t planned_rows(int64_t rows) const;
-  void by_dense(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values,
-                const Attended& into) const;
+  [[nodiscard]] Attended by_dense(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values) const;
   // Throws if the two disagree.
-  [[nodiscard]] bool dense_wins(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values,
-                                const Attended& into) const;
+  [[nodiscard]] bool dense_wins(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values) const;
 
   std::string op_;
   DenseKernel dense_;
@@ -58,8 +56,5 @@ class AutotunedAttention {
   std::map<Shape, bool> wins_;
   std::map<Shape, double> asked_flops_;
 };
-
-// Room for the attention of `queries`.
-Attended empty_attended(const at::Tensor& queries);
 
 }  // namespace gelato::ops

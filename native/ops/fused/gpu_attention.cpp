@@ -35,8 +35,10 @@ Attend by_packed_kernel(const AttentionKernels& kernels, const SharedLauncher& l
   };
 }
 
-Attended rows_of(const Attended& attended, int64_t first, int64_t end) {
-  return {.values = attended.values.slice(0, first, end), .log_sum_exp = attended.log_sum_exp.slice(0, first, end)};
+void copy_rows(const Attended& part, const Attended& all, int64_t first) {
+  const Attended place = rows_of(all, first, first + part.values.size(0));
+  place.values.copy_(part.values);
+  place.log_sum_exp.copy_(part.log_sum_exp);
 }
 
 // Each long segment goes to the dense kernel, and each run of the others to `others`.
@@ -53,17 +55,16 @@ Attend with_dense_prefixes(const DenseKernel& dense, const PackedKernel& packed,
         int64_t filled_rows = 0;
         const auto fill_up_to = [&](int64_t segment, int64_t row) {
           if (segment == filled) return;
-          const Attended part =
-              others(queries.slice(0, filled_rows, row), keys, values, segments.slice(filled, segment), true);
-          rows_of(all, filled_rows, row).values.copy_(part.values);
-          rows_of(all, filled_rows, row).log_sum_exp.copy_(part.log_sum_exp);
+          copy_rows(others(queries.slice(0, filled_rows, row), keys, values, segments.slice(filled, segment), true),
+                    all, filled_rows);
         };
         for (int64_t i = 0, row = 0; i < std::ssize(segments.list); row += segments.list[i++].queries) {
           const auto [rows, first_key, count] = segments.list[i];
-          if (rows < least || !autotuned->attend(queries.narrow(0, row, rows), keys.narrow(0, first_key, count),
-                                                 values.narrow(0, first_key, count), rows_of(all, row, row + rows))) {
-            continue;
-          }
+          if (rows < least) continue;
+          const auto prefix = autotuned->attend(queries.narrow(0, row, rows), keys.narrow(0, first_key, count),
+                                                values.narrow(0, first_key, count));
+          if (!prefix) continue;
+          copy_rows(*prefix, all, row);
           fill_up_to(i, row);
           filled = i + 1;
           filled_rows = row + rows;
@@ -89,8 +90,7 @@ AttendPatches with_dense_screenshots(const DenseKernel& dense, const PackedKerne
   return [autotuned, others](const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values,
                              const Segments& windows) {
     if (windows.list.size() == 1 && suits_kernels(queries)) {
-      const Attended attended = empty_attended(queries);
-      if (autotuned->attend(queries, keys, values, attended)) return attended.values;
+      if (const auto attended = autotuned->attend(queries, keys, values)) return attended->values;
     }
     return others(queries, keys, values, windows);
   };

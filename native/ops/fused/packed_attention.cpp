@@ -11,6 +11,15 @@ namespace gelato::ops {
 using fused::address;
 using kernels::divide_up;
 
+Attended empty_attended(const at::Tensor& queries) {
+  return {.values = at::empty(queries.sizes(), queries.options()),
+          .log_sum_exp = at::empty({queries.size(0), queries.size(1)}, queries.options().dtype(at::kFloat))};
+}
+
+Attended rows_of(const Attended& attended, int64_t first, int64_t end) {
+  return {.values = attended.values.slice(0, first, end), .log_sum_exp = attended.log_sum_exp.slice(0, first, end)};
+}
+
 Attended attend_folded(const PackedKernel& kernel, const at::Tensor& queries, const at::Tensor& keys,
                        const at::Tensor& values, const Segments& segments) {
   const int64_t key_heads = keys.size(1);
@@ -64,8 +73,7 @@ Attended attend_split(Launcher& launcher, const PackedKernel& kernel, const at::
   const Attended attended = kernel(split_queries, keys, values, split, false);
   const at::Tensor part_values = attended.values.contiguous();  // neither copies flash attention's result
   const at::Tensor part_log_sum_exp = attended.log_sum_exp.t().contiguous();
-  const Attended joined{.values = at::empty(queries.sizes(), queries.options()),
-                        .log_sum_exp = at::empty({queries.size(0), queries.size(1)}, part_log_sum_exp.options())};
+  const Attended joined = empty_attended(queries);
   launcher.launch(kernels::JoinParts{.items = heads,
                                      .layout = layout,
                                      .part_values = address(part_values),

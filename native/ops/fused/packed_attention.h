@@ -12,6 +12,11 @@ using Attend = decltype(Ops::attend);
 // zeros and an infinite log-sum-exp.
 using PackedKernel = Attend;
 
+// Room for the attention of `queries`.
+Attended empty_attended(const at::Tensor& queries);
+
+Attended rows_of(const Attended& attended, int64_t first, int64_t end);
+
 // The heads that share a key head become further rows. A tile of the kernel is then filled, and the keys are read once.
 Attended attend_folded(const PackedKernel& kernel, const at::Tensor& queries, const at::Tensor& keys,
                        const at::Tensor& values, const Segments& segments);

@@ -45,13 +45,6 @@ Attended attend_by_tables(const at::Tensor& queries, const at::Tensor& keys, con
   return all;
 }
 
-void attend_dense(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values, bool causal,
-                  const Attended& into) {
-  const Attended attended = attend_one(queries, keys, values, causal);
-  into.values.copy_(attended.values.narrow(0, 0, into.values.size(0)));
-  into.log_sum_exp.copy_(attended.log_sum_exp.narrow(0, 0, into.values.size(0)));
-}
-
 // The self-check must pass, so that a fault comes in the midst of a run.
 bool faults_armed = false;
 
@@ -75,7 +68,7 @@ AttentionKernels stand_in_attention() {
   };
   const auto dense = [](const auto&... arguments) {
     meet_fault("dense");
-    attend_dense(arguments...);
+    return attend_one(arguments...);
   };
   return {.packed_name = "packed stand-in",
           .packed = packed,
