@@ -74,11 +74,11 @@ void Scheduler::share_budget(StepPlan& plan) {
       if (group.answering()) plan_answers(group, budget, plan);
     }
   }
-  plan_prompts(budget);
+  plan_prompts(budget, plan);
 }
 
 // Strictly in order, so that none starves.
-void Scheduler::plan_prompts(int64_t budget) {
+void Scheduler::plan_prompts(int64_t budget, StepPlan& plan) {
   const int64_t for_prompts = budget;
   for (PrefixGroup& prefix : groups_) {
     const int64_t length = prefix.request.prefix_length();
@@ -88,6 +88,7 @@ void Scheduler::plan_prompts(int64_t budget) {
       drop_missed(prefix);
       continue;
     }
+    if (prefix.done == 0) copy_head(prefix, plan);
     prefix.planned = std::min(length - prefix.done, budget);
     budget -= prefix.planned;
     if (prefix.done + prefix.planned < length) return;
@@ -112,6 +113,25 @@ bool Scheduler::place_prefix(PrefixGroup& prefix) {
   prefix.slots = found->slots;
   prefix.state = found->state;
   return true;
+}
+
+// Takes as much of the text before the image as an earlier prefix has run. A recurrent state is not kept at that point.
+void Scheduler::copy_head(PrefixGroup& prefix, StepPlan& plan) const {
+  if (options_.whole_prefixes || options_.state_slots > 0) return;
+  const Tokens& head = prefix.request.head;
+  int64_t source = 0;
+  // The first of equals, since a later one's copy may itself be a part of this plan.
+  for (auto earlier = groups_.begin(); &*earlier != &prefix; ++earlier) {
+    const int64_t alike = std::ranges::mismatch(head, earlier->request.head).in1 - head.begin();
+    if (const int64_t shared = std::min(alike, earlier->done); earlier->slots.count > 0 && shared > prefix.done) {
+      prefix.done = shared;
+      source = earlier->slots.first;
+    }
+  }
+  for (int64_t i = 0; i < prefix.done; ++i) {
+    plan.copy_from.push_back(source + i);
+    plan.copy_to.push_back(prefix.slots.first + i);
+  }
 }
 
 void Scheduler::drop_missed(PrefixGroup& prefix) {

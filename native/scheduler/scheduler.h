@@ -95,8 +95,9 @@ class Scheduler {
   };
 
   void share_budget(StepPlan& plan);
-  void plan_prompts(int64_t budget);
+  void plan_prompts(int64_t budget, StepPlan& plan);
   bool place_prefix(PrefixGroup& prefix);
+  void copy_head(PrefixGroup& prefix, StepPlan& plan) const;
   void drop_missed(PrefixGroup& prefix);
   void plan_answers(QuestionGroup& group, int64_t& budget, StepPlan& plan);
   bool plan_question(QuestionGroup& group, int64_t& budget);

@@ -60,7 +60,7 @@ struct Repetition {
 
 // One packed forward pass, a row per token.
 struct StepPlan {
-  // Cache slots to be copied before the pass: a question's keys and values, for its further answers.
+  // Cache slots to be copied before the pass: a question's for its further answers, and a head's for another prefix.
   std::vector<int64_t> copy_from;
   std::vector<int64_t> copy_to;
 

@@ -3,6 +3,8 @@
 //
 //   npm run bench:peers -- -m MODEL -j ANNOTATIONS [-j ...] -i IMAGES --python PYTHON [--python ...] [--runs 3]
 //
+// A -j that is given as FILE:N has its own --max-new-tokens. A peer keeps its caches from one -j to the next.
+//
 // Each --python is an environment: it runs the first of vLLM, OpenVINO GenAI and transformers that it has. Peers
 // take our dtype, or each --peer-dtype in turn. One that is given as PYTHON:bfloat16 or PYTHON:float32 takes only that.
 //
@@ -11,7 +13,7 @@
 //
 // With --library, we are also timed through `evaluate` and `locate`.
 import { describeError } from "../../dist/support/errors.js";
-import { flags } from "./peers/flags.js";
+import { benchmarks, flags } from "./peers/flags.js";
 import { runOurs, timeCli } from "./peers/ours.js";
 import { report } from "./peers/report.js";
 import { peersIn, runPeer } from "./peers/theirs.js";
@@ -34,7 +36,7 @@ async function runRounds(peers) {
         `Run ${round}, ${name}: ${runs.map(({ seconds }) => seconds.toFixed(1)).join(" and ")} s, after start-up`,
       );
     const ourRuns = [];
-    for (const jsonFile of flags["json-file"]) ourRuns.push(await runOurs(jsonFile));
+    for (const benchmark of benchmarks) ourRuns.push(await runOurs(benchmark));
     ours.push(ourRuns);
     for (const name of Object.keys(ourRuns[0].others))
       tell(
@@ -61,7 +63,7 @@ try {
   if (peers.length === 0) throw new Error("No peer is left. Name a Python that has one with --python.");
   await timeCli("setup"); // a build is no part of the start-up
   const { ours, theirs } = await runRounds(peers);
-  for (const index of flags["json-file"].keys()) {
+  for (const index of benchmarks.keys()) {
     /** @type {<T>(rounds: T[][]) => T[]} */
     const pick = (rounds) => rounds.map((runs) => runs[index]);
     console.log(

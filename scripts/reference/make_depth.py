@@ -8,7 +8,8 @@ with --max-new-tokens 11. `ninth-30b` repeats one token whatever it sees: compar
 `full-0.8b/` is Qwen3.5-0.8B at full depth, with its own size of vocabulary (1.6 GiB). It takes transformers 5, and is
 made only when it is named. So is `quarter-7b/`, with GTA1-7B's widths and a quarter of its depth (3.4 GiB).
 Each benchmark gets four evenly spaced screenshots, as stand-ins of the true sizes, with all their instructions.
-`small.json` has twelve of 560 x 352, and `real.json` the real ones of screenspot-pro-sample.
+`small-1.json` has four of 560 x 352 and `small-2.json` twelve. `real-1.json` to `real-4.json` have a real one each, of
+screenspot-pro-sample. No screenshot is in two of these, so that no peer finds one in its cache.
 """
 
 import json
@@ -41,7 +42,7 @@ def write_samples(benchmark: str, out: Path, screens: int) -> None:
 
 
 def write_small_and_real(out: Path) -> None:
-    rows = json.loads((DATA / "benchmarks/osworld-g-eval.json").read_text())[:12]
+    rows = json.loads((DATA / "benchmarks/osworld-g-eval.json").read_text())[:16]
     sources = sorted(path for path in (DATA / "screenshots").iterdir() if path.suffix != ".json")
     small = []
     for index, row in enumerate(rows):
@@ -49,10 +50,12 @@ def write_small_and_real(out: Path) -> None:
         ImageChops.offset(image, 37 * index, 0).save(out / f"images/small-{index}.png")
         small.append(dict(id=f"small-{index}", image_path=f"small-{index}.png", instruction=row["instruction"],
                           bbox_xyxy=[10, 10, 90, 90]))
-    (out / "small.json").write_text(json.dumps(small))
+    (out / "small-1.json").write_text(json.dumps(small[12:]))
+    (out / "small-2.json").write_text(json.dumps(small[:12]))
     sample = DATA / "screenspot-pro-sample"
     shutil.copytree(sample / "images", out / "images", dirs_exist_ok=True)
-    shutil.copy(sample / "autocad.json", out / "real.json")
+    for number, row in enumerate(json.loads((sample / "autocad.json").read_text()), 1):
+        (out / f"real-{number}.json").write_text(json.dumps([row]))
 
 
 def write_model(out: Path, architecture: str, source: str, text: dict[str, Any], vision: dict[str, Any]) -> None:

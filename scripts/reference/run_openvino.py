@@ -21,7 +21,7 @@ from PIL import Image
 from transformers import AutoProcessor, GenerationConfig
 
 from protocol import chat, model_image
-from run_reference import parse_flags, rows_of
+from run_reference import benchmarks, parse_flags
 
 LARGEST_IMAGE = 1 << 26
 
@@ -73,8 +73,8 @@ def main() -> None:
 
     answer([("warm-up", Image.new("RGB", (4 * factor, 4 * factor)))])
     lines = []
-    for annotations in args.annotations:
-        rows = rows_of(annotations, args)
+    for rows, tokens in benchmarks(args):
+        config.max_new_tokens = tokens
         started = time.perf_counter()
         names = {row["image_path"] for row in rows}
         images = {name: model_image(Image.open(args.images / name), factor, args.max_pixels) for name in names}

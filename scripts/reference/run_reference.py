@@ -8,7 +8,9 @@ It is both the oracle (token ids and logits) and the speed baseline (seconds per
 import argparse
 import hashlib
 import json
+import re
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -49,14 +51,18 @@ def answer(model: Any, processor: Any, row: dict[str, Any], args: argparse.Names
     return result | {"seconds": round(seconds, 4)} if args.timed else result
 
 
-def rows_of(annotations: Path, args: argparse.Namespace) -> list[dict[str, Any]]:
-    return json.loads(annotations.read_text())[: args.max_samples]
+def benchmarks(args: argparse.Namespace) -> Iterator[tuple[list[dict[str, Any]], int]]:
+    """Each file's rows, and the most tokens in their answers."""
+    for given in args.annotations:
+        path, tokens = re.fullmatch(r"(.*?)(?::(\d+))?", given).groups()
+        yield json.loads(Path(path).read_text())[: args.max_samples], int(tokens or args.max_new_tokens)
 
 
 def parse_flags(description: str) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("model")
-    parser.add_argument("annotations", type=Path, nargs="+", help="their answers follow each other in --out")
+    parser.add_argument("annotations", nargs="+",
+                        help="their answers follow each other in --out; FILE:N has its own --max-new-tokens")
     parser.add_argument("images", type=Path)
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--prompt-mode", default="gelato")
@@ -76,9 +82,10 @@ def main() -> None:
     model = model.to(args.device).eval()
     processor = AutoProcessor.from_pretrained(args.model)
     with args.out.open("w") as out, torch.inference_mode():
-        for annotations in args.annotations:
-            for row in rows_of(annotations, args):
-                print(json.dumps(answer(model, processor, row, args)), file=out, flush=True)
+        for rows, tokens in benchmarks(args):
+            own = argparse.Namespace(**vars(args) | {"max_new_tokens": tokens})
+            for row in rows:
+                print(json.dumps(answer(model, processor, row, own)), file=out, flush=True)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from PIL import Image
 from transformers import AutoProcessor, GenerationConfig
 
 from protocol import chat, model_image
-from run_reference import parse_flags, rows_of
+from run_reference import benchmarks, parse_flags
 
 
 def main() -> None:
@@ -32,7 +32,7 @@ def main() -> None:
     processor = AutoProcessor.from_pretrained(args.model)
     generation = GenerationConfig.from_pretrained(args.model)
     factor = processor.image_processor.patch_size * processor.image_processor.merge_size
-    llm = LLM(args.model, dtype=args.dtype, max_model_len=args.max_pixels // factor**2 + 1024,
+    llm = LLM(args.model, dtype=args.dtype, max_model_len=args.max_pixels // factor**2 + 1024, skip_mm_profiling=True,
               limit_mm_per_prompt={"image": 1, "video": 0}, enable_prefix_caching=True,
               mm_processor_kwargs={"min_pixels": 4 * factor**2, "max_pixels": args.max_pixels})
     choice = {"temperature": 1.0, "n": sampled.answers, "ignore_eos": True} if sampled.answers else {"temperature": 0}
@@ -47,8 +47,8 @@ def main() -> None:
 
     llm.generate([request("warm-up", Image.new("RGB", (4 * factor, 4 * factor)))], params)
     lines = []
-    for annotations in args.annotations:
-        rows = rows_of(annotations, args)
+    for rows, tokens in benchmarks(args):
+        params.max_tokens = tokens
         started = time.perf_counter()
         names = sorted({row["image_path"] for row in rows})
         with ThreadPoolExecutor() as pool:

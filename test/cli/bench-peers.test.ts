@@ -4,8 +4,9 @@ import { join } from "node:path";
 import { PACKAGE_ROOT } from "../../src/support/package.js";
 import { scratchFile, TOY_BENCHMARK, toyModel } from "../helpers/files";
 
-const work = ["-m", toyModel(), "-j", TOY_BENCHMARK.jsonFile];
-const complete = [...work, "-i", TOY_BENCHMARK.imagesDir];
+const { jsonFile, imagesDir } = TOY_BENCHMARK;
+const work = ["-m", toyModel(), "-j", jsonFile];
+const complete = [...work, "-i", imagesDir];
 const benchPeers = (args) =>
   spawnSync(process.execPath, [join(PACKAGE_ROOT, "scripts/bench/peers.js"), ...args], { encoding: "utf8" });
 
@@ -50,6 +51,6 @@ test.each([
   const script = `#!/bin/sh\nwhile [ $# -gt 0 ]; do [ "$1" = --out ] && echo '${reply}' > "$2"; shift; done\nexit 0\n`;
   const python = scratchFile("python", script);
   chmodSync(python, 0o755);
-  const result = benchPeers([...complete, "-n", "1", "--max-new-tokens", "3", "--python", python]);
+  const result = benchPeers(["-m", toyModel(), "-j", `${jsonFile}:3`, "-i", imagesDir, "-n", "1", "--python", python]);
   expect(result).toMatchObject({ status, stdout: expect.stringMatching(message) });
 });

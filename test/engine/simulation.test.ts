@@ -75,6 +75,24 @@ test.each([
   expect([screenshots, []].map((some) => scheduler.step({ screenshots: some }).imageRows)).toEqual(imageRows);
 });
 
+test.each([
+  ["a CPU copies what is alike", {}, 1],
+  ["whole prefixes copy nothing", { wholePrefixes: true }, 4],
+  ["recurrent states copy nothing", { stateSlots: 8 }, 4],
+])("of a head that begins like an earlier one, %s", async (_, options, headTokens) => {
+  const { DryScheduler } = loadAddon(await ensureBuilt(imageBuild(), UNWATCHED));
+  const limits = { cacheTokens: 1000, stateSlots: 0, keptPrefixes: 0, imageToken: 1, endTokens: [], batchTokens: 250 };
+  const scheduler = new DryScheduler({ ...limits, wholePrefixes: false, ...options });
+  const [, second] = [0, 1].map((id) => {
+    const questions = [{ id, tokens: Array(9).fill(0), newTokens: 2, repetitionPenalty: 1 }];
+    return scheduler.step({
+      screenshots: [{ id, rows: 10, columns: 10, prefixes: [{ head: [5, 6, 7, id], questions }] }],
+    });
+  });
+  // The first answer's next token runs beside it.
+  expect(second.tokens).toBe(headTokens + 100 + 9 + 1);
+});
+
 test("nodes that share their counters take every screenshot once, and replicas keep to their sizes", async () => {
   const items = [900, 400, 100].flatMap((pixels) => Array.from({ length: 12 }, () => ({ pixels })));
   const counters = [0, 0, 0];

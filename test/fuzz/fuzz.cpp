@@ -79,7 +79,7 @@ gelato::Question random_question(Random& random, int64_t id) {
   return question;
 }
 
-// A prefix's head is its key over and over, so that the cache shows whose it is.
+// A prefix's head begins like others, and then has a token of its own, so that the cache shows whose it is.
 gelato::Request random_request(Random& random, int64_t id, const std::vector<gelato::Request>& earlier) {
   if (!earlier.empty() && random.one_in(2)) {
     gelato::Request again = earlier[random.between(0, static_cast<int>(earlier.size()) - 1)];
@@ -87,8 +87,10 @@ gelato::Request random_request(Random& random, int64_t id, const std::vector<gel
     again.cached = true;
     return again;
   }
+  gelato::Tokens head(random.between(0, 12), head_token(-random.between(1, 2)));
+  head.insert(head.end(), random.between(0, 8), head_token(id));
   return {.id = id,
-          .head = gelato::Tokens(random.between(0, 20), head_token(id)),
+          .head = head,
           .rows = random.between(1, 9),
           .columns = random.between(1, 9),
           .key = random.one_in(3) ? 0 : id};
@@ -112,7 +114,8 @@ void check_prefixes(const gelato::StepPlan& plan, const gelato::Tokens& cache,
 
 // Gives a token for each draw.
 gelato::Tokens run_plan(const gelato::StepPlan& plan, gelato::Tokens& cache, Random& random) {
-  for (size_t i = 0; i < plan.copy_to.size(); ++i) cache[plan.copy_to[i]] = cache[plan.copy_from[i]];
+  const gelato::Tokens before = cache;  // the copies have no order
+  for (size_t i = 0; i < plan.copy_to.size(); ++i) cache[plan.copy_to[i]] = before[plan.copy_from[i]];
   for (size_t i = 0; i < plan.slots.size(); ++i) cache[plan.slots[i]] = plan.tokens[i];
   gelato::Tokens tokens;
   for (const gelato::Draw& draw : plan.draws) {

@@ -44,4 +44,11 @@ export const flags = readFlags();
 
 /** @type {(...names: (keyof typeof flags)[]) => string[]} */
 export const passOn = (...names) => names.flatMap((name) => (flags[name] ? [`--${name}`, String(flags[name])] : []));
-export const SHARED_FLAGS = passOn("prompt-mode", "max-pixels", "max-new-tokens", "max-samples");
+export const SHARED_FLAGS = passOn("prompt-mode", "max-pixels", "max-samples");
+
+/** @typedef {{ jsonFile: string, maxNewTokens: number }} Benchmark */
+/** @type {Benchmark[]} */
+export const benchmarks = flags["json-file"].map((given) => {
+  const [jsonFile, tokens = flags["max-new-tokens"]] = given.split(/:(?=\d+$)/);
+  return { jsonFile, maxNewTokens: Number(tokens) };
+});

@@ -7,6 +7,7 @@ import { flags, passOn, SHARED_FLAGS } from "./flags.js";
 import { scratch, timeProgram } from "./process.js";
 
 /** @typedef {import("./process.js").Run} Run */
+/** @typedef {import("./flags.js").Benchmark} Benchmark */
 /** The command line's run. `others` has our other ways to do that work, by their names.
  * @typedef {Run & { metadata: import("../../../dist/index.js").Metadata, others: Record<string, Run> }} OurRun */
 
@@ -43,24 +44,25 @@ function endlessModel() {
   return folder;
 }
 
-/** @type {(jsonFile: string) => Promise<OurRun>} */
-export async function runOurs(jsonFile) {
+/** @type {(benchmark: Benchmark) => Promise<OurRun>} */
+export async function runOurs(benchmark) {
   if (flags.answers) {
     const sampling = ["--model", endlessModel(), "--accept", "no-end-token", "--temperature", "1"];
-    const single = await runCli(jsonFile, sampling);
-    return { ...(await runCli(jsonFile, [...sampling, ...passOn("answers")])), others: { [ONE_ANSWER]: single } };
+    const single = await runCli(benchmark, sampling);
+    return { ...(await runCli(benchmark, [...sampling, ...passOn("answers")])), others: { [ONE_ANSWER]: single } };
   }
-  const run = await runCli(jsonFile, passOn("model"));
+  const run = await runCli(benchmark, passOn("model"));
   if (!flags.library) return run;
   for (const [name, ask] of Object.entries(LIBRARY_CALLS)) run.others[name] = await runLibrary(run, ask);
   return run;
 }
 
-/** @type {(jsonFile: string, modelFlags: string[]) => Promise<OurRun>} */
-async function runCli(jsonFile, modelFlags) {
+/** @type {(benchmark: Benchmark, modelFlags: string[]) => Promise<OurRun>} */
+async function runCli({ jsonFile, maxNewTokens }, modelFlags) {
   const folder = mkdtempSync(join(scratch, "log-"));
   const whole = await timeCli(
     ...["-j", jsonFile, "-o", folder, "--include-refusal", "--num-gpus", "1", ...SHARED_FLAGS, ...modelFlags],
+    `--max-new-tokens=${maxNewTokens}`,
     ...["--coordinates", "thousandths", ...ACCEPTED.map((finding) => `--accept=${finding}`)],
     ...passOn("images-dir", "max-batch-tokens", "threads", "device", "dtype"),
   );
@@ -96,7 +98,7 @@ async function runLibrary(like, ask) {
       promptMode: flags["prompt-mode"],
       coordinates: "thousandths",
       maxPixels: Number(flags["max-pixels"]),
-      maxNewTokens: Number(flags["max-new-tokens"]),
+      maxNewTokens: like.metadata.max_new_tokens,
       maxBatchTokens: flags["max-batch-tokens"] && Number(flags["max-batch-tokens"]),
       numGpus: 1,
       threads: Number(flags.threads),

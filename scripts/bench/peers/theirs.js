@@ -43,7 +43,7 @@ export async function runPeer({ python, script, ...peer }, ours) {
     python,
     [
       ...[join(PACKAGE_ROOT, "scripts/reference", script), flags.answers ? flags.model : model_path],
-      ...ours.map(({ metadata }) => metadata.annotations_path),
+      ...ours.map(({ metadata }) => `${metadata.annotations_path}:${metadata.max_new_tokens}`),
       ...[String(images_dir), "--out", out, "--timed", "--dtype", dtype, ...SHARED_FLAGS, ...passOn("answers")],
       ...["--device", devices?.[0] === "cpu" ? "cpu" : "cuda"],
     ],
