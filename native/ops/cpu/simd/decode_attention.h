@@ -38,7 +38,7 @@ class DecodeAttention {
                          .count = Tile::min(kKeys, block.key_count - first)};
       score(block, keys, queries, count, scale);
       for (int64_t i = 0; i < count; ++i) weigh(queries[i], keys.count, size);
-      for (int64_t i = 0; i < count; i += 2) add_values(block, keys, queries + i);
+      for (int64_t pair = 0; pair < count / 2; ++pair) add_values(block, keys, queries, pair, count / 2);
     }
     for (int64_t i = 0; i < block.query_count; ++i) {
       Query& query = queries[i];
@@ -87,18 +87,18 @@ class DecodeAttention {
     return dimension - within + (within % 2 * kLanes) + (within / 2);
   }
 
-  // Two queries meet four keys at a time, whose sums across lanes then share their instructions.
+  // Two queries meet four keys at a time, whose sums across lanes then share their instructions. Their values
+  // are fetched meanwhile, and the next keys while the values are added, so that the memory is never idle.
   template <typename T>
   static void score(const AttentionBlock& block, const Keys<T>& keys, Query* queries, int64_t count, float scale) {
     for (int64_t first = 0; first < keys.count; first += 4) {
       const T* rows[4];
 #pragma GCC unroll 4
-      for (int64_t i = 0; i < 4; ++i) {
-        rows[i] = keys.keys + (Tile::min(first + i, keys.count - 1) * block.keys.stride);
-        Tile::prefetch(rows[i] + (kKeys * block.keys.stride), block.head_size);
-        Tile::prefetch(keys.values + ((first + i + kKeys) * block.values.stride), block.head_size);
-      }
+      for (int64_t i = 0; i < 4; ++i) rows[i] = keys.keys + (Tile::min(first + i, keys.count - 1) * block.keys.stride);
       for (Query* pair = queries; pair != queries + count; pair += 2) {
+        for (int64_t i = (pair - queries) / 2; i < 4; i += count / 2) {
+          Tile::prefetch(keys.values + ((first + i) * block.values.stride), block.head_size);
+        }
         Floats sums[2][4] = {};
         for (int64_t at = 0; at < block.head_size; at += 2 * kLanes) {
 #pragma GCC unroll 16
@@ -135,8 +135,14 @@ class DecodeAttention {
   }
 
   template <typename T>
-  static void add_values(const AttentionBlock& block, const Keys<T>& keys, Query* pair) {
+  static void add_values(const AttentionBlock& block, const Keys<T>& keys, Query* queries, int64_t index,
+                         int64_t pairs) {
+    Query* const pair = queries + (2 * index);
+    const int64_t spans = block.head_size / kSpan;
     for (int64_t at = 0; at < block.head_size; at += kSpan) {
+      for (int64_t key = (index * spans) + (at / kSpan); key < kKeys; key += pairs * spans) {
+        Tile::prefetch(keys.keys + ((key + kKeys) * block.keys.stride), block.head_size);
+      }
       Floats sums[8];
 #pragma GCC unroll 8
       for (int64_t i = 0; i < 8; ++i) sums[i] = Tile::load(pair[i / 4].sums + at + (i % 4 * kLanes));
