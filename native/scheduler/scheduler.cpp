@@ -122,8 +122,9 @@ void Scheduler::copy_head(PrefixGroup& prefix, StepPlan& plan) const {
   int64_t source = 0;
   // The first of equals, since a later one's copy may itself be a part of this plan.
   for (auto earlier = groups_.begin(); &*earlier != &prefix; ++earlier) {
+    if (earlier->request.cached) continue;  // it counts as done even in the step that computes it
     const int64_t alike = std::ranges::mismatch(head, earlier->request.head).in1 - head.begin();
-    if (const int64_t shared = std::min(alike, earlier->done); earlier->slots.count > 0 && shared > prefix.done) {
+    if (const int64_t shared = std::min(alike, earlier->done); shared > prefix.done) {
       prefix.done = shared;
       source = earlier->slots.first;
     }
