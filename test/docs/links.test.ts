@@ -55,7 +55,7 @@ test("every page that a message or a comment names exists", () => {
 test("every flag that the manual names is in the reference of flags", () => {
   // These belong to other programs, and to our scripts.
   const foreign =
-    /^--(allow-build|disable-wasm.*|ntasks.*|nnodes|node-rank|master-.*|no-python|log|python|peer-dtype|runs|loading|sync-tensorboard)$/;
+    /^--(allow-build|disable-wasm.*|ntasks.*|nnodes|node-rank|master-.*|no-python|log|python|peer-dtype|library|runs|loading|sync-tensorboard)$/;
   const known = new Set(read("docs/reference/flags.md").match(/--[a-z][a-z-]*/g));
   const isKnown = (flag) => known.has(flag) || known.has(flag.replace("--no-", "--")) || foreign.test(flag);
   const unknown = PAGES.filter((page) => page !== "CHANGELOG.md").flatMap((page) =>
