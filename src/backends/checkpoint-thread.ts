@@ -5,19 +5,18 @@
 import { join } from "node:path";
 import { MessageChannel, type MessagePort, receiveMessageOnPort, Worker } from "node:worker_threads";
 import type { WeightsGuard } from "../engine/loading.js";
-import type { ModelSettings } from "../options/settings.js";
 import { closedError, type ErrorCode, GelatoError } from "../support/errors.js";
 import type { Finding } from "../support/findings.js";
 import { PACKAGE_ROOT } from "../support/package.js";
 import { untilAborted } from "../support/stopping.js";
 import type { DownloadProgress, Watcher } from "../support/watcher.js";
-import type { Checkpoint, LocalCheckpoint } from "./checkpoint.js";
+import type { Checkpoint, CheckpointSettings, LocalCheckpoint } from "./checkpoint.js";
 
 type OwnMethod = "encode" | "decode" | "fingerprint" | "isIdentified" | "firstReleaseFingerprint" | "readAhead";
 type Method = OwnMethod | keyof WeightsGuard;
 
 export interface WorkerInput {
-  settings: ModelSettings;
+  settings: CheckpointSettings;
   env: NodeJS.ProcessEnv;
 }
 
@@ -46,12 +45,15 @@ function unwrap<T>(outcome: Outcome<T>): T {
 
 /** The thread lasts until the checkpoint's `close`, but does not keep the process alive. */
 export async function openCheckpointOffThread(
-  settings: ModelSettings & { local?: boolean },
+  settings: CheckpointSettings,
   watcher: Watcher,
 ): Promise<Omit<LocalCheckpoint, "withSettings">> {
   const cloneable = Object.entries(settings).filter(([, value]) => typeof value !== "function");
   // Given as the option `env`, a NODE_OPTIONS that concerns the whole process would be refused.
-  const workerData: WorkerInput = { settings: Object.fromEntries(cloneable) as ModelSettings, env: { ...process.env } };
+  const workerData: WorkerInput = {
+    settings: Object.fromEntries(cloneable) as CheckpointSettings,
+    env: { ...process.env },
+  };
   const worker = new Worker(join(PACKAGE_ROOT, "dist/backends/checkpoint-worker.js"), { workerData, execArgv: [] });
   const crashed = (): GelatoError => new GelatoError("ENGINE_CRASHED", `The thread that holds ${settings.model} died.`);
   let ending: GelatoError | undefined;

@@ -53,11 +53,11 @@ export interface LocalCheckpoint extends Checkpoint {
   readAhead(): Promise<void>;
 }
 
-/** Reads and checks a model's files. With `local`, its name is a path even where it could be a Hub id. */
-export async function openCheckpoint(
-  settings: ModelSettings & { local?: boolean },
-  watcher: Watcher,
-): Promise<LocalCheckpoint> {
+/** With `local`, the model's name is a path even where it could be a Hub id. `inSweep` is for `findModel`. */
+export type CheckpointSettings = ModelSettings & { local?: boolean; inSweep?: boolean };
+
+/** Reads and checks a model's files. */
+export async function openCheckpoint(settings: CheckpointSettings, watcher: Watcher): Promise<LocalCheckpoint> {
   const source = await findModel(settings, "settings", watcher);
   const config = await readModelConfig(source.baseFolder);
   await readQuantization(source.baseFolder);

@@ -24,9 +24,12 @@ export interface ModelSource {
   baseFolder: string;
 }
 
-/** With `part` as "config", no weight is fetched. Otherwise an adapter is, to be checked before its base is. */
+/**
+ * With `part` as "config", no weight is fetched. Otherwise an adapter is, to be checked before its base is.
+ * With `inSweep`, `--base-model` may be meant for other checkpoints, as when this one is their baseline.
+ */
 export async function findModel(
-  named: ModelName & { baseModel?: string },
+  named: ModelName & { baseModel?: string; inSweep?: boolean },
   part: "config" | "settings",
   watcher: Watcher,
 ): Promise<ModelSource> {
@@ -35,11 +38,9 @@ export async function findModel(
   const adapter = await findAdapter(folder);
   const own = { named, folder, adapter, base: named, baseFolder: folder };
   if (!adapter) {
-    if (named.baseModel)
-      throw optionError(
-        `--base-model has no effect, since ${named.model} has no LoRA adapter. Leave it out.`,
-        "base-model",
-      );
+    const idle = `--base-model has no effect, since ${named.model} has no LoRA adapter.`;
+    if (named.baseModel && !named.inSweep) throw optionError(`${idle} Leave it out.`, "base-model");
+    if (named.baseModel) watcher.notify(`${idle} It runs with its own weights.`);
     if (!existsSync(join(folder, "config.json"))) refuseOtherFormats(folder);
     return own;
   }

@@ -225,6 +225,20 @@ test("an adapter that has not been trained yet gives the base's answers, and no 
   expect(log.findings.filter(({ code }) => code.includes("weights"))).toEqual([]);
 });
 
+test("a sweep with --base-model runs a checkpoint without an adapter on its own weights", async () => {
+  const [model, notices] = [[toyModel("qwen3"), adapter("experts")], []];
+  const onEvent = ({ message }) => notices.push(message);
+  const options = { ...TOY_BENCHMARK, promptMode: "gelato", threads: 1, maxSamples: 1, outputDir: scratch() };
+  const { logs, failures } = await sweep({ ...options, model, baseModel: toyModel(), onEvent });
+  expect(failures).toEqual([]);
+  const [baseline, adapted] = logs.map(readJson);
+  expect(baseline.metadata).toMatchObject({ model_path: model[0], model_type: "qwen3" });
+  expect(adapted.metadata.adapter_path).toBe(model[1]);
+  expect(notices).toContain(
+    `--base-model has no effect, since ${model[0]} has no LoRA adapter. It runs with its own weights.`,
+  );
+});
+
 test("a sweep over adapters reads their base only to load it", async () => {
   const baseModel = scratchCopy(toyModel());
   const model = [edited("dora"), edited("experts"), edited("experts", { lora_alpha: 1 })];

@@ -43,6 +43,7 @@ test("rows that state no size are measured, and the text says that it is an esti
   const flags = ["plan", "-m", toyModel(), "--gpus", "2", "--gpu", "a100", "-j"];
   const { stdout } = await cliInProcess([...flags, TOY_BENCHMARK.jsonFile, "-i", TOY_BENCHMARK.imagesDir]);
   expect(stdout).toMatch(/^Estimate for \d+ samples, by simulation \(A100\): [\d.]+ s to [\d.]+ s$/m);
+  expect(stdout).toMatch(/largest screenshot at \d+ pixels, and the device's costs as good to 20%/);
   expectRefusal(await cliInProcess([...flags, scratchFile("rows.json", rows)]), /rows\.json.*--images-dir/);
 });
 

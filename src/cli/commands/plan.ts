@@ -1,3 +1,4 @@
+import { MARGIN } from "../../commands/plan/estimate.js";
 import { type Plan, plan } from "../../commands/plan/plan.js";
 import { textTable } from "../../report/text-table.js";
 import { printable } from "../../support/text.js";
@@ -24,6 +25,7 @@ function describeEstimate({ estimate }: Plan): string[] {
     "",
     `Estimate for ${counted(estimate.samples, "sample")}, by simulation (${printable(estimate.device)}): ${range}`,
     parts,
+    `It takes the largest screenshot at ${counted(estimate.most_pixels, "pixel")}, and the device's costs as good to ${100 * MARGIN}%.`,
   ];
 }
 

@@ -28,6 +28,8 @@ export interface Estimate {
     device: string;
     samples: number;
     answer_tokens: number;
+    /** The largest screenshot has so many, once resized. */
+    most_pixels: number;
     range_seconds: [low: number, high: number];
     start_seconds: number;
     load_seconds: number;
@@ -48,7 +50,7 @@ export interface Work {
 }
 
 /** The costs are assumed to be good to about this share. */
-const MARGIN = 0.2;
+export const MARGIN = 0.2;
 /** So many tokens follow the image besides the instruction's, which have so many characters each. */
 const [TAIL_TOKENS, TOKEN_CHARACTERS] = [6, 5];
 
@@ -110,7 +112,7 @@ export async function readWork(
 }
 
 export async function estimate(
-  { screenshots, samples }: Work,
+  { screenshots, samples, mostPixels }: Work,
   { machine, ...node }: Pick<Simulation, "costs" | "workload" | "layout"> & { machine: Machine },
   settings: PlanSettings,
   watcher: Watcher,
@@ -140,6 +142,7 @@ export async function estimate(
       device: costs.name,
       samples,
       answer_tokens: answerTokens,
+      most_pixels: mostPixels,
       range_seconds: [round(total * (1 - MARGIN)), round(total * (1 + MARGIN))],
       start_seconds: round(costs.start_seconds),
       load_seconds: round(load),

@@ -1,11 +1,16 @@
-import { type Checkpoint, type LocalCheckpoint, openCheckpoint } from "../../backends/checkpoint.js";
+import {
+  type Checkpoint,
+  type CheckpointSettings,
+  type LocalCheckpoint,
+  openCheckpoint,
+} from "../../backends/checkpoint.js";
 import { openCheckpointOffThread } from "../../backends/checkpoint-thread.js";
 import { engineFactory } from "../../backends/engine.js";
 import type { Host } from "../../backends/host.js";
 import { planRun, type RunPlan } from "../../eval/preflight.js";
 import { withPrompts } from "../../eval/prompts.js";
 import { findPreset } from "../../options/presets.js";
-import { checkUnit, parseAccepted, type RunSettings } from "../../options/settings.js";
+import { checkUnit, type ModelSettings, parseAccepted, type RunSettings } from "../../options/settings.js";
 import { describeError, OptionError } from "../../support/errors.js";
 import { Findings } from "../../support/findings.js";
 import { UNWATCHED, type Watcher } from "../../support/watcher.js";
@@ -19,6 +24,10 @@ export interface SweptCheckpoint {
   label: string | undefined;
   outputDir: string;
   local: boolean;
+}
+
+function asSwept(settings: ModelSettings, local: boolean): CheckpointSettings {
+  return { ...settings, local, inSweep: true };
 }
 
 export interface PlannedCell extends Pick<Cell, "varied"> {
@@ -47,7 +56,7 @@ export async function planCells(
     const inspect = async (): Promise<LocalCheckpoint & { findings: Findings }> => {
       const findings = new Findings(watcher.notify, accept);
       return {
-        ...(await openCheckpoint({ ...settings, local }, { ...watcher, notify: findings.notify })),
+        ...(await openCheckpoint(asSwept(settings, local), { ...watcher, notify: findings.notify })),
         findings,
       };
     };
@@ -86,10 +95,10 @@ export async function whyIncomplete(
   const findings = new Findings(UNWATCHED.notify, parseAccepted(cell.options));
   const { notify } = findings;
   try {
-    const checkpoint = await openCheckpoint(
-      { ...(await resolveCell(cell, own, notify)), local },
-      { ...watcher, notify },
-    );
+    const checkpoint = await openCheckpoint(asSwept(await resolveCell(cell, own, notify), local), {
+      ...watcher,
+      notify,
+    });
     await checkpoint.fingerprint(watcher.signal); // only its bytes show a file that is still being filled
     findings.refuseInvalid();
     return undefined;
@@ -106,7 +115,7 @@ export function readAhead(cell: Cell, { local, ...own }: SweptCheckpoint, signal
   const { notify } = UNWATCHED;
   const open = async () => {
     const settings = await resolveCell(cell, own, notify);
-    return openCheckpointOffThread({ ...settings, local }, { notify, signal });
+    return openCheckpointOffThread(asSwept(settings, local), { notify, signal });
   };
   const opening = local ? open().catch(() => undefined) : undefined; // it starts no download
   opening?.then((checkpoint) => checkpoint?.readAhead()).catch(() => {});

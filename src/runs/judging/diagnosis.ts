@@ -126,7 +126,7 @@ function unparsed(samples: readonly SampleResult[], rules: Rules, counts?: Count
     .find(({ count }) => count > 0 && 2 * count >= unread.length);
   const advice = found
     ? `${whole.total > samples.length ? "Most" : found.count} of them ${found.advice}`
-    : "Check --prompt-mode, and whether --max-new-tokens cut them off";
+    : "Read them in the log, and check --prompt-mode";
   return [finding("no-click", fault, `${advice}.`)];
 }
 
