@@ -85,38 +85,54 @@ class DeltaRule {
     }
   }
 
-  // One token streams the state from where it lies.
-  void step() const {
-    read_heads(0, 1);
+  // One token streams the state from where it lies. Its two sums stay in registers, `kVectors` of columns at a time.
+  template <int kVectors>
+  void step_columns(int64_t first, int64_t count) const {
+    constexpr int64_t kRowsAhead = 8;
     const float* const key = scratch_->heads[0];
     const float* const query = scratch_->heads[1];
-    float* const written = scratch_->heads[2];
-    float* const read = scratch_->heads[3];
-    const int64_t columns = block_.columns;
+    const float* const from = block_.from + first;
+    float* const to = block_.to + first;
+    const int64_t stride = block_.state_stride;
+    const int64_t rows = block_.key_size;
     const float decay = block_.decays[0];
     const float beta = block_.betas[0];
-    Tile::with_row(block_.values, 0, [&](const auto* values) { Tile::copy(written, values, columns); });
-    std::memset(read, 0, Tile::round_up(columns, kLanes) * sizeof(float));
-    for (int64_t i = 0; i < block_.key_size; ++i) {
-      const float* const from = block_.from + (i * block_.state_stride);
+    const int64_t lanes = kVectors == 1 ? count : kLanes;
+    const auto each = [](auto use) {
+#pragma GCC unroll 8
+      for (int v = 0; v < kVectors; ++v) use(v, v * kLanes);
+    };
+    Floats written[kVectors];
+    Floats read[kVectors] = {};
+    Tile::with_row(block_.values, 0, [&](const auto* values) {
+      each([&](int v, int64_t at) { written[v] = Tile::load(values + first + at, lanes); });
+    });
+    for (int64_t i = 0; i < rows; ++i) {
+      Tile::prefetch(from + ((i + kRowsAhead) * stride), kVectors * kLanes);
       const float factor = decay * key[i];
-      for (int64_t at = 0; at < columns; at += kLanes) {
-        const Floats error = Tile::load(written + at, columns - at) - (Tile::load(from + at, columns - at) * factor);
-        Tile::store(written + at, error);
-      }
+      each([&](int v, int64_t at) { written[v] -= Tile::load(from + (i * stride) + at, lanes) * factor; });
     }
-    for (int64_t i = 0; i < block_.key_size; ++i) {
-      const float* const from = block_.from + (i * block_.state_stride);
-      float* const to = block_.to + (i * block_.state_stride);
+    for (int64_t i = 0; i < rows; ++i) {
       const float factor = beta * key[i];
       const float share = query[i];
-      for (int64_t at = 0; at < columns; at += kLanes) {
-        const Floats state = (Tile::load(from + at, columns - at) * decay) + (Tile::load(written + at) * factor);
-        Tile::store(to + at, state, columns - at);
-        Tile::store(read + at, Tile::load(read + at) + (state * share));
-      }
+      each([&](int v, int64_t at) {
+        const Floats state = (Tile::load(from + (i * stride) + at, lanes) * decay) + (written[v] * factor);
+        Tile::store(to + (i * stride) + at, state, lanes);
+        read[v] += state * share;
+      });
     }
-    Tile::with_row(block_.output, 0, [&](auto* output) { Tile::copy(output, read, columns); });
+    Tile::with_row(block_.output, 0, [&](auto* output) {
+      each([&](int v, int64_t at) { Tile::store(output + first + at, read[v], lanes); });
+    });
+  }
+
+  void step() const {
+    constexpr int kVectors = kLanes / 2;  // the sums then take half of the registers or less
+    constexpr int64_t kAtOnce = kVectors * kLanes;
+    read_heads(0, 1);
+    int64_t first = 0;
+    for (; first + kAtOnce <= block_.columns; first += kAtOnce) step_columns<kVectors>(first, kAtOnce);
+    for (; first < block_.columns; first += kLanes) step_columns<1>(first, block_.columns - first);
   }
 
   static void multiply(const float* left, const float* right, float* sums, int64_t rows, int64_t depth, bool add) {
