@@ -44,10 +44,11 @@ test("bench:peers with --library also times evaluate and locate, which must give
 });
 
 test.each([
-  ["as long as ours", 3, 0, /as fast as the fastest peer .*\n\n$/],
-  ["shorter", 2, 1, /wrote another number of tokens/],
-])("bench:peers counts the tokens of a peer that gives only text, when they are %s", (_, count, status, message) => {
-  const reply = JSON.stringify({ seconds: 1, response: "", token_count: count });
+  ["only text, as long as ours", { response: "", token_count: 3 }, 0, /as fast as the fastest peer .*\n\n$/],
+  ["only text, which is shorter", { response: "", token_count: 2 }, 1, /wrote another number of tokens/],
+  ["another first token", { tokens: [-1], logprobs: [0] }, 1, / 0\/1\n.*\n.*no log-probabilities can be compared/],
+])("bench:peers checks the work of a peer that gives %s", (_, answer, status, message) => {
+  const reply = JSON.stringify({ seconds: 1, ...answer });
   const script = `#!/bin/sh\nwhile [ $# -gt 0 ]; do [ "$1" = --out ] && echo '${reply}' > "$2"; shift; done\nexit 0\n`;
   const python = scratchFile("python", script);
   chmodSync(python, 0o755);

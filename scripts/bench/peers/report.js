@@ -16,7 +16,9 @@ const MOST_GAP = { float32: 0.001, bfloat16: 0.1 };
 /** The share by which the answers of a peer that gives only text may be longer or shorter than ours, in all. */
 const MOST_LENGTH_GAP = 0.05;
 
-/** @type {(ours: Run, theirs: Run) => { agrees: boolean, cells: string[] }} */
+const OTHER_LENGTH = "wrote another number of tokens";
+
+/** @type {(ours: Run, theirs: Run) => { fault?: string, cells: string[] }} */
 function agreement(ours, theirs) {
   const pairs = ours.answers.map((answer, index) => ({ answer, other: theirs.answers[index] }));
   if (!theirs.answers[0].logprobs) {
@@ -25,14 +27,20 @@ function agreement(ours, theirs) {
     const lengths =
       sum(theirs.answers.map(({ token_count = 0 }) => token_count)) /
       sum(ours.answers.map(({ tokens }) => tokens.length));
-    return { agrees: Math.abs(lengths - 1) <= MOST_LENGTH_GAP, cells: [`${alike}/${pairs.length}`] };
+    const agrees = Math.abs(lengths - 1) <= MOST_LENGTH_GAP;
+    return { fault: agrees ? undefined : OTHER_LENGTH, cells: [`${alike}/${pairs.length}`] };
   }
   const same = pairs.filter(({ answer, other }) => isDeepStrictEqual(answer.tokens, other.tokens)).length;
   const gaps = pairs.flatMap(({ answer, other }) => logprobGaps(answer, other));
+  if (gaps.length === 0) {
+    const fault = "begins every answer with another token, so no log-probabilities can be compared. Add samples";
+    return { fault, cells: [`0/${pairs.length}`] };
+  }
   const [mean, largest] = [sum(gaps) / gaps.length, gaps.reduce((a, b) => Math.max(a, b), 0)];
   const exact = ours.dtype === "float32" && theirs.dtype === "float32";
+  const agrees = exact ? same === pairs.length && largest <= MOST_GAP.float32 : mean <= MOST_GAP.bfloat16;
   return {
-    agrees: exact ? same === pairs.length && largest <= MOST_GAP.float32 : mean <= MOST_GAP.bfloat16,
+    fault: agrees ? undefined : "disagrees with us by more than rounding explains",
     cells: [`${same}/${pairs.length}`, mean.toExponential(1), largest.toExponential(1)],
   };
 }
@@ -42,7 +50,7 @@ function equalWork(ours, theirs) {
   const [own, other] = [ours, theirs].map((run) =>
     sum(run.answers.flatMap(({ answers = [] }) => answers.map(({ tokens }) => tokens.length))),
   );
-  return { agrees: own === other, cells: [String(own), String(other)] };
+  return { fault: own === other ? undefined : OTHER_LENGTH, cells: [String(own), String(other)] };
 }
 
 /** @type {(values: number[]) => number} */
@@ -65,12 +73,10 @@ export function report(ours, theirs) {
     .map(([{ name }, runs]) => {
       const ratios = runs.map(({ seconds }, round) => seconds / ours[round].seconds);
       const checks = runs.map((run, round) => (flags.answers ? equalWork : agreement)(ours[round], run));
-      const fault = checks.find(({ agrees }) => !agrees);
-      const counted = flags.answers || !runs[0].answers[0].logprobs;
-      const how = counted ? "wrote another number of tokens" : "disagrees with us by more than rounding explains";
-      if (fault) remarks.push(`${name} ${how}.`);
+      const { fault, cells } = checks.find((check) => check.fault) ?? checks[0];
+      if (fault) remarks.push(`${name} ${fault}.`);
       const speedUps = [median(ratios).toFixed(2), ratios.map((ratio) => ratio.toFixed(2)).join(" ")];
-      return [...timeCells(name, runs), ...speedUps, ...(fault ?? checks[0]).cells];
+      return [...timeCells(name, runs), ...speedUps, ...cells];
     });
   if (remarks.length > 0) process.exitCode = 1;
   const { dataset, devices = [] } = ours[0].metadata;
