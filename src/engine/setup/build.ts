@@ -161,11 +161,18 @@ async function tryCmakeJs(command: readonly string[], build: AddonBuild, watcher
   return outcome;
 }
 
-/** cmake-js never configures a folder twice: not after a configuration that was cut short, nor for another compiler. */
+/**
+ * cmake-js never configures a folder twice: not after a configuration that was cut short, nor for another compiler, nor
+ * after the cache has moved, when CMake would go on writing to the old place.
+ */
 function isStale(workFolder: string, compiler: string): boolean {
   const cache = join(workFolder, "CMakeCache.txt");
   if (!existsSync(cache)) return false;
   if (!["build.ninja", "Makefile"].some((name) => existsSync(join(workFolder, name)))) return true;
-  const before = /^CMAKE_CXX_COMPILER:\w+=(.+)$/m.exec(readFileSync(cache, "utf8"))?.[1];
-  return !before || !existsSync(before) || realpathSync(before) !== realpathSync(compiler);
+  const variables = readFileSync(cache, "utf8");
+  const paths = { CMAKE_CXX_COMPILER: compiler, CMAKE_LIBRARY_OUTPUT_DIRECTORY: join(workFolder, "Release") };
+  return Object.entries(paths).some(([name, now]) => {
+    const before = new RegExp(`^${name}:\\w+=(.+)$`, "m").exec(variables)?.[1];
+    return !before || ![before, now].every(existsSync) || realpathSync(before) !== realpathSync(now);
+  });
 }
